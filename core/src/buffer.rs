@@ -1,0 +1,1 @@
+//! Fixed-capacity containers that count what they drop.

@@ -1,0 +1,1 @@
+//! Records to and from the frames of a recording.

@@ -1,0 +1,1 @@
+//! Energy for each named phase of a program.

@@ -1,0 +1,1 @@
+//! Series that are asked for at run time, with their history.

@@ -1,0 +1,1 @@
+//! Any input's bytes to records.

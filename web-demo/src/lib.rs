@@ -1,0 +1,1 @@
+//! The WASM binding behind the viewer.
