@@ -1,2 +1,5 @@
-//! x
-fn main(){}
+//! The `gpulse` command.
+
+fn main() -> std::process::ExitCode {
+    gpulse::cli::main(std::env::args_os()).into()
+}

@@ -1,4 +1,5 @@
-//! `nvidia-smi` text to records.
+//! Parsers.
 
-#![cfg_attr(not(test), no_std)]
-#![forbid(unsafe_code)]
+#![no_std]
+
+pub mod amd;

@@ -1,0 +1,68 @@
+//! Quantities on the command line.
+
+use std::time::Duration;
+
+/// Parses `250ms`, `1.5s`, `2m`, `1h` and the like. A bare number is seconds.
+pub(super) fn duration(text: &str) -> Result<Duration, String> {
+    let expected = || "expected a time with a unit, such as 500ms, 10s, 5m, 2h or 1d".to_owned();
+    let (number, unit) = split(text).ok_or_else(expected)?;
+    let seconds = match unit {
+        "us" | "µs" => 1e-6,
+        "ms" => 1e-3,
+        "s" | "sec" | "" => 1.0,
+        "m" | "min" => 60.0,
+        "h" => 3600.0,
+        "d" => 86400.0,
+        _ => return Err(expected()),
+    };
+    Ok(Duration::from_micros((number * seconds * 1e6).round() as u64))
+}
+
+/// A [`duration`] that is more than zero.
+pub(super) fn period(text: &str) -> Result<Duration, String> {
+    Some(duration(text)?).filter(|period| !period.is_zero()).ok_or_else(|| "it must be more than zero".to_owned())
+}
+
+/// Parses `4096`, `500k`, `10MB`, `1GiB` and the like. Only the units with an `i` are powers of 1024.
+pub(super) fn bytes(text: &str) -> Result<u64, String> {
+    let expected = || "expected a size, such as 500kB, 10MB or 1GiB".to_owned();
+    let (number, unit) = split(text).ok_or_else(expected)?;
+    let factor: u64 = match unit.to_ascii_lowercase().trim_end_matches('b') {
+        "" => 1,
+        "k" => 1_000,
+        "m" => 1_000_000,
+        "g" => 1_000_000_000,
+        "ki" => 1 << 10,
+        "mi" => 1 << 20,
+        "gi" => 1 << 30,
+        _ => return Err(expected()),
+    };
+    Some((number * factor as f64) as u64).filter(|&bytes| bytes > 0).ok_or_else(expected)
+}
+
+fn split(text: &str) -> Option<(f64, &str)> {
+    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
+    Some((number.parse().ok()?, unit.trim()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn times_take_units_and_fractions() {
+        assert_eq!(duration("1.5s"), Ok(Duration::from_millis(1500)));
+        assert_eq!(duration("1ms"), Ok(Duration::from_millis(1)));
+        assert_eq!(duration("2"), Ok(Duration::from_secs(2)));
+        for bad in ["", "s", "-1s", "1e3", "5 parsecs", "1.2.3s"] {
+            assert!(duration(bad).is_err(), "{bad}");
+        }
+        assert!(period("0s").is_err());
+    }
+
+    #[test]
+    fn sizes_are_decimal_or_binary() {
+        assert_eq!((bytes("10MB"), bytes("2KiB"), bytes("7")), (Ok(10_000_000), Ok(2048), Ok(7)));
+        assert!(bytes("0").is_err() && bytes("1TBsp").is_err());
+    }
+}

@@ -1,0 +1,76 @@
+//! What `/proc` says of a process, read without allocating.
+
+use std::io::Write;
+
+use rustix::fd::OwnedFd;
+use rustix::fs::{Mode, OFlags};
+
+/// The fields of `/proc/PID/stat` that identify a process and place it in the tree.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Stat {
+    /// The kernel's name for it, which is cut to 15 bytes.
+    pub(crate) command: heapless::String<64>,
+    /// It has ended, and waits to be reaped.
+    pub(crate) is_zombie: bool,
+    pub(crate) parent: u32,
+    /// User and system time, its own and that of the children it has waited for.
+    pub(crate) cpu_ticks: u64,
+    /// Ticks from boot to its start.
+    pub(crate) start: u64,
+}
+
+impl Stat {
+    /// `None` if there is no such process, or it is hidden from us.
+    pub(crate) fn of(pid: u32) -> Option<Self> {
+        Self::parse(read(format_args!("/proc/{pid}/stat"), &mut [0; 1024])?)
+    }
+
+    fn parse(text: &[u8]) -> Option<Self> {
+        // The name may hold spaces and brackets of its own.
+        let open = text.iter().position(|&byte| byte == b'(')?;
+        let close = text.iter().rposition(|&byte| byte == b')')?;
+        let name = text.get(open + 1..close)?.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        let mut fields = str::from_utf8(&text[close + 1..]).ok()?.split_ascii_whitespace();
+        let is_zombie = matches!(fields.next()?, "Z" | "X");
+        let parent = fields.next()?.parse().ok()?;
+        let mut number_after = |skipped| fields.nth(skipped)?.parse::<u64>().ok();
+        let cpu_ticks = number_after(9)? + number_after(0)? + number_after(0)? + number_after(0)?;
+        Some(Self { command: cut(name), is_zombie, parent, cpu_ticks, start: number_after(4)? })
+    }
+}
+
+/// As much of `text` as fits.
+pub(crate) fn cut<const N: usize>(text: &str) -> heapless::String<N> {
+    let mut start = heapless::String::new();
+    text.chars().try_for_each(|character| start.push(character)).ok();
+    start
+}
+
+/// The start of a small file.
+pub(crate) fn read<'a>(path: std::fmt::Arguments<'_>, buffer: &'a mut [u8]) -> Option<&'a [u8]> {
+    let length = rustix::io::read(open(path)?, &mut *buffer).ok()?;
+    buffer.get(..length)
+}
+
+fn open(path: std::fmt::Arguments<'_>) -> Option<OwnedFd> {
+    let mut name = std::io::Cursor::new([0; 64]);
+    name.write_fmt(path).ok()?;
+    let name = &name.get_ref()[..name.position() as usize];
+    rustix::fs::open(name, OFlags::RDONLY | OFlags::CLOEXEC, Mode::empty()).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_with_brackets_does_not_shift_the_fields() {
+        let stat = Stat::parse(b"7 (a) R 9 (b) S 3 7 7 0 -1 4194304 91 0 0 0 1 20 300 4000 20 0 1 0 5512 1 2").unwrap();
+        assert_eq!((&*stat.command, stat.parent, stat.cpu_ticks, stat.start), ("a) R 9 (b", 3, 4321, 5512));
+    }
+
+    #[test]
+    fn our_own_parent_is_found() {
+        assert_eq!(Stat::of(std::process::id()).unwrap().parent, std::os::unix::process::parent_id());
+    }
+}

@@ -1,0 +1,89 @@
+//! Where readings come from. A source only reads: the [`Sampler`](crate::Sampler) decides what and when.
+//!
+//! A source numbers its whole GPUs from 0, and calls that number a *slot*.
+
+pub(crate) mod amd;
+pub(crate) mod nvml;
+mod output;
+pub(crate) mod smi;
+
+use gpulse_core::{Absence, Clock, Metric, MetricSet, Time};
+
+pub(crate) use output::{Output, Residents};
+
+/// One vendor's way to its GPUs.
+pub(crate) trait Source: Send {
+    /// The driver's version; empty if unknown.
+    fn driver(&self) -> &str;
+
+    /// How many slots there are, reachable or not.
+    fn slots(&self) -> usize;
+
+    /// Connects to a slot's GPU. Opening a source touches no GPU, so that a hang can be blamed on the right one.
+    ///
+    /// It is called again, with back-off, after an error or a [`Lost`]. Once a slot has had a UUID, it stands for the
+    /// GPU with that UUID, wherever the driver now lists it.
+    fn attach(&mut self, slot: usize) -> Result<Device, Absence>;
+
+    /// Whether and how a metric can be read from an attached GPU, or from the one of its [`Device::partitions`] at
+    /// that place. It is asked once after each attach, only for metrics that are wanted, and may allocate.
+    fn probe(&mut self, slot: usize, partition: Option<usize>, metric: Metric) -> Result<Supply, Absence>;
+
+    /// Reads from an attached GPU or partition, without allocating. A metric that fails alone is an absent value.
+    fn read(&mut self, request: &Request, out: &mut Output<'_>) -> Result<(), Lost>;
+}
+
+/// Why a source could not be opened.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Unavailable {
+    /// What happened, such as "cannot load libnvidia-ml.so.1: file not found".
+    pub(crate) cause: String,
+    /// What to do about it.
+    pub(crate) remedy: String,
+}
+
+/// The GPU cannot be reached, or its handles are stale. It will be attached again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Lost;
+
+/// An attached GPU. Text that is not known is empty.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Device {
+    pub(crate) uuid: String,
+    pub(crate) name: String,
+    pub(crate) bus_id: String,
+    pub(crate) minor: Option<u32>,
+    pub(crate) partitions: Vec<Partition>,
+}
+
+/// A part of a GPU, such as a MIG instance.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Partition {
+    pub(crate) uuid: String,
+    pub(crate) name: String,
+    pub(crate) instance: Option<u32>,
+}
+
+/// How a metric can be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Supply {
+    /// By asking for its present value.
+    Polled,
+    /// Also from a history that the driver keeps, in which nothing is lost if it is drained this often.
+    Buffered { drain_us: i64 },
+}
+
+/// What to read now. It holds only metrics that probed well.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Request {
+    pub(crate) slot: usize,
+    pub(crate) partition: Option<usize>,
+    /// The present, and the means to convert the driver's wall-clock timestamps.
+    pub(crate) clock: Clock,
+    /// Metrics whose present value is wanted.
+    pub(crate) polled: MetricSet,
+    /// [`Supply::Buffered`] metrics whose new history is wanted: in order, and each sample once.
+    pub(crate) drained: MetricSet,
+    /// When sampling began. Of the history before this, only the latest sample is wanted.
+    pub(crate) since: Time,
+}

@@ -1,0 +1,1 @@
+//! What amdgpu writes in sysfs and in fdinfo.
