@@ -1,1 +1,23 @@
-//! Accumulators over one series.
+//! Accumulators over one series, each in fixed space and with no way to panic.
+//!
+//! | Type | Gives |
+//! | --- | --- |
+//! | [`Gauge`] | Current, least, greatest and time-weighted mean value; the integral, which for power is energy; coverage |
+//! | [`Counter`] | The increase of a running total, across resets |
+//! | [`Quantiles`] | Percentiles, for those who can spare the space |
+//! | [`Joiner`] | The [`Segment`]s between samples, from which anything else over time can be built |
+//! | [`Cadence`] | The one rule for what is a gap |
+//!
+//! Values are a sample's own integers: see [`Unit::scale`](crate::Unit::scale).
+
+mod cadence;
+mod counter;
+mod gauge;
+mod quantiles;
+mod segment;
+
+pub use cadence::Cadence;
+pub use counter::Counter;
+pub use gauge::Gauge;
+pub use quantiles::Quantiles;
+pub use segment::{Joiner, Segment, Span, Step, TimeMean};

@@ -1,0 +1,131 @@
+use super::{Joiner, Span, Step, TimeMean};
+use crate::{Reading, Time};
+
+/// The statistics of a level, such as power or temperature.
+///
+/// Absent samples and gaps add nothing: they only leave time [uncovered](Self::covered_us).
+///
+/// ```
+/// use gpulse_core::{SECOND, Time, stats::Gauge};
+///
+/// let mut power = Gauge::new();
+/// for (seconds, milliwatts) in [(0, 100_000), (1, 100_000), (2, 300_000), (3600, 50_000)] {
+///     power.push(Time::from_us(seconds * SECOND), Ok(milliwatts));
+/// }
+/// assert_eq!(power.integral(), Some(300_000.0)); // Millijoules. The hour of silence adds none.
+/// assert_eq!((power.mean(), power.min(), power.gaps()), (Some(150_000.0), Some(50_000), 1));
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Gauge {
+    joiner: Joiner,
+    over_time: TimeMean,
+    current: Option<i64>,
+    count: u64,
+    sum: f64,
+    min: i64,
+    max: i64,
+    gaps: u32,
+}
+
+const _: () = assert!(size_of::<Gauge>() <= 128, "firmware keeps one for each series");
+
+impl Gauge {
+    /// A gauge before the first sample.
+    pub const fn new() -> Self {
+        let (joiner, over_time) = (Joiner::new(), TimeMean::new());
+        Self { joiner, over_time, current: None, count: 0, sum: 0.0, min: i64::MAX, max: i64::MIN, gaps: 0 }
+    }
+
+    /// Takes the next sample; `time` is a [`Time`] or an `Option` of one.
+    #[inline]
+    pub fn push(&mut self, time: impl Into<Option<Time>>, reading: Reading) {
+        self.push_within(time.into(), reading, Span::ALL);
+    }
+
+    /// Takes the next sample, counts only what lies within `window`, and returns that part of the step to it.
+    #[inline]
+    pub fn push_within(&mut self, time: Option<Time>, reading: Reading, window: Span) -> Step {
+        if time.is_none_or(|time| window.contains(time)) {
+            self.current = reading.ok();
+            if let Ok(value) = reading {
+                self.count = self.count.wrapping_add(1);
+                self.sum += value as f64;
+                self.stretch_to(value);
+            }
+        }
+        match time.map_or(Step::Nothing, |time| self.joiner.push(time, reading)) {
+            Step::Joined(whole) => whole.within(window).map_or(Step::Nothing, |part| {
+                if part.span != whole.span {
+                    // The line's values at the window's edges are part of the mean, so they are part of the range.
+                    self.stretch_to(part.first);
+                    self.stretch_to(part.last);
+                }
+                self.over_time.add(&part);
+                Step::Joined(part)
+            }),
+            Step::Gap(gap) if gap.overlap(window).duration_us() > 0 => {
+                self.gaps = self.gaps.saturating_add(1);
+                Step::Gap(gap.overlap(window))
+            }
+            _ => Step::Nothing,
+        }
+    }
+
+    #[inline]
+    fn stretch_to(&mut self, value: i64) {
+        self.min = self.min.min(value);
+        self.max = self.max.max(value);
+    }
+
+    /// Forgets the statistics but not the latest sample, so that successive periods tile the series.
+    pub fn restart(&mut self) {
+        *self = Self { joiner: self.joiner, current: self.current, ..Self::new() };
+    }
+
+    /// How many samples had a value.
+    pub const fn count(&self) -> u64 {
+        self.count
+    }
+
+    /// The latest value, unless the latest sample was absent.
+    pub const fn current(&self) -> Option<i64> {
+        self.current
+    }
+
+    /// The least value.
+    pub fn min(&self) -> Option<i64> {
+        (self.min <= self.max).then_some(self.min)
+    }
+
+    /// The greatest value.
+    pub fn max(&self) -> Option<i64> {
+        (self.min <= self.max).then_some(self.max)
+    }
+
+    /// The mean weighted by time; where no time is covered, the plain mean.
+    pub fn mean(&self) -> Option<f64> {
+        let mean = self.over_time.mean().or((self.count > 0).then(|| self.sum / self.count as f64))?;
+        Some(mean.max(self.min()? as f64).min(self.max()? as f64))
+    }
+
+    /// The value integrated over seconds, so that milliwatts give millijoules; `None` if no time is covered.
+    pub fn integral(&self) -> Option<f64> {
+        self.over_time.integral()
+    }
+
+    /// For how long the value was known.
+    pub const fn covered_us(&self) -> i64 {
+        self.over_time.covered_us()
+    }
+
+    /// How many times two samples were too far apart to join.
+    pub const fn gaps(&self) -> u32 {
+        self.gaps
+    }
+}
+
+impl Default for Gauge {
+    fn default() -> Self {
+        Self::new()
+    }
+}
