@@ -7,7 +7,6 @@
 //! | --- | --- |
 //! | the root | What can be said: [`Metric`], [`Sample`], [`Mark`], [`Event`] and the other records |
 //! | [`schedule`] | When to read what |
-//! | [`buffer`] | Fixed-capacity containers that count what they drop |
 //! | [`watch`] | Series that are asked for at run time, with their history |
 //! | [`stats`] | Accumulators over one series |
 //! | [`phase`] | Energy for each named phase of a program |
@@ -19,7 +18,6 @@
 #[macro_use]
 mod pinned;
 
-pub mod buffer;
 pub mod codec;
 mod metric;
 mod metric_set;

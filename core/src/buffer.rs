@@ -1,1 +1,0 @@
-//! Fixed-capacity containers that count what they drop.

@@ -1,0 +1,73 @@
+//! Postcard values, one after another, in a slice. Running out of bytes gives `None`.
+
+use serde::Deserialize;
+
+/// The longest text that is written, in bytes. It keeps every record well inside a frame.
+const MAX_TEXT: usize = 1024;
+
+/// Writes from a place in a buffer onwards.
+pub(super) struct Put<'a> {
+    pub(super) buffer: &'a mut [u8],
+    pub(super) at: usize,
+}
+
+impl Put<'_> {
+    #[inline]
+    fn value<T: serde::Serialize + ?Sized>(&mut self, value: &T) -> Option<()> {
+        self.at += postcard::to_slice(value, self.buffer.get_mut(self.at..)?).ok()?.len();
+        Some(())
+    }
+
+    /// All widths of integer are the same varint on the wire.
+    #[inline]
+    pub(super) fn unsigned(&mut self, number: impl Into<u64>) -> Option<()> {
+        self.varint(number.into())
+    }
+
+    #[inline]
+    pub(super) fn signed(&mut self, number: i64) -> Option<()> {
+        self.varint(zigzag(number))
+    }
+
+    // Out of line where flash is scarce; it has some forty callers.
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
+    fn varint(&mut self, number: u64) -> Option<()> {
+        self.value(&number)
+    }
+
+    pub(super) fn optional(&mut self, number: Option<impl Into<u64>>) -> Option<()> {
+        self.unsigned(number.is_some())?;
+        number.map_or(Some(()), |number| self.unsigned(number))
+    }
+
+    pub(super) fn optional_signed(&mut self, number: Option<i64>) -> Option<()> {
+        self.optional(number.map(zigzag))
+    }
+
+    pub(super) fn text(&mut self, text: &str) -> Option<()> {
+        self.value((0..=text.len().min(MAX_TEXT)).rev().find_map(|end| text.get(..end))?)
+    }
+}
+
+/// Reads from the front of a slice.
+pub(super) struct Take<'a>(pub(super) &'a [u8]);
+
+impl<'a> Take<'a> {
+    #[inline]
+    pub(super) fn next<T: Deserialize<'a>>(&mut self) -> Option<T> {
+        let (value, rest) = postcard::take_from_bytes(self.0).ok()?;
+        self.0 = rest;
+        Some(value)
+    }
+}
+
+#[inline]
+pub(super) const fn zigzag(number: i64) -> u64 {
+    ((number << 1) ^ (number >> 63)) as u64
+}
+
+#[inline]
+pub(super) const fn unzigzag(number: u64) -> i64 {
+    (number >> 1) as i64 ^ -((number & 1) as i64)
+}
