@@ -7,10 +7,13 @@
 //! | --- | --- |
 //! | the root | What can be said: [`Metric`], [`Sample`], [`Mark`], [`Event`] and the other records |
 //! | [`schedule`] | When to read what |
+//! | [`buffer`] | Fixed-capacity containers that count what they drop |
 //! | [`watch`] | Series that are asked for at run time, with their history |
 //! | [`stats`] | Accumulators over one series |
 //! | [`phase`] | Energy for each named phase of a program |
 //! | [`codec`] | Records to and from the frames of a recording |
+//! | [`engine`] | All of those joined, for a caller with no operating system |
+//! | [`xid`] | What NVIDIA's Xid errors mean |
 
 #![cfg_attr(not(test), no_std)]
 #![forbid(unsafe_code)]
@@ -18,7 +21,9 @@
 #[macro_use]
 mod pinned;
 
+pub mod buffer;
 pub mod codec;
+pub mod engine;
 mod metric;
 mod metric_set;
 pub mod phase;
@@ -27,6 +32,7 @@ pub mod schedule;
 pub mod stats;
 mod time;
 pub mod watch;
+pub mod xid;
 
 pub use metric::{Kind, Metric, MetricInfo, Unit, throttle};
 pub use metric_set::MetricSet;

@@ -104,6 +104,11 @@ impl<const PERIODS: usize> Schedule<PERIODS> {
         Ok(())
     }
 
+    /// Takes `metric` off the schedule.
+    pub fn unset(&mut self, metric: Metric) {
+        self.slots.iter_mut().for_each(|(metrics, _)| metrics.remove(metric));
+    }
+
     /// Takes the ticks that are due.
     pub fn poll(&mut self, now: Time) -> Due {
         let mut due = Due::default();

@@ -133,4 +133,8 @@ impl<B: AsMut<[u8]>, O: FrameSink> Sink for Writer<B, O> {
             self.put_first(&Record::Sample(sample));
         }
     }
+
+    fn flush(&mut self) {
+        Self::flush(self);
+    }
 }

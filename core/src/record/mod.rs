@@ -61,6 +61,11 @@ pub trait Sink {
     fn sample(&mut self, sample: Sample) {
         self.record(Record::Sample(sample));
     }
+
+    /// Says that a burst of records has ended, so that a sink which gathers output can pass it on.
+    ///
+    /// A live sampler calls this about once a second. A sink that wraps another passes the call on.
+    fn flush(&mut self) {}
 }
 
 impl<F: FnMut(Record<'_>)> Sink for F {

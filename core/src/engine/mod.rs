@@ -1,0 +1,1 @@
+//! The whole engine, for a caller with no operating system.

@@ -1,0 +1,1 @@
+//! What NVIDIA's Xid errors mean.

@@ -1,0 +1,1 @@
+//! An RDC telemetry module.
