@@ -1,7 +1,122 @@
-//! AMD GPUs, through sysfs.
+//! AMD GPUs, through the files of the amdgpu driver, with no ROCm.
+//!
+//! Slots are in order of PCI address. Files are opened at attach and reread from then on. While a card is suspended,
+//! no file that would wake it is read.
 
-use super::{Source, Unavailable};
+mod attribute;
+mod card;
+mod discovery;
+mod ecc;
+mod processes;
+mod sensors;
+mod table;
+#[cfg(test)]
+mod tests;
+mod topology;
 
-pub(crate) fn open(_sysfs: &std::path::Path) -> Result<Box<dyn Source>, Unavailable> {
-    Err(Unavailable { cause: "the amd source is not built yet".into(), remedy: String::new() })
+use std::path::{Path, PathBuf};
+
+use gpulse_core::{Absence, Metric, MetricSet};
+
+use self::card::Card;
+use self::discovery::Identity;
+use self::processes::Processes;
+use super::{Device, Lost, Output, Request, Source, Supply, Unavailable};
+
+/// Finds the cards under `sysfs`, which stands for `/sys`.
+pub(crate) fn open(sysfs: &Path) -> Result<Box<dyn Source>, Unavailable> {
+    Ok(Box::new(Amd::open(sysfs, Path::new("/proc"))?))
+}
+
+/// The PCI address of each device that ROCm sees, in the order by which `ROCR_VISIBLE_DEVICES` numbers them.
+///
+/// A partitioned card comes once for each partition. Where the driver gives no order, it is that of the slots.
+pub(crate) fn runtime_order(sysfs: &Path) -> Vec<String> {
+    let cards = discovery::cards(sysfs).unwrap_or_default();
+    let nodes = topology::nodes(sysfs, &cards);
+    if nodes.is_empty() {
+        return cards.into_iter().map(|card| card.bus_id).collect();
+    }
+    nodes.into_iter().map(|node| node.bus_id).collect()
+}
+
+struct Amd {
+    sysfs: PathBuf,
+    driver: String,
+    slots: Vec<Slot>,
+    processes: Processes,
+}
+
+struct Slot {
+    identity: Identity,
+    card: Option<Card>,
+}
+
+impl Amd {
+    fn open(sysfs: &Path, procfs: &Path) -> Result<Self, Unavailable> {
+        let folder = sysfs.join(discovery::DRM_CLASS);
+        let unavailable = |cause| Unavailable {
+            cause,
+            remedy: "on a machine with an AMD GPU, load the amdgpu driver; --sysfs takes a folder that stands for /sys"
+                .into(),
+        };
+        let cards = discovery::cards(sysfs)
+            .map_err(|error| unavailable(format!("cannot list {}: {error}", folder.display())))?;
+        if cards.is_empty() {
+            return Err(unavailable(format!("no card in {} uses the amdgpu driver", folder.display())));
+        }
+        Ok(Self {
+            sysfs: sysfs.to_owned(),
+            // Only the packaged driver has a version. The one in the kernel's tree has none of its own.
+            driver: attribute::text(&sysfs.join("module/amdgpu/version")).unwrap_or_default(),
+            slots: cards.into_iter().map(|identity| Slot { identity, card: None }).collect(),
+            processes: Processes::new(sysfs, procfs),
+        })
+    }
+}
+
+impl Source for Amd {
+    fn driver(&self) -> &str {
+        &self.driver
+    }
+
+    fn slots(&self) -> usize {
+        self.slots.len()
+    }
+
+    fn attach(&mut self, slot: usize) -> Result<Device, Absence> {
+        let Slot { identity, card } = self.slots.get_mut(slot).ok_or(Absence::Lost)?;
+        *card = None;
+        let cards = discovery::cards(&self.sysfs).map_err(|_| Absence::Lost)?;
+        *identity = identity.find_among(&cards).ok_or(Absence::Lost)?;
+        *card = Some(Card::open(identity)?);
+        let nodes = topology::nodes(&self.sysfs, &cards).into_iter().filter(|node| node.bus_id == identity.bus_id);
+        self.processes.attach(slot, &identity.bus_id, nodes.collect());
+        Ok(Device {
+            uuid: identity.uuid.clone(),
+            name: identity.name.clone(),
+            bus_id: identity.bus_id.clone(),
+            minor: Some(identity.minor),
+            ..Device::default()
+        })
+    }
+
+    fn probe(&mut self, slot: usize, _partition: Option<usize>, metric: Metric) -> Result<Supply, Absence> {
+        let card = self.slots.get_mut(slot).and_then(|slot| slot.card.as_mut()).ok_or(Absence::Lost)?;
+        if !Processes::METRICS.contains(metric) {
+            card.probe(metric)?;
+        }
+        Ok(Supply::Polled)
+    }
+
+    fn read(&mut self, request: &Request, out: &mut Output<'_>) -> Result<(), Lost> {
+        let card = self.slots.get_mut(request.slot).and_then(|slot| slot.card.as_mut());
+        let card = card.filter(|card| card.is_present()).ok_or(Lost)?;
+        let awake = card.check_awake();
+        card.read(request.polled - MetricSet::PROCESS, awake, out);
+        if request.polled.intersects(Processes::METRICS) {
+            self.processes.read(request, awake, out);
+        }
+        Ok(())
+    }
 }
