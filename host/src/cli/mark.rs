@@ -2,7 +2,8 @@
 
 use gpulse_core::Edge;
 
-use crate::marks::{self, Device};
+use super::console::{self, Usage};
+use crate::marks::{self, Device, DeviceError};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Outside `gpulse run` this does nothing, and succeeds.
@@ -22,7 +23,7 @@ pub(super) struct Args {
     items: u64,
     /// Tie the phase to one GPU: a CUDA ordinal, counted within CUDA_VISIBLE_DEVICES, or a UUID
     #[arg(long)]
-    gpu: Option<Device>,
+    gpu: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, clap::ValueEnum)]
@@ -36,6 +37,21 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
         Which::Begin => Edge::Begin,
         Which::End => Edge::End,
     };
-    marks::mark_by_name(edge, &args.name, args.gpu.as_ref(), args.items);
+    let device = args.gpu.as_deref().map(device).transpose()?.flatten();
+    marks::mark_by_name(edge, &args.name, device.as_ref(), args.items);
     Ok(())
+}
+
+/// A device that is hidden gets only a warning: a script must not fail on a machine with fewer GPUs.
+fn device(text: &str) -> Result<Option<Device>, Usage> {
+    match text.parse() {
+        Ok(device) => Ok(Some(device)),
+        Err(error @ DeviceError::NotVisible { .. }) => {
+            if marks::is_recording() {
+                console::warn(format_args!("{error}; the phase is tied to no GPU"));
+            }
+            Ok(None)
+        }
+        Err(error) => Err(Usage(format!("--gpu: {error}"))),
+    }
 }

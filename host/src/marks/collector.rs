@@ -146,7 +146,7 @@ impl ByName {
     }
 }
 
-/// A [`Sink`] that adds a [`Collector`]'s marks to the stream that passes through it, ahead of each watermark.
+/// A [`Sink`] that adds a [`Collector`]'s marks to the stream that passes through it, ahead of each watermark and flush.
 #[derive(Debug)]
 pub struct WithMarks<S> {
     collector: Collector,
@@ -184,5 +184,9 @@ impl<S: Sink> Sink for WithMarks<S> {
     #[inline]
     fn sample(&mut self, sample: Sample) {
         self.sink.sample(sample);
+    }
+
+    fn flush(&mut self) {
+        self.drained().flush();
     }
 }

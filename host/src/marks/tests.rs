@@ -176,7 +176,7 @@ fn a_process_marks_for_each_of_its_collectors() {
     sink.record(Record::Watermark(Watermark { gpu: 3, time: started }));
     end_at(Time::MAX, begin_at(Time::MIN, &"é".repeat(200), None), 0);
     end(PhaseId::from_bits(u64::MAX), 0);
-    drop(sink.finish());
+    let _ = sink.finish();
     assert_eq!(lines, ["Begin 4 Some(3) 0", "End 0 None 32", "watermark", "Begin 254 None 0", "End 0 None 0"]);
 
     let (address, mut count) = (second.environment(), 0);
