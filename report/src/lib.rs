@@ -1,6 +1,29 @@
 //! From any input's bytes to a summary, findings and exports.
+//!
+//! An [`input::Reader`] turns a recording or a log into records. Everything else here is a
+//! [`Sink`](gpulse_core::Sink) for them, works in one pass and flat memory, and stays out of the file system.
+//!
+//! | To get | Give the records to |
+//! | --- | --- |
+//! | The report, as text or JSON | [`Summarizer`] |
+//! | Energy for each phase alone | [`phases`] |
+//! | The samples in another format | [`export`] |
 
 #![forbid(unsafe_code)]
+#![expect(dead_code, unused_imports, reason = "the findings and the text are not complete")]
 
+pub mod export;
+mod findings;
 pub mod input;
+mod options;
 pub mod phases;
+mod summarize;
+mod summary;
+mod text;
+mod words;
+
+pub use findings::{Finding, Severity};
+pub use options::SummaryOptions;
+pub use summarize::Summarizer;
+pub use summary::*;
+pub use words::{ThrottleCause, describe_event, printable};

@@ -1,0 +1,117 @@
+//! Where an export's text goes, and how its cells are spelt.
+
+use std::io::{self, Write};
+
+use gpulse_core::Unit;
+
+use crate::printable;
+
+const BUFFER_BYTES: usize = 64 * 1024;
+
+/// A buffered writer of lines that keeps its first error for later.
+#[derive(Debug)]
+pub(super) struct Output<W> {
+    writer: W,
+    buffer: Vec<u8>,
+    error: Option<io::Error>,
+}
+
+impl<W: Write> Output<W> {
+    pub(super) fn new(writer: W) -> Self {
+        Self { writer, buffer: Vec::new(), error: None }
+    }
+
+    #[inline]
+    pub(super) fn text(&mut self, text: &str) -> &mut Self {
+        self.buffer.extend_from_slice(text.as_bytes());
+        self
+    }
+
+    #[inline]
+    pub(super) fn integer(&mut self, value: impl itoa::Integer) -> &mut Self {
+        self.text(itoa::Buffer::new().format(value))
+    }
+
+    /// Unix microseconds, as nanoseconds.
+    pub(super) fn nanoseconds(&mut self, unix_us: i64) -> &mut Self {
+        self.integer(unix_us).text(if unix_us == 0 { "" } else { "000" })
+    }
+
+    /// A sample's integer as a quantity of `unit`: exactly, and with no trailing zeros.
+    pub(super) fn quantity(&mut self, raw: i64, unit: Unit) -> &mut Self {
+        let scale = unit.scale().unsigned_abs();
+        self.text(if raw < 0 { "-" } else { "" }).integer(raw.unsigned_abs() / scale);
+        match raw.unsigned_abs() % scale {
+            0 => self,
+            // Adding the scale keeps the fraction's leading zeros, behind a 1 that is cut off.
+            fraction => self.text(".").text(itoa::Buffer::new().format(scale + fraction)[1..].trim_end_matches('0')),
+        }
+    }
+
+    /// A sample's integer as the nearest whole number of `unit`.
+    pub(super) fn whole(&mut self, raw: i64, unit: Unit) -> &mut Self {
+        self.integer(raw.saturating_add(unit.scale() / 2).div_euclid(unit.scale()))
+    }
+
+    pub(super) fn end_line(&mut self) {
+        self.buffer.push(b'\n');
+        if self.buffer.len() >= BUFFER_BYTES {
+            self.flush();
+        }
+    }
+
+    pub(super) fn flush(&mut self) {
+        if self.error.is_none() {
+            self.error = self.writer.write_all(&self.buffer).and_then(|()| self.writer.flush()).err();
+        }
+        self.buffer.clear();
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        self.error.is_some()
+    }
+
+    pub(super) fn finish(mut self) -> io::Result<()> {
+        self.flush();
+        self.error.map_or(Ok(()), Err)
+    }
+}
+
+/// `text` as a cell of a CSV file that a spreadsheet will not take for a formula.
+pub(crate) fn csv_cell(text: &str) -> String {
+    let text = printable(text);
+    let guard = if text.trim_start().starts_with(['=', '+', '-', '@', '\'']) { "'" } else { "" };
+    // Some spreadsheets split at semicolons.
+    if text.contains([',', ';', '"']) || text.trim() != text {
+        format!("\"{guard}{}\"", text.replace('"', "\"\""))
+    } else {
+        format!("{guard}{text}")
+    }
+}
+
+/// `text` as a JSON string that is also safe on a terminal.
+pub(super) fn json_string(text: &str) -> String {
+    serde_json::to_string(&printable(text)).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn quantities_are_exact_and_short() {
+        let mut text = Vec::new();
+        let mut output = Output::new(&mut text);
+        for raw in [81_980, 5, 700_000, -1_050, 0, i64::MIN] {
+            output.quantity(raw, Unit::Watts).text(" ");
+        }
+        output.finish().unwrap();
+        assert_eq!(text, b"81.98 0.005 700 -1.05 0 -9223372036854775.808 ");
+    }
+
+    #[test]
+    fn text_stays_text_in_a_spreadsheet() {
+        let cells = ["python", "=cmd|' /C calc'!A0", " +1", "@a,\"b\"", "\t=1", "a;=1"].map(csv_cell);
+        assert_eq!(cells, ["python", "'=cmd|' /C calc'!A0", "\"' +1\"", "\"'@a,\"\"b\"\"\"", "?=1", "\"a;=1\""]);
+    }
+}

@@ -1,0 +1,231 @@
+//! All that is kept of one GPU.
+
+use gpulse_core::stats::{Gauge, Span, Step};
+use gpulse_core::{Absence, Fault, Meaning, Metric, Reading, Time, Unit};
+
+use super::columns::Columns;
+use super::energy::CounterCheck;
+use super::track::Track;
+use super::{Frame, non_empty, rounded};
+use crate::summary::{Activity, Chart, Charts, EnergySummary, GpuSummary, Named};
+
+/// What is known of who a GPU is.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Identity {
+    pub(super) index: u16,
+    pub(super) uuid: String,
+    pub(super) name: String,
+    /// For a partition, the index of the whole GPU.
+    pub(super) parent: Option<u16>,
+}
+
+/// One GPU or partition, over every input that holds it.
+#[derive(Debug, Default)]
+pub(super) struct Device {
+    pub(super) identity: Identity,
+    /// The first input that held it.
+    pub(super) input: usize,
+    /// For a partition, the device of the whole GPU.
+    pub(super) parent: Option<usize>,
+    pub(super) fault: Option<Fault>,
+    /// Why its processes could not be listed, if they could not.
+    pub(super) unlisted: Option<Absence>,
+    /// From [`slot`] to one more than the place in `tracks`; 0 for a series that has not come yet.
+    places: Vec<u16>,
+    tracks: Vec<Track>,
+    /// The place of the power series that energy comes from.
+    power: Option<usize>,
+    check: CounterCheck,
+}
+
+/// Numbers the series of a GPU densely: the table's metrics, then the inputs' own columns.
+#[inline]
+fn slot(metric: Metric, meaning: Meaning) -> usize {
+    let number = if metric.is_local() { 64 + (metric.id() - Metric::local(0).id()) } else { metric.id() };
+    usize::from(number) * 4 + usize::from(meaning.code() & 3)
+}
+
+impl Device {
+    pub(super) fn new(identity: Identity, input: usize) -> Self {
+        Self { identity, input, ..Self::default() }
+    }
+
+    #[inline]
+    pub(super) fn push(
+        &mut self,
+        metric: Metric,
+        meaning: Meaning,
+        time: Option<Time>,
+        reading: Reading,
+        frame: &Frame,
+    ) {
+        let place = match self.places.get(slot(metric, meaning)) {
+            Some(&place) if place > 0 => usize::from(place - 1),
+            _ => match self.open_track(metric, meaning, reading) {
+                Some(place) => place,
+                None => return,
+            },
+        };
+        let track = &mut self.tracks[place];
+        if track.has_had(time) {
+            return;
+        }
+        let step = track.push(time, reading, frame);
+        let Some(time) = time else { return };
+        if self.check.is_due(time) && self.power == Some(place) {
+            let latest = if let Step::Joined(segment) = &step { Some(segment) } else { None };
+            self.check.settle(&track.gauge, latest, frame.job);
+        } else if metric == Metric::ENERGY && frame.window.contains(time) {
+            self.push_energy(time, reading, frame);
+        }
+    }
+
+    #[cold]
+    fn open_track(&mut self, metric: Metric, meaning: Meaning, reading: Reading) -> Option<usize> {
+        if metric.info().is_some_and(|info| info.is_of_process()) {
+            self.unlisted = reading.err().filter(|_| metric == Metric::PROCESS_MEM_USED).or(self.unlisted);
+            return None;
+        }
+        let (slot, place) = (slot(metric, meaning), self.tracks.len());
+        self.places.resize(self.places.len().max(slot + 1), 0);
+        self.places[slot] = u16::try_from(place + 1).ok()?;
+        self.tracks.push(Track::of_gpu(metric));
+        if metric == Metric::POWER && (self.power.is_none() || meaning == Meaning::Filtered) {
+            self.power = Some(place);
+        }
+        Some(place)
+    }
+
+    fn push_energy(&mut self, time: Time, reading: Reading, frame: &Frame) {
+        let Ok(total_mj) = reading else { return };
+        // Power has not passed the previous reading in a whole period of the counter, so it is in a gap.
+        if self.check.is_waiting() && self.power.is_none_or(|place| self.tracks[place].gauge.current().is_none()) {
+            self.settle(frame.job);
+        }
+        self.check.push(time, total_mj);
+    }
+
+    fn settle(&mut self, job: Span) {
+        let nothing = Gauge::new();
+        self.check.settle(self.power.map_or(&nothing, |place| &self.tracks[place].gauge), None, job);
+    }
+
+    pub(super) fn forget_lead(&mut self) {
+        self.tracks.iter_mut().for_each(Track::forget_lead);
+    }
+
+    pub(super) fn end_input(&mut self) {
+        self.tracks.iter_mut().for_each(Track::end_input);
+    }
+
+    /// Ends a recording, which may have been several rotated inputs.
+    pub(super) fn end_recording(&mut self, job: Span) {
+        self.settle(job);
+        self.check.interrupt();
+    }
+
+    /// From its first sample to its last, in the inputs that have ended.
+    pub(super) fn extent(&self) -> Span {
+        self.tracks.iter().map(Track::extent).fold(Span::EMPTY, Span::hull)
+    }
+
+    pub(super) fn tracks(&self) -> &[Track] {
+        &self.tracks
+    }
+
+    /// Of a metric's series, such as the buffered and the polled one, that with the most values.
+    pub(super) fn fullest(&self, metric: Metric) -> Option<&Track> {
+        self.tracks.iter().filter(|track| track.metric == metric).max_by_key(|track| track.gauge.count())
+    }
+
+    /// The power that energy comes from: the driver's buffer, unless that gave nothing.
+    fn power(&self) -> Option<&Track> {
+        let preferred = self.power.map(|place| &self.tracks[place]);
+        preferred.filter(|track| track.gauge.covered_us() > 0).or_else(|| self.fullest(Metric::POWER))
+    }
+
+    /// What the counter adds to the energy in all, and during the job.
+    ///
+    /// A gap in a log is a job that was not running, where one in a recording is a sampler that was not.
+    fn bridged_mj(&self, is_recorded: bool) -> Option<(f64, f64)> {
+        let is_covered = |track: Option<&Track>| track.is_some_and(|track| track.gauge.covered_us() > 0);
+        let checked = self.power.map(|place| &self.tracks[place]);
+        let is_usable = !is_covered(self.power()) || is_recorded && is_covered(checked);
+        let CounterCheck { bridged_mj, bridged_in_job_mj, .. } = self.check;
+        (is_usable && bridged_mj > 0.0).then_some((bridged_mj, bridged_in_job_mj))
+    }
+
+    /// Its energy while the job ran.
+    pub(super) fn job_energy_j(&self, is_recorded: bool) -> Option<f64> {
+        let integrated_mj = self.power().and_then(|track| track.during.mean.integral());
+        joules(integrated_mj, self.bridged_mj(is_recorded).map(|(_, in_job)| in_job))
+    }
+
+    /// Everything that it can say alone. The charts cover `whole`.
+    pub(super) fn summary(&self, columns: &Columns, whole: Span, is_recorded: bool) -> GpuSummary {
+        let bridged_mj = self.bridged_mj(is_recorded).map(|(all, _)| all);
+        let chart = |metric: Metric| self.chart(metric, whole);
+        GpuSummary {
+            index: self.identity.index,
+            name: non_empty(&self.identity.name),
+            uuid: non_empty(&self.identity.uuid),
+            status: self.fault.map_or("ok", Fault::name),
+            energy_j: joules(self.power().and_then(|track| track.gauge.integral()), bridged_mj),
+            energy: self.energy(bridged_mj),
+            metrics: columns.metrics(&self.tracks),
+            activity: self.activity(),
+            charts: Charts {
+                utilisation: chart(Metric::GPU_UTIL),
+                memory: chart(Metric::MEM_USED),
+                power: chart(Metric::POWER),
+                temperature: chart(Metric::TEMPERATURE),
+            },
+            span: self.extent().overlap(whole),
+            ..GpuSummary::default()
+        }
+    }
+
+    fn chart(&self, metric: Metric, whole: Span) -> Chart {
+        let scale = metric.info().map_or(1, |info| info.unit.scale());
+        self.fullest(metric).and_then(Track::timeline).map(|timeline| timeline.chart(whole, scale)).unwrap_or_default()
+    }
+
+    fn energy(&self, bridged_mj: Option<f64>) -> EnergySummary {
+        let timed = self.power().filter(|track| track.gauge.count() > 0).or_else(|| self.fullest(Metric::GPU_UTIL));
+        let checked = |millijoules| joules((self.check.counter_mj > 0.0).then_some(millijoules), None);
+        let module = self.fullest(Metric::MODULE_ENERGY).filter(|track| track.gauge.count() > 1);
+        EnergySummary {
+            covered_s: self.power().map_or(0.0, |track| track.gauge.covered_us() as f64 / 1e6),
+            gaps: timed.map_or(0, |track| track.gauge.gaps()),
+            gap_s: timed.map_or(0.0, |track| track.gap_us as f64 / 1e6),
+            bridged_j: joules(bridged_mj, None),
+            counter_j: checked(self.check.counter_mj),
+            integrated_j: checked(self.check.integrated_mj),
+            module_j: module.and_then(Track::increase).map(|millijoules| Unit::Joules.quantity(millijoules)),
+        }
+    }
+
+    fn activity(&self) -> Activity {
+        let during = |metric| self.fullest(metric).map(|track| &track.during);
+        let mean = |metric: Metric| {
+            let scale = metric.info()?.unit.scale() as f64;
+            during(metric)?.mean.mean().map(|mean| rounded(mean / scale))
+        };
+        let throttle = during(Metric::THROTTLE_REASONS);
+        Activity {
+            gpu_util: mean(Metric::GPU_UTIL),
+            sm_clock: mean(Metric::SM_CLOCK).or_else(|| mean(Metric::GRAPHICS_CLOCK)),
+            sm_activity: mean(Metric::SM_ACTIVITY),
+            tensor_activity: mean(Metric::TENSOR_ACTIVITY),
+            dram_activity: mean(Metric::DRAM_ACTIVITY),
+            idle_percent: during(Metric::GPU_UTIL).and_then(|during| during.idle_percent()),
+            throttled_s: throttle.and_then(|during| during.throttled_s()),
+            throttled_percent: Named(throttle.iter().flat_map(|during| during.throttled_percents()).collect()),
+        }
+    }
+}
+
+/// The sum of whichever parts are known.
+fn joules(integrated_mj: Option<f64>, bridged_mj: Option<f64>) -> Option<f64> {
+    super::sum_known([integrated_mj, bridged_mj]).map(|millijoules| millijoules.round() / 1000.0)
+}

@@ -1,0 +1,162 @@
+//! The job's figures: which GPUs it used, and what is charged to it.
+
+use gpulse_core::stats::Span;
+use gpulse_core::{Absence, Metric, Role, Unit};
+
+use super::task::{Summed, Task};
+use super::{Summarizer, non_empty, rounded, sum_known};
+use crate::{GpuSummary, JobOnGpu, JobSummary, TaskSummary};
+
+/// Processes are listed once a second, so a job shorter than this may have used a GPU unseen.
+const SURELY_LISTED_US: i64 = 1_500_000;
+
+/// Who was on one whole GPU while the job ran.
+#[derive(Clone, Copy, Debug, Default)]
+struct Occupancy {
+    has_job: bool,
+    has_others: bool,
+    has_unknown: bool,
+    unlisted: Option<Absence>,
+    /// SM use integrated over time: the job's, and that of all other processes.
+    job_sm: Option<f64>,
+    other_sm: Option<f64>,
+    energy_j: Option<f64>,
+}
+
+impl Occupancy {
+    /// Why the job may have been on this GPU although none of its processes was seen there.
+    fn doubt(&self, gpu: &GpuSummary) -> Option<&'static str> {
+        match self.unlisted {
+            _ if self.has_unknown => Some("the driver's pids are not those that the job sees, as in a container"),
+            Some(Absence::Unattributable) => Some("the driver does not say whose the processes are, as in a container"),
+            Some(Absence::NoPermission) => Some("this user may not list the GPU's processes"),
+            // The processes of a partitioned GPU are listed on its partitions.
+            Some(reason) if reason != Absence::Partitioned || gpu.partitions.is_empty() => {
+                Some("the GPU's processes could not be listed")
+            }
+            _ if self.has_others => None,
+            // An empty list leaves no record, and neither does one that was never asked for.
+            _ => match gpu.activity.idle_percent {
+                Some(idle_percent) if idle_percent < 100.0 => Some("the GPU was busy, but no process was listed on it"),
+                None if gpu.partitions.is_empty() => Some("no process was listed, and utilisation was not recorded"),
+                _ => None,
+            },
+        }
+    }
+
+    fn sm_share(&self) -> Option<f64> {
+        let others = self.other_sm.filter(|&others| self.has_job && others > 0.0)?;
+        let own = self.job_sm.unwrap_or(0.0).max(0.0);
+        Some(own / (own + others))
+    }
+}
+
+impl Summarizer {
+    /// Sums up the job, and says in each of `gpus` what it did there. `places` leads from a device to its whole GPU.
+    pub(super) fn job(&self, whole: Span, gpus: &mut [GpuSummary], places: &[usize]) -> Option<JobSummary> {
+        let first = self.tasks.first()?;
+        let span = self.tasks.iter().map(|task| task.span).fold(Span::EMPTY, Span::hull);
+        let occupancies = self.occupancies(gpus.len(), places);
+        let seen_on = occupancies.iter().filter(|occupancy| occupancy.has_job).count() as u32;
+        let doubt = occupancies.iter().zip(&*gpus).find_map(|(occupancy, gpu)| occupancy.doubt(gpu));
+        let is_short = span.duration_us() < SURELY_LISTED_US && !gpus.is_empty();
+        let doubt = doubt.filter(|_| !is_short || occupancies.iter().any(|o| o.has_unknown || o.unlisted.is_some()));
+        let cannot_attribute =
+            doubt.or(is_short.then_some("the job ended before its processes could be listed")).filter(|_| seen_on == 0);
+        let is_known = cannot_attribute.is_none();
+
+        for (gpu, occupancy) in gpus.iter_mut().zip(&occupancies) {
+            gpu.job = Some(JobOnGpu {
+                used: is_known.then_some(occupancy.has_job),
+                energy_j: occupancy.energy_j,
+                sm_share_percent: occupancy.sm_share().map(|share| rounded(100.0 * share)),
+            });
+        }
+        let charged = || occupancies.iter().filter(|occupancy| occupancy.has_job || !is_known);
+        let own_j = |occupancy: &Occupancy| occupancy.energy_j.map(|all_j| all_j * occupancy.sm_share().unwrap_or(1.0));
+        let is_shared = charged().any(|occupancy| occupancy.sm_share().is_some());
+        let is_unused = is_known && seen_on == 0 && !gpus.is_empty();
+        let mean = |metric| self.summed_mean(metric, span.overlap(whole));
+        Some(JobSummary {
+            gpus_used: is_known.then_some(seen_on).filter(|_| !gpus.is_empty()),
+            energy_j: sum_known(charged().map(|occupancy| occupancy.energy_j)).or(is_unused.then_some(0.0)),
+            estimated_energy_share_j: sum_known(charged().map(own_j)).filter(|_| is_shared),
+            peak_mem_used: self.summed_peak(|task| &task.memory),
+            mean_mem_used: mean(Metric::PROCESS_MEM_USED).map(f64::round),
+            peak_sm_util: self.summed_peak(|task| &task.sm_use).map(|peak| Unit::Percent.quantity(peak)),
+            mean_sm_util: mean(Metric::PROCESS_SM_UTIL).map(|mean| rounded(mean / Unit::Percent.scale() as f64)),
+            cannot_attribute,
+            command: first.command.clone(),
+            id: non_empty(&self.inputs[first.input].job_id),
+            start_us: span.start.as_us(),
+            wall_s: span.duration_us() as f64 / 1e6,
+            ..self.outcome()
+        })
+    }
+
+    /// How the tasks ended.
+    fn outcome(&self) -> JobSummary {
+        let ends = || self.tasks.iter().map(|task| task.end.unwrap_or_default());
+        let failure = ends().find_map(|end| end.exit_code.filter(|&code| code != 0));
+        JobSummary {
+            exit_code: failure.or(ends().all(|end| end.exit_code.is_some()).then_some(0)),
+            cpu_s: sum_known(ends().map(|end| end.cpu_us.map(|cpu_us| cpu_us as f64 / 1e6))),
+            peak_rss: ends().filter_map(|end| end.peak_rss).max(),
+            tasks: self.tasks.iter().map(|task| self.task_summary(task)).collect(),
+            ..JobSummary::default()
+        }
+    }
+
+    fn task_summary(&self, task: &Task) -> TaskSummary {
+        TaskSummary {
+            host: self.host(task.input),
+            rank: self.inputs[task.input].rank,
+            start_us: task.span.start.as_us(),
+            wall_s: task.span.duration_us() as f64 / 1e6,
+            exit_code: task.end.and_then(|end| end.exit_code),
+        }
+    }
+
+    fn occupancies(&self, gpus: usize, places: &[usize]) -> Vec<Occupancy> {
+        let mut occupancies = vec![Occupancy::default(); gpus];
+        for (number, device) in self.roster.devices.iter().enumerate() {
+            let occupancy = &mut occupancies[places[number]];
+            occupancy.unlisted = occupancy.unlisted.or(device.unlisted);
+            if device.parent.is_none() {
+                occupancy.energy_j = device.job_energy_j(self.is_recorded(number));
+            }
+        }
+        for tenant in &self.processes.tenants {
+            let occupancy = &mut occupancies[places[tenant.device]];
+            let (is_there, sm_use) = match tenant.role {
+                Role::Job => (&mut occupancy.has_job, &mut occupancy.job_sm),
+                _ if !tenant.met_job => continue,
+                Role::Other => (&mut occupancy.has_others, &mut occupancy.other_sm),
+                _ => (&mut occupancy.has_unknown, &mut occupancy.other_sm),
+            };
+            *is_there = true;
+            *sm_use = sum_known([*sm_use, tenant.integral(Metric::PROCESS_SM_UTIL)]);
+        }
+        occupancies
+    }
+
+    /// The mean over `span` of a metric summed over the job's processes.
+    fn summed_mean(&self, metric: Metric, span: Span) -> Option<f64> {
+        let own = self.processes.tenants.iter().filter(|tenant| tenant.role == Role::Job);
+        let integral = sum_known(own.map(|tenant| tenant.integral(metric)))?;
+        (span.duration_us() > 0).then(|| integral * 1e6 / span.duration_us() as f64)
+    }
+
+    /// The greatest sum of the peaks of tasks that ran at the same time. For one task, that is its true peak.
+    fn summed_peak(&self, summed: fn(&Task) -> &Summed) -> Option<i64> {
+        let peaks = self.tasks.iter().filter_map(|task| Some((task.span, summed(task).peak()?)));
+        let edges = peaks.flat_map(|(span, peak)| [(span.start, false, peak), (span.end, true, peak.saturating_neg())]);
+        let mut edges: Vec<_> = edges.collect();
+        edges.sort_unstable();
+        let sums = edges.iter().scan(0_i64, |sum, &(.., change)| {
+            *sum = sum.saturating_add(change);
+            Some(*sum)
+        });
+        sums.max()
+    }
+}

@@ -1,0 +1,345 @@
+//! From records to a [`Summary`].
+//!
+//! This module routes each record; the others keep one kind of thing each. Times become Unix time on the way in, so
+//! that inputs from different machines can be laid side by side.
+
+mod assemble;
+mod columns;
+mod device;
+mod energy;
+mod events;
+mod job;
+mod process;
+mod roster;
+mod task;
+mod timeline;
+mod track;
+
+use std::collections::HashMap;
+use std::mem::take;
+
+use gpulse_core::stats::{Cadence, Span};
+use gpulse_core::{Clock, Dropped, Event, EventKind, Job, Loss, Origin, Record, Sample, Sink, Time};
+pub(crate) use process::MAX_PROCESSES;
+
+use self::columns::Columns;
+use self::events::EventLog;
+use self::process::Processes;
+use self::roster::Roster;
+use self::task::Task;
+use crate::input::InputInfo;
+use crate::{InputSummary, Summary, SummaryOptions};
+
+/// Summarises one stream of records, or several in turn, in memory that does not grow with their length.
+///
+/// ```
+/// use gpulse_core::{Meaning, Metric, SECOND, Sample, Series, Sink, Time};
+/// use gpulse_report::{Summarizer, SummaryOptions};
+///
+/// let mut summarizer = Summarizer::new(SummaryOptions::default());
+/// for second in 0..=10 {
+///     let power = Series::new(0, Metric::POWER, Meaning::Point);
+///     summarizer.sample(Sample::new(Time::from_us(second * SECOND), power, Ok(250_000)));
+/// }
+/// let summary = summarizer.finish();
+/// assert_eq!(summary.gpus[0].energy_j, Some(2500.0));
+/// assert!(summary.to_string().contains("2.50 kJ"));
+/// ```
+///
+/// Several inputs are one job: a GPU, a process or a stretch of time that two of them hold counts once. They may come
+/// in any order, but the rotated files of one recorder join seamlessly only if they come in theirs, with none between.
+#[derive(Debug)]
+pub struct Summarizer {
+    options: SummaryOptions,
+    frame: Frame,
+    input: Input,
+    recording: Recording,
+    inputs: Vec<Input>,
+    roster: Roster,
+    columns: Columns,
+    processes: Processes,
+    events: EventLog,
+    tasks: Vec<Task>,
+    /// From a host, a pid and a start on that host's clock to the place in `tasks`.
+    task_places: HashMap<(String, u32, Time), usize>,
+    /// The losses and the phases so far.
+    summary: Summary,
+}
+
+/// The times that count.
+#[derive(Clone, Copy, Debug)]
+struct Frame {
+    window: Span,
+    /// The part of the window in which the job ran: all of it, until a job is declared.
+    job: Span,
+}
+
+/// One file or live stream.
+#[derive(Debug, Default)]
+struct Input {
+    summary: InputSummary,
+    job_id: String,
+    rank: Option<u32>,
+    clock: Option<Clock>,
+    /// Whether anything but a clock has come, so that it has been settled which recording this belongs to.
+    has_begun: bool,
+    is_closed: bool,
+    is_replay: bool,
+    /// Once it has ended, each of its GPU indices and the place of that device.
+    devices: Vec<(u16, usize)>,
+    first_time: Option<Time>,
+    span: Span,
+}
+
+impl Input {
+    fn host(&self) -> &str {
+        self.summary.host.as_deref().unwrap_or("")
+    }
+}
+
+/// One run of one recorder: an input, or several if it rotated its files.
+#[derive(Debug, Default)]
+struct Recording {
+    /// Unix time less the stream's, by the first clock, so that a step of the wall clock bends nothing.
+    offset_us: i64,
+    task: Option<usize>,
+    devices: Vec<usize>,
+}
+
+impl Summarizer {
+    /// A summarizer that has seen nothing.
+    pub fn new(options: SummaryOptions) -> Self {
+        Self {
+            frame: Frame { window: options.window(), job: options.window() },
+            options,
+            input: Input::default(),
+            recording: Recording::default(),
+            inputs: Vec::new(),
+            roster: Roster::default(),
+            columns: Columns::default(),
+            processes: Processes::default(),
+            events: EventLog::default(),
+            tasks: Vec::new(),
+            task_places: HashMap::new(),
+            summary: Summary::default(),
+        }
+    }
+
+    /// Ends the input called `name`, with what its reader says of it. Any more records are of another input.
+    ///
+    /// A single live stream needs no such call.
+    pub fn end_input(&mut self, name: &str, info: &InputInfo) {
+        self.input.summary.name = Some(name.to_owned());
+        self.input.summary.cut = info.format == "recording" && !self.input.is_closed;
+        self.input.summary.info = info.clone();
+        self.close_input();
+    }
+
+    /// Works out the summary and its findings.
+    pub fn finish(mut self) -> Summary {
+        if self.input.has_begun {
+            self.close_input();
+        }
+        self.end_recording();
+        self.assemble()
+    }
+
+    fn close_input(&mut self) {
+        if !self.input.has_begun {
+            self.begin_input(None);
+        }
+        self.input.devices = self.roster.end_input();
+        self.recording.devices = self.input.devices.iter().map(|&(_, place)| place).collect();
+        self.columns.end_input();
+        self.processes.end_input();
+        if let Some(task) = self.running_task() {
+            self.tasks[task].span.end = self.tasks[task].span.end.max(self.input.span.end);
+        }
+        self.inputs.push(take(&mut self.input));
+    }
+
+    fn running_task(&self) -> Option<usize> {
+        self.recording.task.filter(|&task| self.tasks[task].end.is_none())
+    }
+
+    /// Settles whether the input that starts with `origin` is the next file of the recording, or a new one.
+    #[cold]
+    fn begin_input(&mut self, origin: Option<&Origin<'_>>) {
+        self.input.has_begun = true;
+        if !self.continues(origin) {
+            self.end_recording();
+            self.recording.offset_us = self.input.clock.map_or(0, |clock| clock.to_unix_us(Time::ZERO));
+        }
+    }
+
+    fn continues(&self, origin: Option<&Origin<'_>>) -> bool {
+        let (Some(origin), Some(clock), Some(last)) = (origin, self.input.clock, self.inputs.last()) else {
+            return false;
+        };
+        let is_same_recorder = last.clock.is_some()
+            && (origin.host, origin.job_id, origin.rank) == (last.host(), last.job_id.as_str(), last.rank);
+        let since_end_us = self.unix(clock.time).since(last.span.end);
+        let is_next = since_end_us.abs() <= Cadence::MIN_GAP_US && -since_end_us < last.span.duration_us() / 2;
+        is_same_recorder && is_next && self.recording.task == self.running_task()
+    }
+
+    fn end_recording(&mut self) {
+        let recording = take(&mut self.recording);
+        for place in recording.devices {
+            self.roster.devices[place].end_recording(self.frame.job);
+        }
+        self.frame.job = self.frame.window;
+    }
+
+    #[inline]
+    fn unix(&self, time: Time) -> Time {
+        time.plus(self.recording.offset_us)
+    }
+
+    #[inline]
+    fn accumulate(&mut self, Sample { time, series, value, .. }: Sample) {
+        let time = time.map(|time| self.unix(time));
+        if let Some(time) = time {
+            self.input.first_time.get_or_insert(time);
+            self.input.span.include(time);
+        }
+        let device = self.roster.admit(series.gpu, time);
+        let Some(metric) = self.columns.resolve(series.metric) else { return };
+        let Some(pid) = series.pid else {
+            return self.roster.devices[device].push(metric, series.meaning, time, value, &self.frame);
+        };
+        let Some((tenant, is_of_job)) = self.processes.find(device, pid) else { return };
+        tenant.push(metric, time, value, &self.frame);
+        if let Some((task, time)) = self.recording.task.zip(time).filter(|_| is_of_job) {
+            self.tasks[task].push(&mut tenant.shares, metric, time, value, self.frame.window);
+        }
+    }
+
+    fn note_origin(&mut self, origin: Origin<'_>) {
+        let input = &mut self.input;
+        input.is_replay |= origin.replay;
+        input.rank = origin.rank;
+        origin.job_id.clone_into(&mut input.job_id);
+        origin.host.clone_into(&mut self.roster.host);
+        input.summary.source = non_empty(origin.source.trim_end_matches("+relative"));
+        input.summary.driver = non_empty(origin.driver).or(input.summary.driver.take());
+        input.summary.host = non_empty(origin.host);
+    }
+
+    fn note_job(&mut self, job: Job<'_>) {
+        let start = self.unix(job.start);
+        let key = (self.input.host().to_owned(), job.pid, job.start);
+        let place = *self.task_places.entry(key).or_insert(self.tasks.len());
+        if place == self.tasks.len() {
+            let (input, command) = (self.inputs.len(), job.command.to_owned());
+            self.tasks.push(Task { input, command, span: Span { start, end: start }, ..Task::default() });
+        }
+        if self.recording.task.replace(place) == Some(place) {
+            return;
+        }
+        self.frame.job = self.frame.window.overlap(Span { start, end: Time::MAX });
+        // If the first declaration was lost to damage, what came before this one is mostly the job's, and is kept.
+        let seen = self.input.span;
+        if seen.end.since(start) <= start.since(seen.start).max(Cadence::MIN_GAP_US) {
+            self.roster.present.iter().for_each(|&place| self.roster.devices[place].forget_lead());
+            self.processes.forget_lead();
+        }
+    }
+
+    fn note_event(&mut self, mut event: Event) {
+        event.time = event.time.map(|time| self.unix(time));
+        match (event.kind, event.time, self.recording.task) {
+            (EventKind::Closed, ..) => self.input.is_closed = true,
+            (EventKind::JobEnd(end), Some(time), Some(task)) => {
+                self.tasks[task].end = Some(end);
+                self.tasks[task].span.end = time;
+                self.frame.job.end = self.frame.job.end.min(time);
+            }
+            (_, time, _) if time.is_none_or(|time| time <= self.frame.window.end) => self.note_trouble(event),
+            _ => {}
+        }
+    }
+
+    fn note_trouble(&mut self, event: Event) {
+        // A GPU that a log names only in an error message is not among its GPUs.
+        let index = event.gpu.filter(|&index| self.input.clock.is_some() || self.roster.is_declared(index));
+        let device = index.map(|index| self.roster.admit(index, event.time));
+        let fault = match event.kind {
+            EventKind::Fault(fault) => Some(Some(fault)),
+            EventKind::Recovered => Some(None),
+            _ => None,
+        };
+        if let Some(fault) = fault {
+            if event.gpu.is_none() {
+                self.roster.admit_waiting();
+            }
+            let is_concerned = |&&place: &&usize| event.gpu.is_none() || device == Some(place);
+            self.roster.present.iter().filter(is_concerned).for_each(|&place| self.roster.devices[place].fault = fault);
+        }
+        if event.time.is_none_or(|time| self.frame.window.contains(time)) {
+            self.events.push(event, device, self.inputs.len());
+        }
+    }
+
+    fn note_loss(&mut self, loss: Loss) {
+        let is_in_window = self.frame.window.contains(self.unix(loss.time));
+        let total = match loss.what {
+            Dropped::Marks => &mut self.summary.dropped_marks,
+            Dropped::Ticks => &mut self.summary.missed_ticks,
+            _ => &mut self.summary.dropped,
+        };
+        if is_in_window {
+            *total = total.saturating_add(loss.count);
+        }
+    }
+}
+
+impl Sink for Summarizer {
+    fn record(&mut self, record: Record<'_>) {
+        match record {
+            Record::Sample(sample) => return self.sample(sample),
+            Record::Clock(clock) if !self.input.has_begun => {
+                return self.input.clock = self.input.clock.or(Some(clock));
+            }
+            Record::Origin(origin) if !self.input.has_begun => self.begin_input(Some(&origin)),
+            _ if !self.input.has_begun => self.begin_input(None),
+            _ => {}
+        }
+        match record {
+            Record::Clock(clock) if self.input.clock.is_none() && self.input.span.is_empty() => {
+                self.input.clock = Some(clock);
+                self.recording.offset_us = clock.to_unix_us(Time::ZERO);
+            }
+            Record::Origin(origin) => self.note_origin(origin),
+            Record::Gpu(gpu) => self.roster.declare(gpu),
+            Record::Process(process) => self.processes.declare(process),
+            Record::Column(column) => self.columns.declare(column),
+            Record::Job(job) => self.note_job(job),
+            Record::Event(event) => self.note_event(event),
+            Record::Loss(loss) => self.note_loss(loss),
+            _ => {}
+        }
+    }
+
+    #[inline]
+    fn sample(&mut self, sample: Sample) {
+        if !self.input.has_begun {
+            self.begin_input(None);
+        }
+        self.accumulate(sample);
+    }
+}
+
+fn non_empty(text: &str) -> Option<String> {
+    (!text.is_empty()).then(|| text.to_owned())
+}
+
+/// To six decimal places, which keeps the noise of floating point out of the JSON.
+fn rounded(value: f64) -> f64 {
+    if value.abs() < 1e9 { (value * 1e6).round() / 1e6 } else { value.round() }
+}
+
+/// The sum of those that are known; `None` if none is.
+pub(crate) fn sum_known(values: impl IntoIterator<Item = Option<f64>>) -> Option<f64> {
+    values.into_iter().flatten().reduce(|sum, value| sum + value).map(rounded)
+}

@@ -1,0 +1,67 @@
+//! One followed process tree: a whole job, or one task of a job on many nodes.
+
+use gpulse_core::stats::Span;
+use gpulse_core::{JobEnd, MILLISECOND, Metric, Reading, Time};
+
+/// Samples of one poll of all GPUs lie no further apart than this.
+const ROUND_US: i64 = 100 * MILLISECOND;
+
+#[derive(Debug, Default)]
+pub(super) struct Task {
+    /// The first input that held it.
+    pub(super) input: usize,
+    pub(super) command: String,
+    /// From its start to its end, or to the latest sample while it has no end.
+    pub(super) span: Span,
+    pub(super) end: Option<JobEnd>,
+    pub(super) memory: Summed,
+    pub(super) sm_use: Summed,
+}
+
+impl Task {
+    /// Takes a sample of one of its processes, whose `shares` these are.
+    pub(super) fn push(&mut self, shares: &mut [Share; 2], metric: Metric, time: Time, reading: Reading, window: Span) {
+        match metric {
+            Metric::PROCESS_MEM_USED => self.memory.push(&mut shares[0], time, reading, window),
+            Metric::PROCESS_SM_UTIL => self.sm_use.push(&mut shares[1], time, reading, window),
+            _ => {}
+        }
+    }
+}
+
+/// One series' part of a [`Summed`].
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Share {
+    value: i64,
+    round: u64,
+}
+
+/// The peak of the sum of several series.
+///
+/// The sum counts only between rounds of polling. Within one, a process that has grown may be read before another that
+/// has shrunk, which would make a peak that never was.
+#[derive(Debug, Default)]
+pub(super) struct Summed {
+    sum: i64,
+    peak: Option<i64>,
+    round: u64,
+    round_start: Time,
+    /// Whether this round has had a value within the window.
+    counts: bool,
+}
+
+impl Summed {
+    fn push(&mut self, share: &mut Share, time: Time, reading: Reading, window: Span) {
+        if share.round == self.round || time.since(self.round_start).abs() > ROUND_US {
+            *self = Self { sum: self.sum, peak: self.peak(), round: self.round + 1, round_start: time, counts: false };
+        }
+        let value = reading.unwrap_or(0);
+        self.sum = self.sum.saturating_sub(share.value).saturating_add(value);
+        self.counts |= reading.is_ok() && window.contains(time);
+        *share = Share { value, round: self.round };
+    }
+
+    pub(super) fn peak(&self) -> Option<i64> {
+        self.peak.max(self.counts.then_some(self.sum))
+    }
+}

@@ -1,0 +1,117 @@
+//! Quantities as people like to read them: about three figures, and a unit that fits.
+
+/// Three significant figures, with no exponent.
+fn figures(value: f64) -> String {
+    let decimals = match value.abs() {
+        size if size >= 99.95 || size == 0.0 => 0,
+        size if size >= 9.995 => 1,
+        _ => 2,
+    };
+    format!("{value:.decimals$}")
+}
+
+/// `value` in the largest of `units`, each `step` times the last, that leaves it at 1 or more.
+fn scaled(mut value: f64, step: f64, units: &[&str]) -> String {
+    let mut unit = 0;
+    while value.abs() >= 999.5 && unit + 1 < units.len() {
+        (value, unit) = (value / step, unit + 1);
+    }
+    format!("{} {}", figures(value), units[unit])
+}
+
+pub(crate) fn energy(joules: f64) -> String {
+    scaled(joules, 1000.0, &["J", "kJ", "MJ", "GJ", "TJ"])
+}
+
+/// Energy, and once there is a watt-hour of it, the same as an electricity bill would have it.
+pub(crate) fn energy_and_watt_hours(joules: f64) -> String {
+    match joules / 3600.0 {
+        watt_hours if watt_hours < 1.0 => energy(joules),
+        watt_hours => format!("{} ({})", energy(joules), scaled(watt_hours, 1000.0, &["Wh", "kWh", "MWh", "GWh"])),
+    }
+}
+
+pub(crate) fn watts(watts: f64) -> String {
+    if watts.abs() < 9.95 { format!("{watts:.1} W") } else { format!("{watts:.0} W") }
+}
+
+pub(crate) fn bytes(bytes: f64) -> String {
+    match bytes / f64::from(1 << 20) {
+        mebibytes if mebibytes.abs() < 999.5 => format!("{mebibytes:.0} MiB"),
+        mebibytes => scaled(mebibytes / 1024.0, 1024.0, &["GiB", "TiB", "PiB"]),
+    }
+}
+
+pub(crate) fn byte_rate(bytes_per_second: f64) -> String {
+    scaled(bytes_per_second / 1e6, 1000.0, &["MB/s", "GB/s", "TB/s"])
+}
+
+/// Whole percents, except that a little is never shown as none.
+pub(crate) fn percent(percent: f64) -> String {
+    if percent > 0.0 && percent <= 0.5 { "<1%".to_owned() } else { format!("{percent:.0}%") }
+}
+
+pub(crate) fn celsius(degrees: f64) -> String {
+    format!("{degrees:.0} °C")
+}
+
+pub(crate) fn megahertz(megahertz: f64) -> String {
+    format!("{megahertz:.0} MHz")
+}
+
+pub(crate) fn duration(seconds: f64) -> String {
+    let (whole, minutes, hours) =
+        (seconds.round() as u64, (seconds / 60.0).round() as u64, (seconds / 3600.0).round() as u64);
+    let pair = |large: u64, large_unit: &str, small: u64, small_unit: &str| match small {
+        0 => format!("{large} {large_unit}"),
+        _ => format!("{large} {large_unit} {small} {small_unit}"),
+    };
+    match seconds {
+        0.0 => "0 s".to_owned(),
+        ..0.9995 => format!("{:.0} ms", (seconds * 1000.0).max(1.0)),
+        ..99.95 => format!("{seconds:.1} s"),
+        ..3599.5 => pair(whole / 60, "min", whole % 60, "s"),
+        ..172_770.0 => pair(minutes / 60, "h", minutes % 60, "min"),
+        _ => pair(hours / 24, "d", hours % 24, "h"),
+    }
+}
+
+/// A number with commas between its thousands.
+pub(crate) fn number(number: u64) -> String {
+    match number {
+        0..1000 => number.to_string(),
+        _ => format!("{},{:03}", self::number(number / 1000), number % 1000),
+    }
+}
+
+/// `1 gap`, `2 gaps`, `3 processes`.
+pub(crate) fn count(count: u64, noun: &str) -> String {
+    let ending = match count {
+        1 => "",
+        _ if noun.ends_with('s') => "es",
+        _ => "s",
+    };
+    format!("{} {noun}{ending}", number(count))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rounding_never_spills_into_a_fourth_figure() {
+        assert_eq!([0.0, 9.996, 999.4, 999.6, 4410.2].map(energy), ["0 J", "10.0 J", "999 J", "1.00 kJ", "4.41 kJ"]);
+        assert_eq!([14_680_064.0, 85_520_809_984.0].map(bytes), ["14 MiB", "79.6 GiB"]);
+    }
+
+    #[test]
+    fn durations_take_the_two_units_that_matter() {
+        let spelt = [0.2, 12.54, 119.7, 3725.0, 604_800.0].map(duration);
+        assert_eq!(spelt, ["200 ms", "12.5 s", "2 min", "1 h 2 min", "7 d"]);
+    }
+
+    #[test]
+    fn counts_agree_with_their_nouns() {
+        assert_eq!([count(1, "gap"), count(1_002_003, "process")], ["1 gap", "1,002,003 processes"]);
+    }
+}
