@@ -1,0 +1,119 @@
+//! Charges time, piece by piece, to the names that are open.
+
+use super::fit::SetSlot;
+use super::marks::{MarkSlot, Queue, Stretch};
+use super::name::{NameSlot, Sums};
+use super::{Observer, Piece, Slots, seconds};
+use crate::Time;
+use crate::stats::Span;
+
+/// What a part of a stretch is charged. The fields are those of a [`Piece`].
+#[derive(Clone, Copy, Default)]
+pub(super) struct Price {
+    pub(super) watts: Option<f32>,
+    pub(super) set: Option<u8>,
+    pub(super) weight: f32,
+    pub(super) blur_us: u32,
+    /// What a name that opens into this part, or closes at its end, may have been charged amiss.
+    pub(super) unexplained_j: f32,
+}
+
+/// Prices the part of a stretch that is its second argument.
+pub(super) type Pricing<'a> = &'a dyn Fn(Stretch, Span, &[SetSlot]) -> Price;
+
+#[derive(Debug, Default)]
+pub(super) struct Books {
+    /// How far time has been charged.
+    pub(super) cursor: Option<Time>,
+    pub(super) totals: Sums,
+    /// What the fit has changed. Each name is corrected on its own, so this stays out of the totals.
+    pub(super) corrections_j: f64,
+    /// Open whenever no name is.
+    pub(super) unmarked: NameSlot,
+    /// Whether the latest piece was unmarked.
+    was_unmarked: bool,
+    open_names: u32,
+    /// How many marks have been booked since the fit was last settled.
+    pub(super) recent_marks: u32,
+}
+
+impl Books {
+    /// Starts the books at `time`, unless they have been started.
+    pub(super) fn start(&mut self, time: Time) {
+        if self.cursor.is_none() {
+            self.cursor = Some(time);
+            self.unmarked.toggle(time, 0, &self.totals, &[]);
+        }
+    }
+
+    /// Charges the time up to `until` and books the marks in it. `sets` is how many sets are being fitted.
+    pub(super) fn charge(
+        &mut self,
+        until: Time,
+        (queue, sets): (&mut Queue, usize),
+        slots: &mut Slots<'_>,
+        pricing: Pricing<'_>,
+        observer: &mut dyn Observer,
+    ) {
+        let (Some(mut cursor), Some(sets)) = (self.cursor.filter(|&at| at <= until), slots.sets.get_mut(..sets)) else {
+            return;
+        };
+        let mut passed = None;
+        loop {
+            let stretch = queue.current(slots.marks);
+            let span = Span { start: cursor, end: stretch.span.end.min(until) };
+            let price = pricing(stretch, span, sets);
+            if let Some((mark, before)) = passed {
+                self.book(mark, [before, price], slots.names, sets);
+            }
+            if span.start < span.end {
+                self.add(span, &price, sets);
+                let Price { watts, set, weight, blur_us, .. } = price;
+                observer.piece(Piece { span, watts, set, interval_end: until, weight, blur_us });
+            }
+            cursor = span.end;
+            let Some(mark) = queue.next(slots.marks).filter(|mark| mark.time <= until) else { break };
+            passed = Some((mark, price));
+            queue.advance();
+        }
+        self.cursor = Some(until);
+    }
+
+    /// Closes every name that is open, so that their totals can be read.
+    pub(super) fn close(&mut self, names: &mut [NameSlot]) {
+        let Some(cursor) = self.cursor else { return };
+        for name in names.iter_mut().chain([&mut self.unmarked]) {
+            if name.is_open {
+                name.toggle(cursor, 0, &self.totals, &[]);
+            }
+            name.finish();
+        }
+    }
+
+    fn add(&mut self, span: Span, price: &Price, sets: &mut [SetSlot]) {
+        let duration_us = span.duration_us();
+        self.totals.time_us += duration_us;
+        self.unmarked.count += u64::from(self.unmarked.is_open && !self.was_unmarked);
+        self.was_unmarked = self.unmarked.is_open;
+        let Some(watts) = price.watts else { return };
+        let energy_j = f64::from(watts) * seconds(duration_us);
+        self.totals.covered_us += duration_us;
+        self.totals.energy_j += energy_j;
+        if let Some(set) = price.set.and_then(|set| sets.get_mut(usize::from(set))) {
+            set.add(span, energy_j);
+        }
+    }
+
+    /// Books a mark that lies between pieces with these prices.
+    fn book(&mut self, mark: MarkSlot, [before, after]: [Price; 2], names: &mut [NameSlot], sets: &[SetSlot]) {
+        let none_was_open = self.open_names == 0;
+        self.open_names = if mark.opens { self.open_names + 1 } else { self.open_names.saturating_sub(1) };
+        self.recent_marks = self.recent_marks.saturating_add(1);
+        let unmarked = (none_was_open || self.open_names == 0).then_some(&mut self.unmarked);
+        for name in names.get_mut(usize::from(mark.name)).into_iter().chain(unmarked) {
+            let inside = if name.is_open { &before } else { &after };
+            name.unexplained_j += inside.unexplained_j;
+            name.toggle(mark.time, inside.blur_us, &self.totals, sets);
+        }
+    }
+}

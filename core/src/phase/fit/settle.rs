@@ -1,0 +1,175 @@
+//! Solves the fit, corrects what the names were charged, and works out their bounds.
+
+use super::{Fit, SetSlot, Systems, capacity};
+use crate::phase::books::Books;
+use crate::phase::model::{ByModel, Verdict};
+use crate::phase::normal::dot;
+use crate::phase::{Observer, Slots};
+
+/// The usual noise of an equation.
+const NOISE_W: f32 = 12.0;
+/// How far a set's power may lie from what integration gives it, as a standard deviation.
+const LEVEL_SPREAD_W: f32 = 250.0;
+/// Likewise, by how much it may rise from the middle of a stretch to its end.
+const RAMP_SPREAD_W: f32 = 80.0;
+/// As how many equations the usual noise counts beside the noise that is found.
+const NOISE_EQUATIONS: f32 = 4.0;
+/// Errors have long tails and follow one another, so in weighing the models an equation counts as this much of one.
+const EQUATION_WORTH: f32 = 0.4;
+
+impl Fit {
+    /// Settles what has been fitted and starts afresh. Returns the offset of the marks' clock, if enough tells it.
+    pub(in crate::phase) fn settle(
+        &mut self,
+        slots: &mut Slots<'_>,
+        books: &mut Books,
+        ceiling_w: f32,
+        observer: &mut dyn Observer,
+    ) -> Option<f32> {
+        let fit = core::mem::take(self);
+        let systems = Systems { capacity: capacity(slots), cells: slots.cells, sets: fit.sets };
+        let sets = slots.sets.get(..fit.sets).unwrap_or_default();
+        let mut solution = Solution::new(&fit, systems, sets, ceiling_w);
+        if sets.iter().any(|set| set.time_us > 0) {
+            for name in slots.names.iter_mut().chain([&mut books.unmarked]) {
+                name.note_sets(sets);
+                let members = core::mem::take(&mut name.sets);
+                if members != 0 {
+                    let found = solution.of(members);
+                    name.sums.energy_j += found.correction_j;
+                    name.fitted_s += found.seconds;
+                    name.fit_error_j += found.error_j;
+                }
+            }
+            for (index, set) in sets.iter().enumerate().filter(|(_, set)| set.time_us > 0) {
+                let found = solution.of(1_u64.wrapping_shl(index as u32));
+                books.corrections_j += found.correction_j;
+                let energy_j = (set.charged_j + found.correction_j) as f32;
+                observer.fitted(index as u8, energy_j / found.seconds, found.error_j / found.seconds);
+            }
+        }
+        observer.settled();
+        solution.clear();
+        (fit.equations >= 50).then_some(solution.verdict.offset_us)
+    }
+}
+
+/// What the fit finds for some sets together.
+#[derive(Default)]
+struct Found {
+    seconds: f32,
+    correction_j: f64,
+    error_j: f32,
+}
+
+struct Solution<'a> {
+    systems: Systems<'a>,
+    sets: &'a [SetSlot],
+    verdict: Verdict,
+    base_w: f32,
+    ceiling_w: f32,
+    equations: f32,
+    /// The weight of the equation that ties each set to its integrated power.
+    ridge: f32,
+    /// The variance of an equation's error.
+    variance: f32,
+    /// The part of that error which may be the models' fault, and so does not average out.
+    misfit_w: f32,
+}
+
+impl<'a> Solution<'a> {
+    fn new(fit: &Fit, mut systems: Systems<'a>, sets: &'a [SetSlot], ceiling_w: f32) -> Self {
+        let equations = fit.equations as f32;
+        // The second term keeps the ridge clear of the rounding in the sums.
+        let ridge = square(NOISE_W / LEVEL_SPREAD_W) + 4e-6 * equations;
+        let (mut left, mut costs): (ByModel<f32>, ByModel<f32>) = (fit.squares, Default::default());
+        for (index, (left, cost)) in left.iter_mut().zip(&mut costs).enumerate() {
+            let Some((model, mut normal, _)) = systems.get(index) else { break };
+            for (set, unknown) in sets.iter().zip((0..).map(|set| set * model.unknowns_per_set())) {
+                let guess_w = integrated_w(set).map_or(0.0, |watts| watts - fit.base_w);
+                *left += ridge * square(guess_w);
+                normal.vector.get_mut(unknown).into_iter().for_each(|sum| *sum += ridge * guess_w);
+            }
+            let is_ramp = |unknown: usize| model.ramps && unknown % 2 == 1;
+            let solved = normal.solve(|unknown| if is_ramp(unknown) { square(NOISE_W / RAMP_SPREAD_W) } else { ridge });
+            (*left, *cost) = ((*left - solved.explained).max(0.0), solved.narrowing);
+        }
+        let least = left.iter().fold(f32::INFINITY, |least, &left| least.min(left));
+        let variance = (least + NOISE_EQUATIONS * square(NOISE_W)) / (equations + NOISE_EQUATIONS);
+        for (cost, left) in costs.iter_mut().zip(left) {
+            *cost = EQUATION_WORTH * (*cost + 0.5 * (left - least) / variance);
+        }
+        let misfit_w = misfit_w(fit, least, variance);
+        let verdict = Verdict::new(costs);
+        Self { systems, sets, verdict, base_w: fit.base_w, ceiling_w, equations, ridge, variance, misfit_w }
+    }
+
+    /// The sum over the sets whose bits are in `members`.
+    fn of(&mut self, members: u64) -> Found {
+        let (mut found, mut by_model, mut energy_j) = (Found::default(), ByModel::<f32>::default(), 0.0);
+        for (index, set) in among(self.sets, members) {
+            let mut watts = 0.0;
+            for (model, (sum_j, share)) in by_model.iter_mut().zip(self.verdict.shares).enumerate() {
+                let model_w = self.watts(model, index);
+                watts += share * model_w;
+                *sum_j += model_w * set.seconds();
+            }
+            // No GPU draws nothing, so a fit that says so is wrong, and its bound is wide.
+            let watts = watts.min(1.5 * self.ceiling_w).max(0.1 * integrated_w(set).unwrap_or(0.0));
+            found.seconds += set.seconds();
+            found.correction_j += f64::from(watts * set.seconds()) - set.charged_j;
+            energy_j += watts * set.seconds();
+        }
+        let disagreement = dot(&by_model.map(|model_j| square(model_j - energy_j)), &self.verdict.doubts);
+        found.error_j = 2.0 * libm::sqrtf(disagreement + self.variance_of(members, found.seconds));
+        found
+    }
+
+    fn watts(&mut self, model: usize, set: usize) -> f32 {
+        let found = self.systems.get(model);
+        self.base_w
+            + found.and_then(|(it, normal, _)| normal.vector.get(set * it.unknowns_per_set()).copied()).unwrap_or(0.0)
+    }
+
+    /// The variance of the energy of `members` under the best model.
+    fn variance_of(&mut self, members: u64, seconds: f32) -> f32 {
+        let Some((model, normal, times)) = self.systems.get(self.verdict.best()) else { return 0.0 };
+        times.fill(0.0);
+        for (index, set) in among(self.sets, members) {
+            times.get_mut(index * model.unknowns_per_set()).into_iter().for_each(|time| *time = set.seconds());
+        }
+        let gain = normal.invert(times);
+        // What the data leave open is as open as it was beforehand, however little noise they have.
+        let open = (square(LEVEL_SPREAD_W) * self.ridge - self.variance).max(0.0) * self.ridge * dot(times, times);
+        // A misfit moves energy between sets, and leaves their sum alone.
+        let contrast = (self.equations * gain - square(seconds)).max(0.0);
+        self.variance * gain + open + square(self.misfit_w) * contrast
+    }
+
+    fn clear(&mut self) {
+        for model in 0..self.verdict.shares.len() {
+            self.systems.get(model).into_iter().for_each(|(_, mut normal, _)| normal.clear());
+        }
+    }
+}
+
+/// Noise beyond the sensor's is a little suspect, and wholly so when the marks explain none of the power's swings:
+/// they may then be far off its clock.
+fn misfit_w(fit: &Fit, least: f32, variance: f32) -> f32 {
+    let [.., squares] = fit.squares;
+    let alike = squares - square(fit.alike.1) / fit.alike.0.max(f32::MIN_POSITIVE);
+    let unexplained = if alike > least { least / alike } else { 1.0 };
+    (0.05 + 0.6 * unexplained * square(unexplained)) * libm::sqrtf((variance - square(NOISE_W)).max(0.0))
+}
+
+fn among(sets: &[SetSlot], members: u64) -> impl Iterator<Item = (usize, &SetSlot)> {
+    sets.iter().enumerate().filter(move |&(index, _)| members.wrapping_shr(index as u32) & 1 == 1)
+}
+
+fn integrated_w(set: &SetSlot) -> Option<f32> {
+    (set.time_us > 0).then(|| set.charged_j as f32 / set.seconds())
+}
+
+fn square(value: f32) -> f32 {
+    value * value
+}

@@ -1,0 +1,133 @@
+//! The meter: marks and power in, estimates out.
+
+use super::sweep::{Parts, Sweep};
+use super::{Estimate, NameSlot, Observer, Sensor, Storage, seconds};
+use crate::{Reading, Time};
+
+/// Why a mark was refused. The meter is then as it was.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum MarkError {
+    /// The storage has no slot for this name, or none for marks.
+    #[error("the meter has no room for this name")]
+    NoRoom,
+    /// No occurrence of the name is open.
+    #[error("the phase is not open")]
+    NotOpen,
+    /// The meter has been finished.
+    #[error("the meter has been finished")]
+    Finished,
+}
+
+/// Tells one GPU's energy apart by the names of the phases that were open.
+///
+/// Marks must come in order of time, and so must samples. Power may lag behind the marks, for as long as the marks have
+/// [room](super::Slots::marks) to wait, and by how much it does changes nothing. A mark that is earlier than the one
+/// before it, or than power that has been charged, is taken to be at that time.
+///
+/// Phases may nest and overlap. A name has all the energy of the time in which any occurrence of it is open.
+#[derive(Debug)]
+pub struct Meter<S, O = ()> {
+    storage: S,
+    observer: O,
+    sweep: Sweep,
+    is_finished: bool,
+}
+
+impl<S: Storage> Meter<S> {
+    /// A meter for power from `sensor`. Whatever is in `storage` is cleared.
+    pub fn new(sensor: Sensor, storage: S) -> Self {
+        Self::with_observer(sensor, storage, ())
+    }
+}
+
+impl<S: Storage, O: Observer> Meter<S, O> {
+    /// The same, with an observer of its work.
+    pub fn with_observer(sensor: Sensor, mut storage: S, observer: O) -> Self {
+        let slots = storage.slots();
+        slots.names.fill(NameSlot::default());
+        slots.cells.fill(0.0);
+        Self { storage, observer, sweep: Sweep::new(sensor), is_finished: false }
+    }
+
+    /// An occurrence of `name` begins.
+    pub fn begin(&mut self, time: Time, name: u16) -> Result<(), MarkError> {
+        self.mark(time, name, true)
+    }
+
+    /// An occurrence of `name` ends.
+    pub fn end(&mut self, time: Time, name: u16) -> Result<(), MarkError> {
+        self.mark(time, name, false)
+    }
+
+    /// Takes a sample of power, in milliwatts. One that is no later than the sample before it is ignored.
+    pub fn power(&mut self, time: Time, reading: Reading) {
+        if !self.is_finished {
+            let mut parts = Parts { slots: self.storage.slots(), observer: &mut self.observer };
+            self.sweep.power(time, reading, &mut parts);
+        }
+    }
+
+    /// Charges all that waits. Phases that are open end at the last mark or sample, and nothing more is taken.
+    pub fn finish(&mut self) {
+        if !core::mem::replace(&mut self.is_finished, true) {
+            self.sweep.finish(&mut Parts { slots: self.storage.slots(), observer: &mut self.observer });
+        }
+    }
+
+    /// The estimate for a name or, for `None`, for the time in which none was open.
+    ///
+    /// There is none before [`finish`](Self::finish), for a name without a slot, or if no sample had a value.
+    pub fn estimate(&mut self, name: Option<u16>) -> Option<Estimate> {
+        let Sweep { books, trace, .. } = &self.sweep;
+        let names = self.storage.slots().names;
+        let name =
+            name.map_or(Some(&books.unmarked), |name| names.get(usize::from(name))).filter(|_| self.is_finished)?;
+        trace.estimate(name, books.totals.energy_j + books.corrections_j, books.totals.covered_us)
+    }
+
+    /// The bound that a [blur](super::Piece::blur_us) at its two marks puts on one occurrence of this length.
+    pub fn blur_error_j(&self, duration_us: i64, blurs_us: [u32; 2]) -> f64 {
+        let blurred_us: i64 = blurs_us.into_iter().map(|blur_us| duration_us.min(blur_us.into())).sum();
+        self.sweep.trace.blur_error_j(0.5 * seconds(blurred_us), seconds(duration_us))
+    }
+
+    /// The most that the GPU is taken to draw, which bounds the energy of time that no sample covers.
+    pub fn ceiling_w(&self) -> f64 {
+        self.sweep.trace.ceiling_w().into()
+    }
+
+    /// By how much the latest fit found the power to lag behind the marks, beyond the sensor's own delay.
+    pub fn clock_offset_us(&self) -> Option<i64> {
+        self.sweep.clock_offset_us.map(|offset_us| (offset_us as i32).into())
+    }
+
+    /// The storage, to give it more room as [`Storage`] allows.
+    pub fn storage_mut(&mut self) -> &mut S {
+        &mut self.storage
+    }
+
+    /// The observer.
+    pub fn observer_mut(&mut self) -> &mut O {
+        &mut self.observer
+    }
+
+    fn mark(&mut self, time: Time, name: u16, opens: bool) -> Result<(), MarkError> {
+        if self.is_finished {
+            return Err(MarkError::Finished);
+        }
+        let mut parts = Parts { slots: self.storage.slots(), observer: &mut self.observer };
+        let slot = parts.slots.names.get_mut(usize::from(name)).filter(|_| !parts.slots.marks.is_empty());
+        let slot = slot.ok_or(MarkError::NoRoom)?;
+        let depth = match opens {
+            true => slot.depth.checked_add(1).ok_or(MarkError::NoRoom)?,
+            false => slot.depth.checked_sub(1).ok_or(MarkError::NotOpen)?,
+        };
+        slot.count += u64::from(opens);
+        // Only the first to open and the last to close change which names are open.
+        if core::mem::replace(&mut slot.depth, depth).min(depth) == 0 {
+            self.sweep.mark(time, name, opens, &mut parts);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,62 @@
+//! The running totals of one name.
+
+use super::fit::SetSlot;
+use crate::Time;
+
+/// Room for one name in a meter's [`Slots`](super::Slots).
+#[derive(Clone, Copy, Debug, Default)]
+pub struct NameSlot {
+    /// How many occurrences have begun.
+    pub(super) count: u64,
+    /// How many are open as of the newest mark. All that follows is as of the time that has been booked.
+    pub(super) depth: u32,
+    pub(super) is_open: bool,
+    /// While the name is open these lack the meter's totals, which closing adds: so a mark touches only its own name.
+    pub(super) sums: Sums,
+    /// The bits of the sets that it is in, among those that are being fitted.
+    pub(super) sets: u64,
+    pub(super) fitted_s: f32,
+    pub(super) fit_error_j: f32,
+    /// The energy around its marks that the levels on either side do not explain.
+    pub(super) unexplained_j: f32,
+    /// Twice the time whose energy the sensor may have put on the wrong side of one of its marks.
+    pub(super) blurred_us: i64,
+    /// Its latest mark, and how much of the time before that the sensor smears across it.
+    latest: Option<(Time, u32)>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Sums {
+    pub(super) time_us: i64,
+    /// The part of that for which power is known.
+    pub(super) covered_us: i64,
+    pub(super) energy_j: f64,
+}
+
+impl NameSlot {
+    /// Opens or closes the name at `time`, when the meter's totals are `totals`.
+    pub(super) fn toggle(&mut self, time: Time, blur_us: u32, totals: &Sums, sets: &[SetSlot]) {
+        self.note_sets(sets);
+        // A mark smears no more time than lies between it and the marks on either side.
+        let (stretch_us, smeared_us) = self.latest.map_or((i64::MAX, 0), |(then, blur)| (time.since(then), blur));
+        self.blurred_us += stretch_us.min(smeared_us.into());
+        self.latest = Some((time, stretch_us.min(blur_us.into()) as u32));
+
+        let sign = if self.is_open { 1 } else { -1 };
+        self.sums.time_us += sign * totals.time_us;
+        self.sums.covered_us += sign * totals.covered_us;
+        self.sums.energy_j += if self.is_open { totals.energy_j } else { -totals.energy_j };
+        self.is_open = !self.is_open;
+    }
+
+    /// Counts the blur of the last mark, which no other will follow.
+    pub(super) fn finish(&mut self) {
+        self.blurred_us += self.latest.take().map_or(0, |(_, smeared_us)| smeared_us.into());
+    }
+
+    /// Notes the sets that have had time since the name was opened.
+    pub(super) fn note_sets(&mut self, sets: &[SetSlot]) {
+        let Some((opened, _)) = self.latest.filter(|_| self.is_open) else { return };
+        self.sets |= sets.iter().rev().fold(0, |bits, set| bits << 1 | u64::from(set.is_seen_after(opened)));
+    }
+}
