@@ -1,5 +1,18 @@
-//! Parsers.
+//! Parsers for the text that `nvidia-smi` prints, and for the files of the amdgpu driver.
+//!
+//! | Module | Job | Needs |
+//! | --- | --- | --- |
+//! | [`line`](mod@line) | One line or cell of `nvidia-smi`'s output, borrowed | nothing |
+//! | [`log`] | A whole log, in pieces of any size, to [records](gpulse_core::Record) | a heap (feature `alloc`) |
+//! | [`amd`] | The contents of amdgpu's files | nothing |
 
-#![no_std]
+#![cfg_attr(not(test), no_std)]
+#![forbid(unsafe_code)]
+
+#[cfg(feature = "alloc")]
+extern crate alloc;
 
 pub mod amd;
+pub mod line;
+#[cfg(feature = "alloc")]
+pub mod log;

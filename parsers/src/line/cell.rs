@@ -1,0 +1,194 @@
+//! What one cell holds. A value, the reason that there is none, and other text stay distinct.
+
+use gpulse_core::{Absence, Unit};
+
+use super::{Notation, Number};
+
+/// A unit as it is printed, such as `MiB`, and how it converts to a sample's integer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Measure {
+    unit: Unit,
+    steps: u32,
+}
+
+impl Measure {
+    pub(super) const MEBIBYTES: Self = Self { unit: Unit::Bytes, steps: 1 << 20 };
+    pub(super) const MEBIBYTES_A_SECOND: Self = Self { unit: Unit::BytesPerSecond, steps: 1 << 20 };
+
+    /// The unit itself, with no prefix.
+    pub const fn of(unit: Unit) -> Self {
+        Self { unit, steps: unit.scale() as u32 }
+    }
+
+    /// The measure with this symbol. As in `nvidia-smi`, `MB` is 2<sup>20</sup> bytes.
+    #[inline]
+    pub fn parse(symbol: &str) -> Option<Self> {
+        Some(match symbol.as_bytes() {
+            b"%" => Self::of(Unit::Percent),
+            b"W" => Self::of(Unit::Watts),
+            b"MiB" => Self::MEBIBYTES,
+            b"MHz" => Self::of(Unit::Megahertz),
+            _ => return Self::parse_rare(symbol),
+        })
+    }
+
+    fn parse_rare(symbol: &str) -> Option<Self> {
+        const SYMBOLS: &[(&[&str], Unit, u32)] = &[
+            (&["%", "pct", "percent"], Unit::Percent, 1000),
+            (&["B", "bytes"], Unit::Bytes, 1),
+            (&["KiB", "KB"], Unit::Bytes, 1 << 10),
+            (&["MiB", "MB"], Unit::Bytes, 1 << 20),
+            (&["GiB", "GB"], Unit::Bytes, 1 << 30),
+            (&["mW"], Unit::Watts, 1),
+            (&["W", "watt", "watts"], Unit::Watts, 1000),
+            (&["kW"], Unit::Watts, 1_000_000),
+            (&["mJ"], Unit::Joules, 1),
+            (&["J"], Unit::Joules, 1000),
+            (&["C", "°C", "℃", "celsius"], Unit::Celsius, 1000),
+            (&["MHz"], Unit::Megahertz, 1000),
+            (&["GHz"], Unit::Megahertz, 1_000_000),
+            (&["B/s"], Unit::BytesPerSecond, 1),
+            (&["KiB/s", "KB/s"], Unit::BytesPerSecond, 1 << 10),
+            (&["MiB/s", "MB/s"], Unit::BytesPerSecond, 1 << 20),
+            (&["GiB/s", "GB/s"], Unit::BytesPerSecond, 1 << 30),
+            (&["ns", "us", "ms", "s", "mV", "V", "A", "W/s", "RPM", "x"], Unit::Number, 1000),
+        ];
+        let symbol = symbol.strip_prefix("GPM:").unwrap_or(symbol);
+        let row = SYMBOLS.iter().find(|(names, ..)| names.iter().any(|name| name.eq_ignore_ascii_case(symbol)))?;
+        Some(Self { unit: row.1, steps: row.2 })
+    }
+
+    /// What it is a multiple of.
+    pub const fn unit(self) -> Unit {
+        self.unit
+    }
+
+    /// So many of this measure as a sample's integer; `None` if that overflows.
+    #[inline]
+    pub fn steps(self, number: Number) -> Option<i64> {
+        number.times(self.steps.into())
+    }
+
+    /// Whether `nvidia-smi` prints only whole numbers of it.
+    pub const fn is_whole(self) -> bool {
+        match self.unit {
+            Unit::Bytes | Unit::BytesPerSecond => self.steps <= 1 << 20,
+            Unit::Megahertz => self.steps == 1000,
+            unit => matches!(unit, Unit::Whole),
+        }
+    }
+}
+
+/// The content of a cell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Cell {
+    /// A number, with the unit that follows it.
+    Number(Number, Option<Measure>),
+    /// A hexadecimal mask, such as `0x0000000000000004`.
+    Mask(u64),
+    /// A performance state, such as `P8`.
+    State(u8),
+    /// A marker such as `[N/A]`.
+    Absent(Absence),
+    /// Nothing.
+    Empty,
+    /// Anything else.
+    Text,
+}
+
+impl Cell {
+    /// Reads a cell that has been trimmed.
+    #[inline]
+    pub fn parse(text: &str, notation: Notation) -> Self {
+        match Number::plain(text) {
+            Some((number, _)) if notation == Notation::AnyGroups && number.precision() == -3 => None,
+            Some((number, rest)) => with_unit(number, rest),
+            None => common_word(text),
+        }
+        .unwrap_or_else(|| Self::parse_rare(text, notation))
+    }
+
+    fn parse_rare(text: &str, notation: Notation) -> Self {
+        let mask = || u64::from_str_radix(text.strip_prefix("0x")?, 16).ok().map(Self::Mask);
+        let number = || Number::any(text, notation).and_then(|(number, rest)| with_unit(number, rest));
+        let state = || text.strip_prefix(['P', 'p'])?.parse().ok().map(Self::State);
+        mask().or_else(number).or_else(state).or_else(|| absence(text).map(Self::Absent)).unwrap_or(Self::Text)
+    }
+}
+
+#[inline]
+fn with_unit(number: Number, rest: &str) -> Option<Cell> {
+    match rest.as_bytes() {
+        [] => Some(Cell::Number(number, None)),
+        [b'x', _, ..] => None,
+        _ => Some(Cell::Number(number, Some(Measure::parse(rest.trim_ascii_start())?))),
+    }
+}
+
+#[inline]
+fn common_word(text: &str) -> Option<Cell> {
+    match text.as_bytes() {
+        [] => Some(Cell::Empty),
+        b"-" | b"N/A" | b"[N/A]" => Some(Cell::Absent(Absence::NotAvailable)),
+        &[b'P', level @ b'0'..=b'9'] => Some(Cell::State(level - b'0')),
+        _ => None,
+    }
+}
+
+/// The reason that a marker gives. Whatever stands in brackets is a marker.
+fn absence(text: &str) -> Option<Absence> {
+    const MARKERS: &[(&[&str], Absence)] = &[
+        (&["N/A", "NA", "#N/A", "NaN", "null", "--", "–", "—", "Not Available", "No data"], Absence::NotAvailable),
+        (&["Not Supported", "Function Not Found", "Requested functionality has been deprecated"], Absence::Unsupported),
+        (&["Insufficient Permissions", "No Permission"], Absence::NoPermission),
+        (&["GPU is lost", "GPU requires reset"], Absence::Lost),
+        (&["Timeout"], Absence::TimedOut),
+        (&["ERR!", "Unknown Error", "Unknown"], Absence::Failed),
+    ];
+    let bracketed = text.strip_prefix('[').and_then(|text| text.strip_suffix(']'));
+    let words = bracketed.unwrap_or(text);
+    let marker = MARKERS.iter().find(|(markers, _)| markers.iter().any(|marker| marker.eq_ignore_ascii_case(words)));
+    marker.map(|&(_, absence)| absence).or_else(|| {
+        let name = bracketed?;
+        Some((0..).map_while(Absence::from_code).find(|absence| absence.name() == name).unwrap_or(Absence::Failed))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_unit_converts_to_the_steps_of_a_sample() {
+        for (text, unit, steps) in [
+            ("81.98 W", Unit::Watts, 81_980),
+            ("11,87 W", Unit::Watts, 11_870),
+            ("7%", Unit::Percent, 7000),
+            ("11MB", Unit::Bytes, 11 << 20),
+            ("1.5 GiB", Unit::Bytes, 3 << 29),
+            ("1 980 MHz", Unit::Megahertz, 1_980_000),
+        ] {
+            let Cell::Number(number, Some(measure)) = Cell::parse(text, Notation::Decimal) else { panic!("{text}") };
+            assert_eq!((measure.unit(), measure.steps(number)), (unit, Some(steps)), "{text}");
+        }
+    }
+
+    #[test]
+    fn markers_keep_their_reasons_and_text_is_not_a_marker() {
+        for (text, cell) in [
+            ("-", Cell::Absent(Absence::NotAvailable)),
+            ("[Not Supported]", Cell::Absent(Absence::Unsupported)),
+            ("[Insufficient Permissions]", Cell::Absent(Absence::NoPermission)),
+            ("[GPU requires reset]", Cell::Absent(Absence::Lost)),
+            ("[timed_out]", Cell::Absent(Absence::TimedOut)),
+            ("[Something New]", Cell::Absent(Absence::Failed)),
+            ("0x0000000000000004", Cell::Mask(4)),
+            ("P12", Cell::State(12)),
+            ("[N/", Cell::Text),
+            ("250 Mi", Cell::Text),
+        ] {
+            assert_eq!(Cell::parse(text, Notation::Decimal), cell, "{text}");
+        }
+    }
+}

@@ -1,0 +1,36 @@
+//! Parsers of one line or one cell. They keep no state, borrow from their input and never allocate.
+//!
+//! ```
+//! use gpulse_core::{Metric, Unit};
+//! use gpulse_parsers::line::{Cell, Dialect, Field, Heading, Notation, Separator};
+//!
+//! let heading = Heading::parse("power.draw [W]", Dialect::Query);
+//! assert!(matches!(heading.field, Field::Metric { metric: Metric::POWER, .. }));
+//!
+//! let cell = Separator::Comma.cells("0, 81.98 W").nth(1).unwrap();
+//! let Cell::Number(number, Some(measure)) = Cell::parse(cell, Notation::Decimal) else { unreachable!() };
+//! assert_eq!((measure.unit(), measure.steps(number)), (Unit::Watts, Some(81_980)));
+//! ```
+
+mod cell;
+mod cells;
+mod date;
+mod heading;
+mod list;
+mod notice;
+mod number;
+mod table;
+mod timestamp;
+
+pub use cell::{Cell, Measure};
+pub use cells::{Cells, Separator};
+pub use date::{Date, DateOrder};
+pub use heading::{Dialect, Field, Heading};
+pub use list::ListLine;
+pub use notice::Notice;
+pub use number::{Notation, Number};
+pub use table::{TableLine, TableReadings};
+pub use timestamp::{TimeOfDay, Timestamp};
+
+/// What a nom parser returns. A line that does not match needs no more said about it.
+type Parsed<'a, T> = nom::IResult<&'a str, T, ()>;

@@ -1,0 +1,163 @@
+//! Decimal numbers, as `nvidia-smi` prints them and as spreadsheets save them again. No floating point is involved.
+
+use nom::Parser;
+use nom::character::complete::{i8 as exponent, one_of};
+use nom::combinator::opt;
+use nom::sequence::preceded;
+
+use super::Parsed;
+
+/// How to read the one spelling that can mean two things: a single mark before exactly three digits, as in `1,024`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Notation {
+    /// The mark is a decimal point or comma.
+    Decimal,
+    /// A comma groups thousands.
+    CommaGroups,
+    /// A comma or a point groups thousands.
+    AnyGroups,
+}
+
+/// An exact decimal number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Number {
+    digits: i64,
+    /// The power of ten that the digits are multiplied by.
+    exponent: i32,
+}
+
+/// This many digits always fit an `i64`.
+const MOST_DIGITS: usize = 18;
+
+impl Number {
+    /// The number times `factor`, to the nearest integer; `None` if that overflows.
+    #[inline]
+    pub fn times(self, factor: i64) -> Option<i64> {
+        match self.exponent {
+            0 => self.digits.checked_mul(factor),
+            -2 if factor == 1000 => self.digits.checked_mul(10),
+            _ => self.times_widely(factor),
+        }
+    }
+
+    fn times_widely(self, factor: i64) -> Option<i64> {
+        let product = i128::from(self.digits) * i128::from(factor);
+        let scaled = match (10_i128.checked_pow(self.exponent.unsigned_abs()), self.exponent < 0) {
+            (Some(power), true) => (product + product.signum() * (power / 2)) / power,
+            (None, true) => 0,
+            (power, false) => product.checked_mul(power?)?,
+        };
+        scaled.try_into().ok()
+    }
+
+    /// The power of ten of the last digit that was printed: -2 for `81.98`, 10 for `1.79819E+15`.
+    pub(super) fn precision(self) -> i32 {
+        self.exponent
+    }
+
+    /// Digits and at most one point, which is all that `nvidia-smi` prints. Gives what follows them too.
+    #[inline]
+    pub(super) fn plain(text: &str) -> Option<(Self, &str)> {
+        let (mut digits, mut point, mut length) = (0_i64, None, 0);
+        for &byte in text.as_bytes().iter().take(MOST_DIGITS) {
+            match byte {
+                b'0'..=b'9' => digits = digits * 10 + i64::from(byte - b'0'),
+                b'.' if point.is_none() && length > 0 => point = Some(length + 1),
+                _ => break,
+            }
+            length += 1;
+        }
+        let exponent = point.map_or(0, |point| point as i32 - length as i32);
+        (length > 0).then_some((Self { digits, exponent }, text.get(length..)?))
+    }
+
+    /// Any spelling: with a sign, a decimal comma, grouped thousands or an exponent. Gives what follows it too.
+    pub(super) fn any(text: &str, notation: Notation) -> Option<(Self, &str)> {
+        let unsigned = text.strip_prefix(['-', '−', '+']).unwrap_or(text);
+        let body = unsigned.split(|c: char| !c.is_ascii_digit() && !is_mark(c)).next()?.trim_end_matches(' ');
+        let (whole, fraction) = split_at_decimal_mark(body, notation);
+        if !is_well_grouped(whole) || !fraction.bytes().all(|byte| byte.is_ascii_digit()) {
+            return None;
+        }
+        let mut number = Self::from_digits(whole, fraction)?;
+        let (rest, power) = power_of_ten(unsigned.get(body.len()..)?).ok()?;
+        number.exponent = number.exponent.checked_add(power.unwrap_or(0).into())?;
+        if text.starts_with(['-', '−']) {
+            number.digits = -number.digits;
+        }
+        Some((number, rest))
+    }
+
+    /// Digits past what an `i64` holds are dropped: they are noise from a float, or nanoseconds.
+    fn from_digits(whole: &str, fraction: &str) -> Option<Self> {
+        let mut number = Self { digits: 0, exponent: -i32::try_from(fraction.len()).ok()? };
+        let mut digits = whole.bytes().chain(fraction.bytes()).filter(u8::is_ascii_digit).peekable();
+        digits.peek()?;
+        for (place, digit) in digits.skip_while(|&digit| digit == b'0').enumerate() {
+            if place < MOST_DIGITS {
+                number.digits = number.digits * 10 + i64::from(digit - b'0');
+            } else {
+                number.exponent = number.exponent.checked_add(1)?;
+            }
+        }
+        Some(number)
+    }
+}
+
+fn power_of_ten(text: &str) -> Parsed<'_, Option<i8>> {
+    opt(preceded(one_of("eE"), exponent)).parse(text)
+}
+
+fn is_mark(character: char) -> bool {
+    matches!(character, '.' | ',' | ' ' | '\'' | '’')
+}
+
+fn split_at_decimal_mark(body: &str, notation: Notation) -> (&str, &str) {
+    let Some((whole, fraction)) = body.rsplit_once(['.', ',']) else { return (body, "") };
+    let is_comma = body.as_bytes().get(whole.len()) == Some(&b',');
+    let could_group = fraction.len() == 3 && (1..=3).contains(&whole.len()) && !whole.starts_with('0');
+    let groups = whole.contains(if is_comma { ',' } else { '.' })
+        || could_group && (notation == Notation::AnyGroups || notation == Notation::CommaGroups && is_comma);
+    if groups { (body, "") } else { (whole, fraction) }
+}
+
+/// Whether any marks stand between groups of three digits, or of two before the last as in India.
+fn is_well_grouped(whole: &str) -> bool {
+    let Some((leading, last)) = whole.rsplit_once(is_mark) else { return true };
+    let mut groups = leading.split(is_mark).map(str::len);
+    last.len() == 3 && matches!(groups.next(), Some(1..=3)) && groups.all(|length| matches!(length, 2 | 3))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn thousandths(text: &str, notation: Notation) -> Option<i64> {
+        Number::any(text, notation).filter(|(_, rest)| rest.is_empty())?.0.times(1000)
+    }
+
+    #[test]
+    fn every_spelling_of_a_number_is_the_same_number() {
+        for text in ["1234.5", "1234,5", "1,234.50", "1.234,5", "1 234,5", "1'234.5", "+1234.5", "1.2345E+3"] {
+            assert_eq!(thousandths(text, Notation::Decimal), Some(1_234_500), "{text}");
+        }
+        assert_eq!(thousandths("33.150000000000005684341886", Notation::Decimal), Some(33_150));
+        assert_eq!(thousandths("−.0005", Notation::Decimal), Some(-1));
+    }
+
+    #[test]
+    fn the_notation_settles_a_lone_mark_before_three_digits() {
+        let read = |text| [Notation::Decimal, Notation::CommaGroups, Notation::AnyGroups].map(|n| thousandths(text, n));
+        assert_eq!(read("81,559"), [81_559, 81_559_000, 81_559_000].map(Some));
+        assert_eq!(read("81.559"), [81_559, 81_559, 81_559_000].map(Some));
+        assert_eq!(read("0,559"), [Some(559); 3]);
+    }
+
+    #[test]
+    fn versions_and_overflows_are_not_numbers() {
+        for text in ["535.161.08", "1 2", "", ".", "-", "1e99", "99999999999999999999"] {
+            assert_eq!(thousandths(text, Notation::Decimal), None, "{text}");
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! Which GPU a row is of.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use gpulse_core::{Gpu, Time};
+
+use super::row::Row;
+use super::survey::Habits;
+use super::{Limit, Warning};
+
+/// A GPU that the log has shown. Text that is not known is empty.
+#[derive(Debug, Default)]
+pub(super) struct Device {
+    pub(super) index: u16,
+    parent: Option<u16>,
+    uuid: String,
+    bus_id: String,
+    serial: String,
+    name: String,
+    pub(super) needs_declaring: bool,
+    pub(super) is_lost: bool,
+    /// The times of its last row and of its last watermark.
+    pub(super) latest: Option<Time>,
+    pub(super) watermark: Option<Time>,
+}
+
+impl Device {
+    pub(super) fn declaration(&self) -> Gpu<'_> {
+        let mut gpu = Gpu::new(self.index);
+        (gpu.uuid, gpu.name, gpu.bus_id, gpu.parent) = (&self.uuid, &self.name, &self.bus_id, self.parent);
+        gpu
+    }
+
+    /// Whether it is the row's, by the best name that both have for it; `None` if they share no kind of name.
+    #[inline]
+    fn is_of(&self, row: &Row) -> Option<bool> {
+        let both = |ours: &str, theirs: &str| !ours.is_empty() && !theirs.is_empty();
+        (row.index.map(|index| index == self.index))
+            .or_else(|| both(&self.uuid, &row.uuid).then(|| self.uuid == row.uuid))
+            .or_else(|| both(&self.bus_id, &row.bus_id).then(|| is_same_address(&self.bus_id, &row.bus_id)))
+            .or_else(|| both(&self.serial, &row.serial).then(|| self.serial == row.serial))
+    }
+
+    /// Takes in what it did not know. The table cuts names short, so a whole one replaces that.
+    #[inline]
+    fn learn(&mut self, row: &Row) {
+        if self.name.ends_with("...") && !row.name.is_empty() && !row.name.ends_with("...") {
+            self.name.clear();
+        }
+        let texts = [&mut self.uuid, &mut self.bus_id, &mut self.serial, &mut self.name];
+        for (ours, theirs) in texts.into_iter().zip([&row.uuid, &row.bus_id, &row.serial, &row.name]) {
+            if ours.is_empty() && !theirs.is_empty() {
+                ours.clone_from(theirs);
+                self.needs_declaring = true;
+            }
+        }
+    }
+}
+
+/// Error messages print a PCI domain with four digits, and rows with eight.
+fn is_same_address(one: &str, other: &str) -> bool {
+    one.trim_start_matches('0').eq_ignore_ascii_case(other.trim_start_matches('0'))
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Devices {
+    all: Vec<Device>,
+    /// The place of the last row's GPU. The next row's is most likely after it.
+    last: usize,
+    /// The anonymous GPUs that have had their turn in this sample, and the time of the last one.
+    had_turns: Vec<usize>,
+    last_turn_us: i64,
+    pub(super) warning: Option<Warning>,
+}
+
+impl Devices {
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Device> {
+        self.all.iter()
+    }
+
+    /// The GPU that an error message is about, if it has had a row.
+    pub(super) fn known(&mut self, row: &Row) -> Option<&mut Device> {
+        self.all.iter_mut().find(|device| device.is_of(row) == Some(true))
+    }
+
+    #[inline]
+    pub(super) fn of(&mut self, row: &Row, habits: &Habits) -> Result<&mut Device, Limit> {
+        let is_named = |place: &usize| self.all[*place].is_of(row) == Some(true);
+        let named = (self.last + 1..self.all.len()).chain(0..self.all.len()).find(is_named);
+        self.last = match named {
+            Some(place) => place,
+            None => self.place_unnamed(row, habits)?,
+        };
+        let device = &mut self.all[self.last];
+        if !row.uuid.is_empty() && !device.uuid.is_empty() && row.uuid != device.uuid {
+            self.warning = Some(Warning::IndexReused(device.index));
+        }
+        device.learn(row);
+        Ok(device)
+    }
+
+    fn place_unnamed(&mut self, row: &Row, habits: &Habits) -> Result<usize, Limit> {
+        if row.is_anonymous() {
+            return self.take_turn(row, habits);
+        }
+        let has_identity = [&row.uuid, &row.bus_id, &row.serial].iter().any(|id| !id.is_empty());
+        let could_be =
+            |device: &Device| device.is_of(row).is_none() && (row.name.is_empty() || device.name == row.name);
+        // Of several GPUs that another part of the log knew by other names, there is no saying which this is.
+        let is_sure = !has_identity || self.all.len() == 1;
+        self.all.iter().position(could_be).filter(|_| is_sure).map_or_else(|| self.add(row), Ok)
+    }
+
+    fn take_turn(&mut self, row: &Row, habits: &Habits) -> Result<usize, Limit> {
+        let time_us = row.stamp.map_or(0, |stamp| stamp.face_value_us(habits.date_order));
+        let step_us = time_us.saturating_sub(core::mem::replace(&mut self.last_turn_us, time_us)).saturating_abs();
+        if row.opens_sample || step_us > habits.turns.pause_us || self.had_turns.len() >= habits.turns.gpus {
+            self.had_turns.clear();
+        }
+        let is_namesake = |device: &Device| device.name == row.name || row.name.is_empty();
+        let is_waiting = |(place, device): (usize, &Device)| is_namesake(device) && !self.had_turns.contains(&place);
+        let waiting = self.all.iter().enumerate().position(is_waiting);
+        let place = waiting.map_or_else(|| self.add(row), Ok)?;
+        self.had_turns.push(place);
+        Ok(place)
+    }
+
+    #[cold]
+    fn add(&mut self, row: &Row) -> Result<usize, Limit> {
+        Limit::Gpus.check(self.all.len() + 1)?;
+        let unused = || (0..=u16::MAX).find(|&index| self.all.iter().all(|device| device.index != index));
+        let index = row.index.or_else(unused).ok_or(Limit::Gpus)?;
+        self.all.push(Device { index, parent: row.parent, needs_declaring: true, ..Device::default() });
+        Ok(self.all.len() - 1)
+    }
+}

@@ -1,0 +1,330 @@
+//! The columns under one header, and the reading of a row by them.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use gpulse_core::{Absence, Meaning, Metric, MetricSet, Reading, Unit};
+
+use super::header::Header;
+use super::row::{Row, Value, is_identity, push_name};
+use super::{Flaw, Format, Limit};
+use crate::line::{Cell, Dialect, Field, Heading, Measure, Notation, Separator, Timestamp};
+
+/// A column that the metric table has no row for. Its metric is [`Metric::local`] of its place among them.
+#[derive(Debug)]
+pub(super) struct Local {
+    pub(super) name: String,
+    pub(super) unit: Unit,
+    /// The unit that stood beside its name, and whether it is a process's. Columns that differ in these are not one.
+    key: (Unit, bool),
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Column {
+    /// Anything but readings.
+    Field(Field),
+    Readings(Readings),
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Readings {
+    metric: Metric,
+    meaning: Meaning,
+    is_of_process: bool,
+    /// That of cells with no unit of their own.
+    measure: Measure,
+}
+
+#[derive(Debug)]
+pub(super) struct Layout {
+    /// The header as it was printed, by which a repeat is known.
+    pub(super) text: String,
+    pub(super) format: Format,
+    /// That of its last row, or else of its header.
+    pub(super) separator: Separator,
+    columns: Vec<Column>,
+    /// A row needs no cells for the nameless columns that a spreadsheet leaves at the end.
+    named: usize,
+    /// Whether a bit of the throttle reasons comes from each of several columns.
+    has_throttle_words: bool,
+    pub(super) has_rows: bool,
+    /// Once a row has named its day, a lesser timestamp is a torn one.
+    has_days: bool,
+}
+
+impl Layout {
+    pub(super) fn new(text: &str, header: &Header<'_>, locals: &mut Vec<Local>) -> Result<Self, Limit> {
+        Limit::Columns.check(header.headings.len())?;
+        let format = match header.dialect {
+            Dialect::Query => Format::QueryGpu,
+            Dialect::Apps => Format::QueryComputeApps,
+            Dialect::Dmon => Format::Dmon,
+            Dialect::Pmon => Format::Pmon,
+            Dialect::Gpulse => Format::Csv,
+        };
+        let fields = distinct_fields(&header.headings);
+        let is_of_process = matches!(format, Format::QueryComputeApps | Format::Pmon);
+        let columns = header.headings.iter().zip(&fields).map(|(heading, &field)| {
+            let measure = heading.measure.unwrap_or(Measure::of(Unit::Number));
+            Ok(Column::Readings(match field {
+                Field::Metric { metric, meaning, .. } => {
+                    Readings { metric, meaning, is_of_process: MetricSet::PROCESS.contains(metric), measure }
+                }
+                Field::Other => {
+                    let metric = local_metric(heading.name, measure.unit(), is_of_process, locals)?;
+                    Readings { metric, meaning: Meaning::Point, is_of_process, measure }
+                }
+                field => return Ok(Column::Field(field)),
+            }))
+        });
+        Ok(Self {
+            text: text.into(),
+            format,
+            separator: header.separator,
+            columns: columns.collect::<Result<_, Limit>>()?,
+            named: header.headings.iter().rposition(|heading| !heading.name.is_empty()).map_or(0, |last| last + 1),
+            has_throttle_words: fields.iter().any(|field| matches!(field, Field::ThrottleReason(_))),
+            has_rows: false,
+            has_days: false,
+        })
+    }
+
+    /// Takes the units of columns that have no metric from the second header line of a monitor.
+    pub(super) fn take_units<'a>(&mut self, units: impl Iterator<Item = &'a str>, locals: &mut [Local]) {
+        for (column, symbol) in self.columns.iter_mut().zip(units).filter(|_| !self.has_rows) {
+            if let (Column::Readings(readings), Some(measure)) = (column, Measure::parse(symbol))
+                && let Some(local) = local_place(readings.metric).and_then(|place| locals.get_mut(place))
+            {
+                (readings.measure, local.unit) = (measure, measure.unit());
+            }
+        }
+    }
+
+    /// Whether nearly any line would pass for one of its rows.
+    pub(super) fn is_lax(&self) -> bool {
+        self.named < 2 || !self.columns.iter().any(Column::is_strict)
+    }
+
+    /// Whether a date before a row would pass for part of its first cell.
+    pub(super) fn opens_with_text(&self) -> bool {
+        !self.columns.first().is_some_and(Column::is_strict)
+    }
+
+    pub(super) fn opens_with_time(&self) -> bool {
+        matches!(self.columns.first(), Some(Column::Field(Field::Time)))
+    }
+
+    /// Fills in `row`, which has been reset, from a line that has a cell for every column from `first` on.
+    #[inline]
+    pub(super) fn read(&mut self, line: &str, separator: Separator, first: usize, row: &mut Row) -> Result<(), Flaw> {
+        let miscount = || Flaw::CellCount { found: separator.cells(line).count(), expected: self.named };
+        let mut cells = separator.cells(line);
+        let mut throttle = Err(Absence::NotAvailable);
+        for (place, column) in self.columns.iter().enumerate().skip(first) {
+            let is_command = matches!(column, Column::Field(Field::Command)) && self.format != Format::Csv;
+            let cell = if is_command { cells.next_leaving(self.columns.len() - place - 1) } else { cells.next() };
+            let read = match (cell, column) {
+                (Some(cell), Column::Readings(readings)) => self.read_value(cell, readings, separator, row),
+                (Some(cell), &Column::Field(Field::ThrottleReason(bit))) => read_throttle(cell, bit, &mut throttle),
+                (Some(cell), &Column::Field(field)) => self.read_field(cell, field, line, row),
+                // pmon prints no name for a process that it may not look at.
+                (None, _) if place >= self.named || is_command && self.format == Format::Pmon => Ok(()),
+                (None, _) => return Err(miscount()),
+            };
+            read.map_err(|expected| match miscount() {
+                flaw @ Flaw::CellCount { found, expected } if found != expected && !self.has_command() => flaw,
+                _ => Flaw::BadCell { cell: place + 1, expected },
+            })?;
+        }
+        if cells.any(|cell| !cell.is_empty()) {
+            return Err(miscount());
+        }
+        self.complete(row, throttle);
+        (self.separator, row.has_semicolons) = (separator, separator == Separator::Semicolon);
+        Ok(())
+    }
+
+    fn has_command(&self) -> bool {
+        self.columns.iter().any(|column| matches!(column, Column::Field(Field::Command)))
+    }
+
+    #[inline]
+    fn complete(&mut self, row: &mut Row, throttle: Reading) {
+        if self.has_throttle_words {
+            let metric = Metric::THROTTLE_REASONS;
+            row.values.push(Value { metric, meaning: Meaning::Point, is_of_process: false, reading: throttle });
+        }
+        if self.format == Format::Csv && row.pid.is_some() {
+            row.values.iter_mut().for_each(give_to_process);
+        }
+        self.has_rows = true;
+        self.has_days |= row.stamp.is_some_and(Timestamp::names_a_day);
+    }
+
+    /// On failure, says what the cell should have been.
+    #[inline]
+    fn read_value(&self, cell: &str, of: &Readings, separator: Separator, row: &mut Row) -> Result<(), &'static str> {
+        let unit = of.measure.unit();
+        let notation = match separator {
+            Separator::Semicolon if of.measure.is_whole() => Notation::AnyGroups,
+            Separator::Comma if unit == Unit::Number => Notation::CommaGroups,
+            _ if of.measure.is_whole() => Notation::CommaGroups,
+            _ => Notation::Decimal,
+        };
+        let reading = match Cell::parse(cell, notation) {
+            Cell::Number(number, Some(own)) if own.unit() == unit => own.steps(number).ok_or(Absence::Failed),
+            Cell::Number(number, own) if own.is_none() || unit == Unit::Number => {
+                of.measure.steps(number).ok_or(Absence::Failed)
+            }
+            Cell::Absent(absence) => Err(absence),
+            Cell::Empty if self.format == Format::Csv => return Ok(()),
+            Cell::Empty => Err(Absence::NotAvailable),
+            Cell::Mask(bits) if of.metric == Metric::THROTTLE_REASONS => Ok(bits as i64),
+            Cell::State(level) if of.metric == Metric::PSTATE => Ok(level.into()),
+            // Nothing says that a column with no metric is numeric, except that all of a monitor's are.
+            _ if of.metric.is_local() && !matches!(self.format, Format::Pmon | Format::Dmon) => return Ok(()),
+            Cell::Number(..) => return Err("in the unit of its column"),
+            _ => return Err("a number"),
+        };
+        row.values.push(Value { metric: of.metric, meaning: of.meaning, is_of_process: of.is_of_process, reading });
+        Ok(())
+    }
+
+    #[inline]
+    fn read_field(&self, cell: &str, field: Field, line: &str, row: &mut Row) -> Result<(), &'static str> {
+        match field {
+            Field::Time => self.read_time(cell, row).ok_or("a timestamp")?,
+            Field::Microseconds if cell.is_empty() => {}
+            Field::Microseconds => row.stamp = Some(Timestamp::Unix(microseconds(cell)?)),
+            Field::Index => row.index = whole(cell).ok_or("the index of a GPU")?,
+            Field::Parent => row.parent = whole(cell).ok_or("the index of a GPU")?,
+            // No system has pids as large as Unix times, which a script may have put before the row.
+            Field::Pid => row.pid = whole(cell).filter(|pid| *pid < Some(1_000_000_000)).ok_or("a pid")?,
+            Field::Command => self.read_text(cell, line, &mut row.command),
+            _ if !is_identity(cell) => {}
+            Field::Name if row.name.is_empty() => self.read_text(cell, line, &mut row.name),
+            Field::Uuid => push_name(&mut row.uuid, cell),
+            Field::BusId => push_name(&mut row.bus_id, cell),
+            Field::Serial => push_name(&mut row.serial, cell),
+            Field::Driver => push_name(&mut row.driver, cell),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn read_time(&self, cell: &str, row: &mut Row) -> Option<()> {
+        let stamp = Timestamp::parse(cell)?;
+        let is_torn = self.has_days && !stamp.names_a_day() && self.time_columns() == 1;
+        row.stamp = Some(row.stamp.map_or(stamp, |earlier| earlier.join(stamp)));
+        (!is_torn).then_some(())
+    }
+
+    fn time_columns(&self) -> usize {
+        self.columns.iter().filter(|column| matches!(column, Column::Field(Field::Time))).count()
+    }
+
+    /// Takes off what a CSV writer has added: doubled quotes, and our own guard against formulas.
+    #[inline]
+    fn read_text(&self, cell: &str, line: &str, to: &mut String) {
+        let cell = cell.strip_prefix('\'').filter(|_| self.format == Format::Csv).unwrap_or(cell);
+        if cell.bytes().fold(false, |any, byte| any | matches!(byte, b'"' | b'\t')) {
+            let was_quoted = line.contains(&alloc::format!("{cell}\""));
+            push_name(to, &cell.replace('\t', " ").replace(if was_quoted { "\"\"" } else { "\"" }, "\""));
+        } else {
+            push_name(to, cell);
+        }
+    }
+}
+
+impl Column {
+    /// Whether it refuses a cell of text.
+    fn is_strict(&self) -> bool {
+        match self {
+            Self::Field(field) => matches!(field, Field::Time | Field::Microseconds | Field::Index | Field::Pid),
+            Self::Readings(readings) => !readings.metric.is_local(),
+        }
+    }
+}
+
+/// The fields of a header, where no two supply the same thing. A column that loses its metric keeps its own name.
+fn distinct_fields(headings: &[Heading<'_>]) -> Vec<Field> {
+    let best_for = |wanted: Metric| {
+        let ranks = headings.iter().enumerate().filter_map(|(place, heading)| match heading.field {
+            Field::Metric { metric, rank, .. } if metric == wanted => Some((rank, place)),
+            _ => None,
+        });
+        ranks.min().map(|(_, place)| place)
+    };
+    let has_mask = best_for(Metric::THROTTLE_REASONS).is_some();
+    let field = |(place, heading): (usize, &Heading<'_>)| match heading.field {
+        Field::Metric { metric, .. } if best_for(metric) == Some(place) => heading.field,
+        _ if headings[..place].iter().any(|earlier| earlier.name == heading.name) => Field::Label,
+        Field::Metric { .. } => Field::Other,
+        Field::ThrottleReason(_) if has_mask => Field::Label,
+        field @ (Field::Time | Field::Other) => field,
+        field if headings[..place].iter().any(|earlier| earlier.field == field) => Field::Label,
+        field => field,
+    };
+    headings.iter().enumerate().map(field).collect()
+}
+
+fn local_metric(name: &str, unit: Unit, is_of_process: bool, locals: &mut Vec<Local>) -> Result<Metric, Limit> {
+    let mut own_name = String::new();
+    push_name(&mut own_name, &name.replace('\t', " "));
+    let is_same = |local: &Local| local.name == own_name && local.key == (unit, is_of_process);
+    let place = locals.iter().position(is_same).unwrap_or_else(|| {
+        locals.push(Local { name: own_name.clone(), unit, key: (unit, is_of_process) });
+        locals.len() - 1
+    });
+    Limit::Columns.check(locals.len())?;
+    Ok(Metric::local(place as u16))
+}
+
+/// The inverse of [`Metric::local`].
+#[inline]
+pub(super) fn local_place(metric: Metric) -> Option<usize> {
+    metric.id().checked_sub(Metric::local(0).id()).map(usize::from)
+}
+
+/// In gpulse's CSV, a row that has a pid may use the short names of a process's metrics.
+fn give_to_process(value: &mut Value) {
+    value.is_of_process = true;
+    value.metric = match value.metric {
+        Metric::MEM_USED => Metric::PROCESS_MEM_USED,
+        Metric::MEM_UTIL => Metric::PROCESS_MEM_UTIL,
+        metric => metric,
+    };
+}
+
+fn read_throttle(cell: &str, bit: i64, reasons: &mut Reading) -> Result<(), &'static str> {
+    match (cell, Cell::parse(cell, Notation::Decimal)) {
+        ("Active", _) => *reasons = Ok(reasons.unwrap_or(0) | bit),
+        ("Not Active", _) => *reasons = Ok(reasons.unwrap_or(0)),
+        (_, Cell::Absent(absence)) => *reasons = reasons.or(Err(absence)),
+        (_, Cell::Empty) => {}
+        _ => return Err("Active or Not Active"),
+    }
+    Ok(())
+}
+
+fn microseconds(cell: &str) -> Result<i64, &'static str> {
+    match Cell::parse(cell, Notation::AnyGroups) {
+        Cell::Number(..) if cell.contains("E+") => Err("exact, since a spreadsheet has rounded it"),
+        Cell::Number(number, None) => number.times(1).ok_or("a time in microseconds"),
+        _ => Err("a time in microseconds"),
+    }
+}
+
+/// A whole number that fits, or `Some(None)` for a marker.
+#[inline]
+fn whole<T: TryFrom<i64>>(cell: &str) -> Option<Option<T>> {
+    match Cell::parse(cell, Notation::AnyGroups) {
+        Cell::Number(number, None) => {
+            let thousandths = number.times(1000).filter(|thousandths| thousandths % 1000 == 0)?;
+            (thousandths / 1000).try_into().ok().map(Some)
+        }
+        Cell::Absent(_) | Cell::Empty => Some(None),
+        _ => None,
+    }
+}

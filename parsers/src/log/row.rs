@@ -1,0 +1,86 @@
+//! What one line of any format says.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use gpulse_core::{Meaning, Metric, Reading};
+
+use super::Format;
+use crate::line::Timestamp;
+
+/// One line's data. It owns its text, so that it can be held back, and is reused, so that reading does not allocate.
+/// Text that is not known is empty.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Row {
+    pub(super) line: u64,
+    pub(super) format: Format,
+    /// The number of the layout that it was read by, in a format that has columns.
+    pub(super) layout: Option<usize>,
+    /// Whether it only says that the GPU cannot be reached.
+    pub(super) is_fault: bool,
+    /// Whether a date line, a banner or a repeated CSV header came before it, so that a new sample begins.
+    pub(super) opens_sample: bool,
+    /// Whether its separator hints at a country where the day comes first.
+    pub(super) has_semicolons: bool,
+    pub(super) stamp: Option<Timestamp>,
+    /// Whether the stamp is that of an earlier line.
+    pub(super) has_inherited_stamp: bool,
+    pub(super) index: Option<u16>,
+    pub(super) parent: Option<u16>,
+    pub(super) uuid: String,
+    pub(super) bus_id: String,
+    pub(super) serial: String,
+    pub(super) name: String,
+    pub(super) driver: String,
+    pub(super) pid: Option<u32>,
+    pub(super) command: String,
+    pub(super) values: Vec<Value>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Value {
+    pub(super) metric: Metric,
+    pub(super) meaning: Meaning,
+    pub(super) is_of_process: bool,
+    pub(super) reading: Reading,
+}
+
+impl Row {
+    #[inline]
+    pub(super) fn reset(&mut self, format: Format, layout: Option<usize>) {
+        (self.format, self.layout, self.is_fault, self.has_semicolons) = (format, layout, false, false);
+        (self.stamp, self.index, self.parent, self.pid) = (None, None, None, None);
+        for text in [&mut self.uuid, &mut self.bus_id, &mut self.serial, &mut self.name, &mut self.command] {
+            text.clear();
+        }
+        self.driver.clear();
+        self.values.clear();
+    }
+
+    /// Whether only its place among its neighbours can say which GPU it is of.
+    pub(super) fn is_anonymous(&self) -> bool {
+        let names_gpu =
+            self.index.is_some() || [&self.uuid, &self.bus_id, &self.serial].iter().any(|id| !id.is_empty());
+        !names_gpu && self.format == Format::QueryGpu
+    }
+
+    /// Whether its stamp may be shared by many samples.
+    #[inline]
+    pub(super) fn has_loose_stamp(&self) -> bool {
+        self.stamp.is_some_and(|stamp| self.has_inherited_stamp || stamp.is_coarse())
+    }
+}
+
+/// Appends a name, cut to a length that no real one reaches.
+#[inline]
+pub(super) fn push_name(to: &mut String, name: &str) {
+    const LONGEST: usize = 4096;
+    let end = (0..=name.len().min(LONGEST)).rfind(|&end| name.is_char_boundary(end)).unwrap_or(0);
+    to.push_str(&name[..end]);
+}
+
+/// Whether a cell names something, rather than being a marker, or the `GPU-` or the zeros that stand for no identity.
+#[inline]
+pub(super) fn is_identity(text: &str) -> bool {
+    !text.starts_with('[') && !matches!(text, "" | "-" | "N/A" | "ERR!" | "GPU-" | "0")
+}
