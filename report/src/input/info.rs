@@ -1,6 +1,10 @@
 //! What reading an input comes to: a description of it, or the reason that it cannot be read.
 
+use gpulse_core::codec::{Tally, VERSION};
+use gpulse_parsers::log::{Flaw, LogError, Outcome, Skipped, Warning};
 use serde::Serialize;
+
+use super::{DateOrder, ReadOptions};
 
 /// What an input turned out to be.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -20,6 +24,60 @@ pub struct InputInfo {
     pub warnings: Vec<String>,
 }
 
+impl InputInfo {
+    pub(super) fn of_log(outcome: Outcome) -> Self {
+        Self {
+            format: outcome.format.name(),
+            skipped: outcome.skipped,
+            first_skipped: outcome.first_skipped.into_iter().map(SkippedLine::of).collect(),
+            has_relative_times: outcome.has_relative_times,
+            warnings: outcome.warnings.into_iter().filter_map(sentence).collect(),
+        }
+    }
+
+    pub(super) fn of_recording(tally: Tally) -> Result<Self, ReadError> {
+        if tally.chunks == 0 {
+            return Err(ReadError::NoChunks);
+        }
+        let is_newer = tally.unknown > 0 || tally.version.is_some_and(|version| version > VERSION);
+        let warning = is_newer.then(|| {
+            format!("a later gpulse wrote it, and {} of its records are new to this one: upgrade", tally.unknown)
+        });
+        Ok(Self { format: "recording", skipped: tally.damaged, warnings: Vec::from_iter(warning), ..Self::default() })
+    }
+
+    pub(super) fn with_damaged_gzip(mut self) -> Self {
+        // The line or chunk in which the stream breaks off has usually been counted already.
+        self.skipped = self.skipped.max(1);
+        self.warnings.push("its gzip stream is cut short or damaged; what came before that was read".into());
+        self
+    }
+}
+
+fn sentence(warning: Warning) -> Option<String> {
+    Some(match warning {
+        Warning::NoRows => "it has a header and no rows".into(),
+        Warning::GuessedDateOrder(order) => {
+            let (first, other) = if order == DateOrder::DayFirst { ("day", "mdy") } else { ("month", "dmy") };
+            format!(
+                "its dates are ambiguous, and were read with the {first} first; if that is wrong, give --dates {other}"
+            )
+        }
+        Warning::TimesTooCoarse => {
+            "many samples share each of its timestamps, so they cannot time it; --row-period gives their spacing".into()
+        }
+        Warning::GpusNotToldApart => {
+            "no column tells GPUs apart, so its rows were read as one GPU's; if there were more, query index too".into()
+        }
+        Warning::IndexReused(index) => {
+            format!(
+                "GPU {index} has more than one UUID, and was read as one GPU; keep each machine's log in its own file"
+            )
+        }
+        _ => return None,
+    })
+}
+
 /// A line of a log that gave no values.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
@@ -28,8 +86,15 @@ pub struct SkippedLine {
     pub number: u64,
     /// Why it was skipped.
     pub reason: String,
-    /// Its start, with control characters replaced.
+    /// Its start, without control characters.
     pub text: String,
+}
+
+impl SkippedLine {
+    fn of(skipped: Skipped) -> Self {
+        let remedy = if matches!(skipped.flaw, Flaw::NoHeader { .. }) { "; --columns names its cells" } else { "" };
+        Self { number: skipped.line, reason: format!("{}{remedy}", skipped.flaw), text: skipped.text }
+    }
 }
 
 /// Why an input cannot be read. The message says what to do about it.
@@ -39,4 +104,75 @@ pub enum ReadError {
     /// There is nothing in it.
     #[error("it is empty")]
     Empty,
+    /// It has rows, and nothing says what their cells are.
+    #[error(
+        "it has no header: name its {cells} columns with --columns, as they were given to nvidia-smi, \
+         such as --columns timestamp,index,power.draw; line {} is: {}", row.number, row.text
+    )]
+    #[non_exhaustive]
+    NoHeader {
+        /// The first row.
+        row: SkippedLine,
+        /// How many cells that has.
+        cells: usize,
+    },
+    /// No row fits the columns that were given. This is the first.
+    #[error("no row fits the names given to --columns; see line {} ({}): {}", .0.number, .0.reason, .0.text)]
+    WrongColumns(SkippedLine),
+    /// No row fits the header. This is the first.
+    #[error("no row fits its header; see line {} ({}): {}", .0.number, .0.reason, .0.text)]
+    NoRowFits(SkippedLine),
+    /// `nvidia-smi` printed this error and no readings.
+    #[error("it holds an error from nvidia-smi and no readings; line {} is: {}", .0.number, .0.text)]
+    OnlyErrors(SkippedLine),
+    /// It is in no format that we know. This is its first line.
+    #[error(
+        "it is not a gpulse recording or CSV, nor the output of nvidia-smi (plain, --query-gpu, \
+         --query-compute-apps, pmon, dmon or -L); line {} is: {}", .0.number, .0.text
+    )]
+    Unrecognised(SkippedLine),
+    /// It is packed in a way that we do not open.
+    #[error("it is {0}: unpack it, or save it as CSV")]
+    Packed(&'static str),
+    /// Its gzip stream breaks off before it gives anything.
+    #[error("its gzip stream is cut short or damaged, and nothing in it can be read")]
+    DamagedGzip,
+    /// It is a recording without one sound chunk.
+    #[error(
+        "it is a recording with no whole chunk: it was cut short or damaged, or its recorder has only just started"
+    )]
+    NoChunks,
+    /// It passes one of the limits on a log.
+    #[error("line {line} passes the limit of {limit}: check that it is a log, or split it")]
+    #[non_exhaustive]
+    TooMuch {
+        /// The line's number.
+        line: u64,
+        /// The limit, such as `1024 GPUs`.
+        limit: String,
+    },
+    /// A date shows that those before it were read with day and month the wrong way round.
+    #[error("the date on line {line} shows that day and month were read the wrong way round: give --dates dmy or mdy")]
+    #[non_exhaustive]
+    DateOrder {
+        /// The line's number.
+        line: u64,
+    },
+}
+
+impl ReadError {
+    pub(super) fn of(error: LogError, options: &ReadOptions) -> Self {
+        match error {
+            LogError::TooMuch { line, limit } => Self::TooMuch { line, limit: limit.to_string() },
+            LogError::DateOrder { line } => Self::DateOrder { line },
+            LogError::Unreadable(skipped) => match (skipped.flaw, SkippedLine::of(skipped)) {
+                (Flaw::NoHeader { cells }, row) => Self::NoHeader { row, cells },
+                (Flaw::Error, line) => Self::OnlyErrors(line),
+                (_, row) if options.columns.is_some() => Self::WrongColumns(row),
+                (Flaw::Foreign, line) => Self::Unrecognised(line),
+                (_, row) => Self::NoRowFits(row),
+            },
+            _ => Self::Empty,
+        }
+    }
 }
