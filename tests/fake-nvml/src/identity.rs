@@ -43,6 +43,9 @@ exports! {
     fn nvmlDeviceGetMinorNumber(device: Handle, minor: Out<u32>) about device |call| {
         minor.set(call.whole()?.gpu() as u32)
     };
+    fn nvmlDeviceGetCudaComputeCapability(device: Handle, major: Out<i32>, minor: Out<i32>) about device |_| {
+        major.set(9).and(minor.set(0))
+    };
     fn nvmlDeviceGetPciInfo_v3(device: Handle, info: Out<PciInfo>) about device |call| {
         let mut pci = PciInfo { bus: 0x1A + call.whole()?.gpu() as u32, ..PciInfo::ZERO };
         Out(pci.bus_id_legacy.as_mut_ptr()).set_text(16, &format!("0000:{:02X}:00.0", pci.bus))?;

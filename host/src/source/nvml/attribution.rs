@@ -1,0 +1,204 @@
+//! Each process's share of a GPU's utilisation, and whether the driver's word on it can be believed.
+//!
+//! The driver has entries only for processes that were active, so a listed process without one was idle. But in some
+//! containers the entries carry the host's pids while the lists carry the container's, and on some GPUs every entry
+//! says 0. Everyone would then look idle, so an absence of entries counts only while nothing speaks against it.
+
+use gpulse_core::{Clock, MILLISECOND, Metric, Time};
+
+use super::abi::{self, ProcessSample, ProcessSampleV2, ProcessesUtilization};
+use super::error::Error;
+use super::gauges::Poll;
+use super::link::Link;
+use super::roster::Tenant;
+use super::scratch::Scratch;
+use super::stamps::{Epoch, WOBBLE_US, time_of};
+
+/// The driver adds to its history every 1/6 s to 1 s. Sooner than the first there is nothing new to ask for, and
+/// sooner than the second silence does not mean idleness.
+const SHORTEST_STEP_US: i64 = 160 * MILLISECOND;
+const LONGEST_STEP_US: i64 = 990 * MILLISECOND;
+/// From this utilisation of the whole GPU, in thousandths of a percent, some process ought to own up to it.
+const BUSY: i64 = 50_000;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Trust {
+    /// Nothing has been active yet.
+    Untested,
+    /// A listed process has had an active entry.
+    Earned,
+    /// There has been activity, but never under a listed pid.
+    Refuted,
+}
+
+/// What one call's entries showed.
+#[derive(Default)]
+struct Evidence {
+    newest: Option<Time>,
+    has_active_tenant: bool,
+    has_active_stranger: bool,
+}
+
+pub(super) struct Attribution {
+    pub(super) trust: Trust,
+    /// Set by whichever timestamps of this GPU are seen first.
+    pub(super) epoch: Epoch,
+    uses_newer_call: bool,
+    capacity: usize,
+    /// Where the next window starts.
+    cursor: Option<Time>,
+    last_asked: Time,
+    /// Pids listed since the last window, whose entries are no strangers even if they have left since.
+    recent: heapless::Vec<u32, 64>,
+}
+
+impl Attribution {
+    pub(super) fn new() -> Self {
+        Self {
+            trust: Trust::Untested,
+            epoch: Epoch::default(),
+            uses_newer_call: false,
+            capacity: 128,
+            cursor: None,
+            last_asked: Time::MIN,
+            recent: heapless::Vec::new(),
+        }
+    }
+
+    pub(super) fn probe(&mut self, link: &Link<'_>, scratch: &mut Scratch) -> Result<(), Error> {
+        let mut stamp = None;
+        let mut note = |sample: ProcessSample| stamp = stamp.or(is_sane(&sample).then_some(sample.time_stamp));
+        match self.fetch(false, link, scratch, 0, &mut note) {
+            Err(error) if error.is_unsupported() => {
+                self.uses_newer_call = true;
+                self.fetch(true, link, scratch, 0, &mut note)
+            }
+            result => result,
+        }?;
+        self.epoch = stamp.map_or(self.epoch, Epoch::of);
+        Ok(())
+    }
+
+    /// Takes note of a list.
+    pub(super) fn remember(&mut self, tenants: &[Tenant]) {
+        for tenant in tenants.iter().take(self.recent.capacity()).filter(|_| self.trust != Trust::Earned) {
+            if !self.recent.contains(&tenant.pid) {
+                self.recent.push(tenant.pid).ok();
+            }
+        }
+    }
+
+    /// Fills in the `percents` of those that were active since the last window. `false` if it is too soon to tell.
+    pub(super) fn measure(
+        &mut self,
+        link: &Link<'_>,
+        scratch: &mut Scratch,
+        poll: &mut Poll<'_>,
+        clock: Clock,
+        tenants: &mut [Tenant],
+    ) -> Result<bool, Error> {
+        let now = clock.time;
+        if now.since(self.last_asked) < SHORTEST_STEP_US {
+            return Ok(false);
+        }
+        self.last_asked = now;
+        let start = *self.cursor.get_or_insert(now.plus(-LONGEST_STEP_US));
+        let is_in_doubt = self.trust != Trust::Earned && poll.value(Metric::GPU_UTIL).is_ok_and(|util| util >= BUSY);
+        let mut evidence = Evidence::default();
+        // The call costs 2 ms, so it is spared where there is nobody to ask about.
+        if !tenants.is_empty() || is_in_doubt {
+            evidence = self.examine(self.uses_newer_call, link, scratch, clock, start, tenants)?;
+        }
+        if is_in_doubt && !self.uses_newer_call && !evidence.has_active_tenant && !evidence.has_active_stranger {
+            let second = self.examine(true, link, scratch, clock, start, tenants);
+            if let Some(second) = second.ok().filter(|second| second.has_active_tenant) {
+                (evidence, self.uses_newer_call) = (second, true);
+            }
+        }
+        if evidence.newest.is_none() && now.since(start) < LONGEST_STEP_US {
+            return Ok(false);
+        }
+        if evidence.has_active_tenant {
+            self.trust = Trust::Earned;
+        } else if self.trust == Trust::Untested && (evidence.has_active_stranger || is_in_doubt && !tenants.is_empty())
+        {
+            self.trust = Trust::Refuted;
+        }
+        // An idle stretch is left behind too, or it would dilute the mean of the window in which work resumes.
+        self.cursor = Some(evidence.newest.map_or(now, |newest| newest.plus(WOBBLE_US)));
+        self.recent.clear();
+        self.remember(tenants);
+        Ok(true)
+    }
+
+    fn examine(
+        &mut self,
+        newer_call: bool,
+        link: &Link<'_>,
+        scratch: &mut Scratch,
+        host: Clock,
+        start: Time,
+        tenants: &mut [Tenant],
+    ) -> Result<Evidence, Error> {
+        let clock = self.epoch.clock(host);
+        let (mut evidence, recent) = (Evidence::default(), self.recent.clone());
+        let last_seen = clock.to_unix_us(start).try_into().unwrap_or(0);
+        self.fetch(newer_call, link, scratch, last_seen, &mut |sample| {
+            let time = time_of(sample.time_stamp, clock);
+            // A slow call may have entries from after the clock was read.
+            if !is_sane(&sample) || time <= start || time.since(clock.time) > 10 * LONGEST_STEP_US {
+                return;
+            }
+            evidence.newest = evidence.newest.max(Some(time.min(clock.time)));
+            let tenant = tenants.binary_search_by_key(&sample.pid, |tenant| tenant.pid).ok();
+            let is_active = sample.sm_util > 0 || sample.mem_util > 0;
+            let is_known = tenant.is_some() || recent.contains(&sample.pid);
+            evidence.has_active_tenant |= is_active && is_known;
+            evidence.has_active_stranger |= is_active && !is_known;
+            if let Some(place) = tenant {
+                tenants[place].percents = Some([sample.sm_util, sample.mem_util]);
+            }
+        })?;
+        Ok(evidence)
+    }
+
+    fn fetch(
+        &mut self,
+        newer_call: bool,
+        link: &Link<'_>,
+        scratch: &mut Scratch,
+        last_seen: u64,
+        visit: &mut dyn FnMut(ProcessSample),
+    ) -> Result<(), Error> {
+        if !newer_call {
+            let samples = scratch.fill(&mut self.capacity, |count, samples| {
+                // SAFETY: `fill` gives an array and its length.
+                unsafe { link.api.process_utilization_v1(link.handle, samples, count, last_seen) }
+            })?;
+            samples.iter().copied().for_each(visit);
+            return Ok(());
+        }
+        let samples = scratch.fill(&mut self.capacity, |count, samples| {
+            let mut info = ProcessesUtilization {
+                version: abi::PROCESSES_UTILIZATION_VERSION,
+                process_samples_count: *count,
+                last_seen_time_stamp: last_seen,
+                proc_util_array: samples,
+            };
+            // SAFETY: `fill` gives an array and its length.
+            let result = unsafe { link.api.process_utilization_v2(link.handle, &mut info) };
+            *count = info.process_samples_count;
+            result
+        })?;
+        for &ProcessSampleV2 { pid, time_stamp, sm_util, mem_util, enc_util, dec_util, .. } in samples {
+            visit(ProcessSample { pid, time_stamp, sm_util, mem_util, enc_util, dec_util });
+        }
+        Ok(())
+    }
+}
+
+/// Drivers have padded the array with nonsense.
+fn is_sane(sample: &ProcessSample) -> bool {
+    let percents = [sample.sm_util, sample.mem_util, sample.enc_util, sample.dec_util];
+    sample.pid != 0 && percents.iter().all(|&percent| percent <= 100)
+}

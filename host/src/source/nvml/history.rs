@@ -1,0 +1,166 @@
+//! Draining the driver's own buffers of power and utilisation, so that each sample is given once and in order.
+//!
+//! Every drain asks for the whole buffer. The overlap with the last one shows that nothing was lost, and our place in
+//! it is kept in monotonic time, which a step of the wall clock does not move.
+
+use gpulse_core::{Clock, Meaning, Metric, SECOND, Time};
+
+use super::abi::{self, BufferedSample};
+use super::api::integer;
+use super::error::Error;
+use super::gauges::{PERCENT, Poll, milli};
+use super::link::Link;
+use super::scratch::Scratch;
+use super::stamps::{Epoch, WOBBLE_US, time_of};
+use crate::source::{Lost, Output, Request};
+
+/// One of the driver's buffers.
+pub(super) struct Buffer {
+    pub(super) metric: Metric,
+    kind: u32,
+    meaning: Meaning,
+    /// Well within its depth, which on an H100 is 2.4 s of power and 14 s of utilisation.
+    pub(super) drain_us: i64,
+    /// With no sample as new as this, the driver has stopped taking them.
+    stale_us: i64,
+}
+
+#[rustfmt::skip]
+pub(super) static BUFFERS: [Buffer; 3] = [
+    Buffer { metric: Metric::POWER, kind: abi::SAMPLES_POWER, meaning: Meaning::Filtered, drain_us: SECOND, stale_us: SECOND / 2 },
+    Buffer { metric: Metric::GPU_UTIL, kind: abi::SAMPLES_GPU_UTIL, meaning: Meaning::Mean, drain_us: 10 * SECOND, stale_us: 2 * SECOND },
+    Buffer { metric: Metric::MEM_UTIL, kind: abi::SAMPLES_MEM_UTIL, meaning: Meaning::Mean, drain_us: 10 * SECOND, stale_us: 2 * SECOND },
+];
+
+/// How often a buffer is tried while it gives nothing, and polling stands in for it.
+const RETRY_US: i64 = SECOND;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    Flowing,
+    /// One drain failed. What it missed is still in the buffer.
+    Stumbled,
+    /// It is empty, stale or failing.
+    Dry,
+}
+
+/// Our place in one buffer of one GPU.
+pub(super) struct History {
+    pub(super) buffer: &'static Buffer,
+    state: State,
+    capacity: usize,
+    /// The time of the last sample given.
+    cursor: Option<Time>,
+    /// If that sample was the buffer's: its timestamp, and the driver's clock at that drain.
+    anchor: Option<(u64, Clock)>,
+}
+
+impl History {
+    /// Starts after `cursor`, or else at the request's `since`.
+    pub(super) fn new(buffer: &'static Buffer, cursor: Option<Time>) -> Self {
+        Self { buffer, state: State::Flowing, capacity: 256, cursor, anchor: None }
+    }
+
+    /// Whether the GPU has this buffer, and the epoch of its timestamps if it holds any.
+    pub(super) fn probe(&mut self, link: &Link<'_>, scratch: &mut Scratch) -> Result<Option<Epoch>, Error> {
+        let (samples, _) = self.fetch(link, scratch).map_err(Error::of_an_id)?;
+        Ok(samples.last().map(|newest| Epoch::of(newest.time_stamp)))
+    }
+
+    /// Gives what is new in the buffer. While there is nothing, polled values keep the same series going.
+    pub(super) fn drain(
+        &mut self,
+        link: &mut Link<'_>,
+        scratch: &mut Scratch,
+        poll: &mut Poll<'_>,
+        request: &Request,
+        out: &mut Output<'_>,
+    ) -> Result<(), Lost> {
+        let Buffer { metric, meaning, drain_us, stale_us, .. } = *self.buffer;
+        let now = request.clock.time;
+        let fetched = self.fetch(link, scratch);
+        let state = match link.judge(fetched)? {
+            Ok((samples, value_type)) => {
+                self.give(samples, value_type, poll, request, out);
+                let is_fresh = self.anchor.is_some() && self.cursor > Some(now.plus(-stale_us));
+                if is_fresh { State::Flowing } else { State::Dry }
+            }
+            Err(_) if self.state == State::Flowing && self.anchor.is_some() => State::Stumbled,
+            Err(_) => State::Dry,
+        };
+        if state == State::Dry && self.cursor < Some(now) {
+            out.value(metric, meaning, link.judge(poll.value(metric))?);
+            (self.cursor, self.anchor) = (Some(now), None);
+        }
+        if std::mem::replace(&mut self.state, state) != state {
+            let _ = if state == State::Flowing { drain_us } else { RETRY_US };
+        }
+        Ok(())
+    }
+
+    /// The whole buffer, oldest first, and the type of its values.
+    fn fetch<'a>(&mut self, link: &Link<'_>, scratch: &'a mut Scratch) -> Result<(&'a [BufferedSample], u32), Error> {
+        let mut value_type = abi::VALUE_U32;
+        let samples = scratch.fill(&mut self.capacity, |count, samples| {
+            // SAFETY: `fill` gives an array and its length.
+            unsafe { link.api.samples(link.handle, self.buffer.kind, 0, &mut value_type, count, samples) }
+        })?;
+        let written = samples.iter().rposition(|sample| sample.time_stamp != 0).map_or(0, |last| last + 1);
+        Ok((&samples[..written], value_type))
+    }
+
+    fn give(
+        &mut self,
+        samples: &[BufferedSample],
+        value_type: u32,
+        poll: &mut Poll<'_>,
+        request: &Request,
+        out: &mut Output<'_>,
+    ) {
+        let Some(newest) = samples.last() else { return };
+        let Buffer { metric, meaning, .. } = *self.buffer;
+        let clock = Epoch::of(newest.time_stamp).clock(request.clock);
+        let mut cursor = self.cursor.unwrap_or_else(|| self.first_cursor(samples, clock, request.since));
+        // A driver that stamps a sample for good as it takes it now holds some from before a step of the wall clock.
+        let kept = self.anchor.and_then(|(stamp, then)| {
+            Some((&samples[samples.iter().rposition(|sample| sample.time_stamp == stamp)? + 1..], then))
+        });
+        let stepped = |&(_, then): &(_, Clock)| clock.to_time(then.unix_us).since(then.time).abs() > WOBBLE_US;
+        let (unseen, earlier_clock) =
+            kept.map_or((samples, clock), |kept| (kept.0, if stepped(&kept) { kept.1 } else { clock }));
+        if self.anchor.is_some() && kept.is_none() {
+            out.dropped(overwritten(samples, clock, cursor));
+        }
+        for sample in unseen {
+            let readings = [clock, earlier_clock].map(|clock| time_of(sample.time_stamp, clock));
+            // One that was taken during this very call is left for the next.
+            let is_new = |time: &Time| time.since(cursor) >= WOBBLE_US && *time <= clock.time;
+            let Some(time) = readings.into_iter().filter(is_new).min() else { continue };
+            let value = integer(sample.sample_value, value_type).and_then(|number| match metric {
+                Metric::POWER => poll.plausible_power(number),
+                _ => milli(number, PERCENT),
+            });
+            out.value_at(time, metric, meaning, value.map_err(Error::absence));
+            cursor = time;
+            (self.cursor, self.anchor) = (Some(time), Some((sample.time_stamp, clock)));
+        }
+    }
+
+    /// A time just before the last sample that is not after `since`, unless that one is stale.
+    fn first_cursor(&self, samples: &[BufferedSample], clock: Clock, since: Time) -> Time {
+        let times = samples.iter().map(|sample| time_of(sample.time_stamp, clock));
+        let lead = times.filter(|time| (0..self.buffer.stale_us).contains(&since.since(*time))).max();
+        lead.unwrap_or(since).plus(-WOBBLE_US)
+    }
+}
+
+/// About how many samples after `cursor` the driver overwrote before we came back for them.
+fn overwritten(samples: &[BufferedSample], clock: Clock, cursor: Time) -> u64 {
+    let [oldest, .., newest] = samples else { return 0 };
+    let [oldest, newest] = [oldest, newest].map(|sample| time_of(sample.time_stamp, clock));
+    let spacing_us = newest.since(oldest) / (samples.len() as i64 - 1);
+    if spacing_us <= 0 || oldest > clock.time {
+        return 0;
+    }
+    ((oldest.since(cursor) + spacing_us / 2) / spacing_us - 1).try_into().unwrap_or(0)
+}
