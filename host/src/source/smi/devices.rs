@@ -1,0 +1,132 @@
+//! The figures of whole GPUs, from `--query-gpu`.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use gpulse_core::{Absence, Meaning, Metric, MetricSet, Reading, Record, SECOND, Sample, Time};
+
+use super::feed::{Invocation, Listener, News};
+use super::slots::Slots;
+use super::stock::{self, Stock};
+use crate::clock;
+use crate::source::Output;
+
+/// The ways to ask for these metrics: in a loop, or else once each time.
+pub(super) fn invocations(stock: &Stock, metrics: MetricSet, period_us: i64) -> Vec<Invocation> {
+    let fields = stock.fields_for(metrics);
+    let once = stock::query("gpu", &fields);
+    // Old drivers have only the flag for whole seconds.
+    let flag = if period_us % SECOND == 0 { ("-l", period_us / SECOND) } else { ("-lms", (period_us / 1000).max(1)) };
+    let looped = [&once[..], &[flag.0.into(), flag.1.to_string()]].concat();
+    [looped, once].map(|arguments| Invocation { arguments, columns: Some(fields.clone()), may_be_silent: false }).into()
+}
+
+/// The latest two readings of one metric. Our ticks and the child's drift past each other, so two may be new.
+#[derive(Clone, Copy, Debug)]
+struct Latest {
+    meaning: Meaning,
+    readings: [(Time, Reading); 2],
+    undelivered: usize,
+}
+
+#[derive(Clone, Debug)]
+struct Figures {
+    /// When it last had a row.
+    heard: Time,
+    /// By metric id.
+    metrics: Vec<Option<Latest>>,
+}
+
+/// What the feed has found and the source has yet to deliver.
+#[derive(Debug)]
+pub(super) struct Board {
+    gpus: Vec<Figures>,
+    /// When a child last gave a row of any GPU, or failed.
+    heard: Time,
+}
+
+impl Board {
+    pub(super) fn new(stock: &Stock) -> Self {
+        let figures = Figures { heard: Time::MIN, metrics: vec![None; Metric::table().count()] };
+        let mut board = Self { gpus: vec![figures; stock.devices.len()], heard: stock.time };
+        stock.samples.iter().for_each(|sample| board.put(sample.series.gpu.into(), stock.time, sample));
+        board
+    }
+
+    fn put(&mut self, slot: usize, time: Time, sample: &Sample) {
+        let Some(gpu) = self.gpus.get_mut(slot) else { return };
+        (gpu.heard, self.heard) = (time, time);
+        if let Some(place) = gpu.metrics.get_mut(usize::from(sample.series.metric.id())) {
+            let reading = (time, sample.value);
+            let (earlier, undelivered) = place.map_or((reading, 0), |latest| (latest.readings[1], latest.undelivered));
+            let undelivered = undelivered.saturating_add(1);
+            *place = Some(Latest { meaning: sample.series.meaning, readings: [earlier, reading], undelivered });
+        }
+    }
+
+    pub(super) fn latest(&self, slot: usize, metric: Metric) -> Option<Reading> {
+        Some(self.gpus.get(slot)?.metrics.get(usize::from(metric.id()))?.as_ref()?.readings[1].1)
+    }
+
+    /// Why a GPU has had no row since `time`, if it has not.
+    pub(super) fn trouble_since(&self, slot: usize, time: Time) -> Option<Absence> {
+        let is_overdue = self.gpus.get(slot).is_none_or(|gpu| gpu.heard < time);
+        is_overdue.then_some(if self.heard < time { Absence::TimedOut } else { Absence::Lost })
+    }
+
+    /// Gives what is new of a metric, each reading once and at the time when it came.
+    pub(super) fn deliver(&mut self, slot: usize, metric: Metric, out: &mut Output<'_>) {
+        let Some(latest) = self.entry(slot, metric) else { return };
+        // More than two are new only for a metric that is wanted less often than the child prints.
+        let new = match std::mem::take(&mut latest.undelivered) {
+            new @ 0..=2 => new,
+            _ => 1,
+        };
+        for &(time, reading) in &latest.readings[2 - new..] {
+            out.value_at(time, metric, latest.meaning, reading);
+        }
+    }
+
+    /// Says that a metric's last value holds no longer.
+    pub(super) fn withdraw(&mut self, slot: usize, metric: Metric, reason: Absence, out: &mut Output<'_>) {
+        if let Some(latest) = self.entry(slot, metric) {
+            latest.undelivered = 0;
+            out.value(metric, latest.meaning, Err(reason));
+        }
+    }
+
+    fn entry(&mut self, slot: usize, metric: Metric) -> Option<&mut Latest> {
+        self.gpus.get_mut(slot)?.metrics.get_mut(usize::from(metric.id()))?.as_mut()
+    }
+}
+
+/// Both sides leave a board whole at every step, so a panic on one need not stop the other.
+pub(super) fn lock<T>(board: &Mutex<T>) -> MutexGuard<'_, T> {
+    board.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub(super) struct Scribe {
+    pub(super) board: Arc<Mutex<Board>>,
+    pub(super) slots: Slots,
+}
+
+impl Listener for Scribe {
+    fn record(&mut self, record: Record<'_>) {
+        match record {
+            Record::Gpu(gpu) => self.slots.declare(&gpu),
+            Record::Sample(sample) => {
+                if let Some(slot) = self.slots.of(sample.series.gpu) {
+                    let mut board = lock(&self.board);
+                    // Read under the lock, so that it is later than any absence that has been delivered.
+                    board.put(slot, clock::now(), &sample);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn news(&mut self, news: News) {
+        if news != News::Hung {
+            lock(&self.board).heard = clock::now();
+        }
+    }
+}
