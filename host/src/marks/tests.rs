@@ -127,8 +127,8 @@ fn the_ring_works_again_after_any_scribbling() {
             let mask = [u64::MAX, 0xFFFF_FFFF_0001_FFFF][round as usize % 2];
             ring.word(index).store(noise & mask, Ordering::Relaxed);
         }
-        assert_eq!(read(&ring, &mut reader, now_us).0, []);
-        assert_eq!(read(&ring, &mut reader, now_us + PATIENCE_US).0, []);
+        assert_eq!(read(&ring, &mut reader, now_us).0, [0_u64; 0]);
+        assert_eq!(read(&ring, &mut reader, now_us + PATIENCE_US).0, [0_u64; 0]);
         ring.push(&entry(Edge::Begin, 9, "after"));
         assert_eq!(read(&ring, &mut reader, now_us + PATIENCE_US), (vec![9], 0));
     }
