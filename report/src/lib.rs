@@ -10,7 +10,6 @@
 //! | The samples in another format | [`export`] |
 
 #![forbid(unsafe_code)]
-#![expect(dead_code, unused_imports, reason = "the findings and the text are not complete")]
 
 pub mod export;
 mod findings;

@@ -62,6 +62,10 @@ impl Summary {
         let json = serde_json::to_string_pretty(self).unwrap_or_default();
         json.lines().map(|line| crate::printable(line).into_owned() + "\n").collect()
     }
+
+    pub(crate) fn has_many_hosts(&self) -> bool {
+        self.gpus.windows(2).any(|pair| pair[0].host != pair[1].host)
+    }
 }
 
 /// One GPU, or one partition of a GPU.
@@ -95,6 +99,20 @@ pub struct GpuSummary {
     /// The first and the last of its samples' times.
     #[serde(skip)]
     pub(crate) span: gpulse_core::stats::Span,
+}
+
+impl GpuSummary {
+    /// The memory installed, or failing that the sum of what is used and what is free.
+    pub(crate) fn mem_total(&self) -> Option<f64> {
+        let metrics = &self.metrics;
+        let sum = || Some(metrics.max("mem_used")? + metrics.get("mem_free")?.min?);
+        metrics.max("mem_total").or_else(sum).filter(|&total| total > 0.0)
+    }
+
+    /// Whether the job is known to have stayed off it.
+    pub(crate) fn is_outside_job(&self) -> bool {
+        self.job.as_ref().is_some_and(|job| job.used == Some(false))
+    }
 }
 
 /// The mean of a metric in each of some equal steps over the whole report; empty if it has no values over time.
@@ -312,7 +330,7 @@ pub struct Stats {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<&'static str>,
     #[serde(skip)]
-    pub(crate) unit: &'static str,
+    pub(crate) unit: Option<gpulse_core::Unit>,
 }
 
 /// Bytes and counts stay integers in JSON.

@@ -87,6 +87,9 @@ impl<W: Write> Sink for Jsonl<W> {
         if series.metric == Metric::POWER && series.meaning == Meaning::Filtered {
             line.text(",\"buffered\":true");
         }
+        if let Some(time) = time.filter(|_| self.times.are_relative) {
+            line.text(",\"relative_us\":").integer(time.as_us());
+        }
         line.text(if self.is_replay { ",\"replay\":true}" } else { "}" }).end_line();
     }
 

@@ -1,11 +1,22 @@
 //! The samples in other formats. Each export is a [`Sink`](gpulse_core::Sink) over a [`Write`](std::io::Write).
 //!
-//! A sink cannot fail, so an export keeps its first error, writes no more, and returns it from `finish`. One that is
-//! flushed, as a live stream is once a second, writes out all that it has.
+//! [`Export`] writes any [`Format`] from an input that can be read twice, since a table must know its columns before
+//! its first row. [`Jsonl`] and [`Csv`] also serve a live stream, and write out all that they have when flushed.
 //!
+//! A sink cannot fail, so an export keeps its first error, writes no more, and returns the error at the end.
 
 mod context;
+mod csv;
+mod format;
+mod held;
 mod jsonl;
+mod layout;
+mod matrix;
+mod order;
 mod output;
+mod state_log;
 
-pub use jsonl::Jsonl;
+pub use self::csv::Csv;
+pub use self::format::{Export, ExportError, Format, Pass};
+pub use self::jsonl::Jsonl;
+pub use self::layout::Layout;

@@ -21,6 +21,7 @@ use std::mem::take;
 use gpulse_core::stats::{Cadence, Span};
 use gpulse_core::{Clock, Dropped, Event, EventKind, Job, Loss, Origin, Record, Sample, Sink, Time};
 pub(crate) use process::MAX_PROCESSES;
+pub(crate) use timeline::CHART_STEPS;
 
 use self::columns::Columns;
 use self::events::EventLog;
@@ -299,7 +300,8 @@ impl Sink for Summarizer {
         match record {
             Record::Sample(sample) => return self.sample(sample),
             Record::Clock(clock) if !self.input.has_begun => {
-                return self.input.clock = self.input.clock.or(Some(clock));
+                self.input.clock.get_or_insert(clock);
+                return;
             }
             Record::Origin(origin) if !self.input.has_begun => self.begin_input(Some(&origin)),
             _ if !self.input.has_begun => self.begin_input(None),

@@ -206,7 +206,7 @@ impl Track {
             p95: quantity(percentile(95)),
             increase: quantity(self.increase()),
             status: self.absence.filter(|_| self.gauge.max().is_none()).map(Absence::name),
-            unit: unit.name(),
+            unit: Some(unit),
         })
     }
 }

@@ -1,0 +1,251 @@
+//! gpulse's own CSV, which it also reads.
+
+use std::collections::HashMap;
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use gpulse_core::{Absence, Gpu, Meaning, Metric, MetricSet, Record, Sample, Series, Sink, Time, Unit};
+
+use super::Layout;
+use super::context::{Names, Times};
+use super::order::InOrder;
+use super::output::{Output, csv_cell};
+use crate::SummaryOptions;
+
+/// A row for each instant of each GPU, and of each process on it, with a column for each metric.
+#[derive(Debug)]
+pub struct Csv<W> {
+    table: Table<W>,
+    times: Times,
+    names: Names,
+    /// `None` for a live stream, whose rows cannot wait.
+    order: Option<InOrder<Cell>>,
+    is_recording: bool,
+}
+
+impl<W: Write> Csv<W> {
+    /// Writes the stream that `layout` has seen, within the window of `options`. A recording's rows are put in order.
+    pub fn new(writer: W, layout: &Layout, options: &SummaryOptions) -> Self {
+        let mut table = Table::new(writer, layout.has_processes, layout.has_uuids, layout.has_partitions);
+        for gpu in &layout.gpus {
+            for &(series, _) in &gpu.series {
+                let is_second = series.pid.is_none() && gpu.main_series(series.metric) != Some(series);
+                table.seconds.extend(is_second.then_some(series));
+                table.add_column(
+                    Key { of_process: series.pid.is_some(), metric: series.metric, is_second },
+                    &layout.names,
+                );
+            }
+        }
+        Self::start(table, options, Some(InOrder::new()))
+    }
+
+    /// Writes a live stream of `metrics`, each row as soon as it is whole, so that buffered samples come late.
+    ///
+    /// If power `is_polled` at a fixed rate, the driver's buffered samples get a column of their own.
+    pub fn live(writer: W, metrics: MetricSet, is_polled: bool) -> Self {
+        let mut table = Table::new(writer, metrics.intersects(MetricSet::PROCESS), false, false);
+        let names = Names::new(csv_cell);
+        table.is_buffer_second = is_polled;
+        for metric in metrics.iter() {
+            table.add_column(Key { of_process: MetricSet::PROCESS.contains(metric), metric, is_second: false }, &names);
+        }
+        if is_polled && metrics.contains(Metric::POWER) {
+            table.add_column(Key { of_process: false, metric: Metric::POWER, is_second: true }, &names);
+        }
+        Self::start(table, &SummaryOptions::default(), None)
+    }
+
+    fn start(mut table: Table<W>, options: &SummaryOptions, order: Option<InOrder<Cell>>) -> Self {
+        table.write_header();
+        Self { table, times: Times::new(options), names: Names::new(csv_cell), order, is_recording: false }
+    }
+
+    /// Whether a write has failed, so that there is no point in going on.
+    pub fn has_failed(&self) -> bool {
+        self.table.output.has_failed()
+    }
+
+    /// Writes what is left, and returns the first error.
+    pub fn finish(mut self) -> io::Result<()> {
+        if let Some(order) = &mut self.order {
+            order.drain(|_, cell| self.table.put(cell));
+        }
+        self.table.end_row();
+        self.table.output.finish()
+    }
+}
+
+impl<W: Write> Sink for Csv<W> {
+    fn record(&mut self, record: Record<'_>) {
+        self.times.note(&record);
+        self.names.note(&record);
+        match record {
+            Record::Sample(sample) => self.sample(sample),
+            Record::Clock(_) => self.is_recording = true,
+            Record::Gpu(gpu) => self.table.declare(gpu),
+            _ => {}
+        }
+    }
+
+    fn sample(&mut self, Sample { time, series, value, .. }: Sample) {
+        let time = time.map(|time| self.times.unix(time));
+        // A log's row of dashes still says that the GPU or the process was there.
+        let is_void = value.is_err_and(|absence| self.is_recording || absence == Absence::Gone);
+        if is_void || !self.times.wants(time) {
+            return;
+        }
+        let command = series.pid.and_then(|pid| self.names.command(pid).cloned());
+        let cell = Cell { time, time_us: self.times.known_us(time), series, value: value.ok(), command };
+        match self.order.as_mut().zip(time).filter(|_| self.is_recording) {
+            Some((order, time)) => order.push(time, cell, |_, cell| self.table.put(cell)),
+            None => self.table.put(cell),
+        }
+    }
+
+    fn flush(&mut self) {
+        if self.order.is_none() {
+            self.table.end_row();
+        }
+        self.table.output.flush();
+    }
+}
+
+/// A sample, with all that its row needs to know.
+#[derive(Debug)]
+struct Cell {
+    time: Option<Time>,
+    time_us: Option<i64>,
+    series: Series,
+    value: Option<i64>,
+    command: Option<Arc<str>>,
+}
+
+/// What a column holds. Columns are in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Key {
+    of_process: bool,
+    metric: Metric,
+    /// Whether it is for a second series of the metric on one GPU: the polled beside the buffered.
+    is_second: bool,
+}
+
+#[derive(Debug)]
+struct Column {
+    key: Key,
+    heading: String,
+    unit: Unit,
+    /// In the open row: whether a sample has come, and its value.
+    cell: Option<Option<i64>>,
+}
+
+#[derive(Debug)]
+struct Table<W> {
+    output: Output<W>,
+    columns: Vec<Column>,
+    seconds: Vec<Series>,
+    is_buffer_second: bool,
+    has_processes: bool,
+    has_uuids: bool,
+    has_partitions: bool,
+    /// For each GPU, the text after its index and at the end of its rows.
+    gpus: HashMap<u16, (String, String)>,
+    /// The first cell of the open row.
+    row: Option<Cell>,
+}
+
+impl<W: Write> Table<W> {
+    fn new(writer: W, has_processes: bool, has_uuids: bool, has_partitions: bool) -> Self {
+        Self {
+            output: Output::new(writer),
+            columns: Vec::new(),
+            seconds: Vec::new(),
+            is_buffer_second: false,
+            has_processes,
+            has_uuids,
+            has_partitions,
+            gpus: HashMap::new(),
+            row: None,
+        }
+    }
+
+    fn add_column(&mut self, key: Key, names: &Names) {
+        let Err(place) = self.columns.binary_search_by_key(&key, |column| column.key) else { return };
+        let (name, unit) = match (key.metric.info(), names.column(key.metric)) {
+            (Some(info), _) if key.of_process => (format!("process_{}", info.short_name()), info.unit),
+            (Some(info), _) => (info.name.to_owned(), info.unit),
+            (None, Some((name, unit))) if unit.name().is_empty() => (name.to_owned(), unit),
+            (None, Some((name, unit))) => (format!("{name} [{}]", unit.name()), unit),
+            (None, None) => return,
+        };
+        let heading = match (key.is_second, self.is_buffer_second) {
+            (false, _) => name,
+            (true, false) => name + "_polled",
+            (true, true) => name + "_buffered",
+        };
+        self.columns.insert(place, Column { key, heading: csv_cell(&heading), unit, cell: None });
+    }
+
+    fn declare(&mut self, gpu: Gpu<'_>) {
+        let parent = gpu.parent.map(|parent| parent.to_string()).unwrap_or_default();
+        self.gpus.insert(gpu.index, (csv_cell(gpu.name), self.ending(&csv_cell(gpu.uuid), &parent)));
+    }
+
+    fn ending(&self, uuid: &str, parent: &str) -> String {
+        let cells = [(self.has_uuids, uuid), (self.has_partitions, parent)];
+        cells.iter().filter(|(is_column, _)| *is_column).flat_map(|(_, cell)| [",", cell]).collect()
+    }
+
+    fn write_header(&mut self) {
+        let ending = self.ending("uuid", "parent");
+        let (of_gpu, of_process) = self.columns.split_at(self.columns.partition_point(|column| !column.key.of_process));
+        self.output.text("time_us,gpu,name");
+        of_gpu.iter().for_each(|column| _ = self.output.text(",").text(&column.heading));
+        self.output.text(if self.has_processes { ",pid,command" } else { "" });
+        of_process.iter().for_each(|column| _ = self.output.text(",").text(&column.heading));
+        self.output.text(&ending).end_line();
+    }
+
+    fn put(&mut self, cell: Cell) {
+        let Series { gpu, pid, metric, meaning, .. } = cell.series;
+        let is_second = self.is_buffer_second && meaning == Meaning::Filtered || self.seconds.contains(&cell.series);
+        let key = Key { of_process: pid.is_some(), metric, is_second };
+        let place = self.columns.binary_search_by_key(&key, |column| column.key).ok();
+        let fits = |row: &Cell| (row.time, row.series.gpu, row.series.pid) == (cell.time, gpu, pid);
+        if !self.row.as_ref().is_some_and(fits) || place.is_some_and(|place| self.columns[place].cell.is_some()) {
+            self.end_row();
+        }
+        if let Some(place) = place {
+            self.columns[place].cell = Some(cell.value);
+        }
+        self.row.get_or_insert(cell);
+    }
+
+    fn end_row(&mut self) {
+        let Some(Cell { time_us, series, command, .. }) = self.row.take() else { return };
+        if !self.gpus.contains_key(&series.gpu) {
+            self.declare(Gpu::new(series.gpu));
+        }
+        let ((name, ending), line) = (&self.gpus[&series.gpu], &mut self.output);
+        time_us.into_iter().for_each(|time_us| _ = line.integer(time_us));
+        line.text(",").integer(series.gpu).text(",").text(name);
+        let first_of_process = self.columns.partition_point(|column| !column.key.of_process);
+        let (of_gpu, of_process) = self.columns.split_at_mut(first_of_process);
+        write_cells(line, of_gpu);
+        match series.pid {
+            Some(pid) => line.text(",").integer(pid).text(",").text(command.as_deref().unwrap_or("")),
+            None => line.text(if self.has_processes { ",," } else { "" }),
+        };
+        write_cells(line, of_process);
+        line.text(ending).end_line();
+    }
+}
+
+fn write_cells(line: &mut Output<impl Write>, columns: &mut [Column]) {
+    for column in columns {
+        line.text(",");
+        if let Some(value) = column.cell.take().flatten() {
+            line.quantity(value, column.unit);
+        }
+    }
+}

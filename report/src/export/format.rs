@@ -1,0 +1,231 @@
+//! Any format, behind one type.
+
+use std::fmt;
+use std::io::{self, Write};
+use std::str::FromStr;
+
+use gpulse_core::{Metric, Record, Sample, Sink};
+
+use super::matrix::Matrix;
+use super::state_log::StateLog;
+use super::{Csv, Jsonl, Layout};
+use crate::SummaryOptions;
+
+/// What an [`Export`] writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Format {
+    /// One sample a line, as JSON.
+    Jsonl,
+    /// A column for each metric.
+    Csv,
+    /// Two files: `gpu_util` and `mem_util`, each with a column for each GPU.
+    UtilMatrix,
+    /// One GPU's temperature, power and utilisations, and the phase that is open.
+    StateLog,
+}
+
+impl Format {
+    /// Every format.
+    pub const ALL: &'static [Self] = &[Self::Jsonl, Self::Csv, Self::UtilMatrix, Self::StateLog];
+
+    /// Its name, as `--format` takes it.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Jsonl => "jsonl",
+            Self::Csv => "csv",
+            Self::UtilMatrix => "util-matrix",
+            Self::StateLog => "state-log",
+        }
+    }
+
+    /// For each file that it writes, what to add to the name that the user gave.
+    pub const fn suffixes(self) -> &'static [&'static str] {
+        if matches!(self, Self::UtilMatrix) { &["_gpu.csv", "_mem.csv"] } else { &[""] }
+    }
+
+    /// Whether it takes two passes over the input.
+    pub const fn reads_twice(self) -> bool {
+        matches!(self, Self::Csv | Self::UtilMatrix | Self::StateLog)
+    }
+}
+
+impl FromStr for Format {
+    type Err = ExportError;
+
+    fn from_str(name: &str) -> Result<Self, ExportError> {
+        Self::ALL.iter().copied().find(|format| format.name() == name).ok_or(ExportError::UnknownFormat)
+    }
+}
+
+impl fmt::Display for Format {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// Why an export cannot be made. The message says what to do about it.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum ExportError {
+    /// No [`Format`] has that name.
+    #[error("no such format\nhint: the formats are {}", Format::ALL.iter().map(|format| format.name()).collect::<Vec<_>>().join(", "))]
+    UnknownFormat,
+    /// The writers are not one for each of the format's [`suffixes`](Format::suffixes).
+    #[error("this format writes {0} file(s)")]
+    WriterCount(usize),
+    /// The format needs times, and the input has none.
+    #[error("the input has no times\nhint: give the spacing of its samples, as in --row-period 1s")]
+    NoTimes,
+    /// The format needs a metric that the input has no value of.
+    #[error("the input has no {0}, and this format has no empty cells\nhint: --format csv gives whatever there is")]
+    MissingMetric(Metric),
+    /// The format holds one GPU, and the input has this many.
+    #[error("the input has {0} GPUs, and this format holds one\nhint: choose it with --gpu, as in --gpu 0")]
+    ManyGpus(usize),
+    /// The input has no values of the GPU that was asked for.
+    #[error("the input has no GPU {0}\nhint: `gpulse report` lists its GPUs")]
+    NoSuchGpu(u16),
+    /// A write failed.
+    #[error("cannot write the output")]
+    Write(#[from] io::Error),
+}
+
+/// Writes one input in any [`Format`]. Give it the input's records, end the pass, and do so again if it asks.
+///
+/// ```
+/// use gpulse_core::{Meaning, Metric, Sample, Series, Sink, Time};
+/// use gpulse_report::export::{Export, Format, Pass};
+///
+/// let mut text = Vec::new();
+/// let mut pass = Pass::Again(Export::new(Format::Csv, vec![&mut text], &Default::default())?);
+/// while let Pass::Again(mut export) = pass {
+///     export.sample(Sample::new(Time::from_us(7), Series::new(0, Metric::POWER, Meaning::Point), Ok(81_980)));
+///     pass = export.end_pass()?;
+/// }
+/// assert_eq!(text, b"time_us,gpu,name,power\n7,0,,81.98\n");
+/// # Ok::<(), gpulse_report::export::ExportError>(())
+/// ```
+#[derive(Debug)]
+pub struct Export<W> {
+    stage: Box<Stage<W>>,
+    gpu: Option<u16>,
+    has_met_gpu: bool,
+}
+
+/// What the end of a pass leads to.
+#[derive(Debug)]
+pub enum Pass<W> {
+    /// The export needs the same records once more.
+    Again(Export<W>),
+    /// All is written. The sentences are for the user, and safe to print.
+    Done(Vec<String>),
+}
+
+#[derive(Debug)]
+enum Stage<W> {
+    Surveying { layout: Layout, format: Format, writers: Vec<W>, options: SummaryOptions },
+    Jsonl(Jsonl<W>),
+    Csv(Csv<W>),
+    Matrices(Vec<Matrix<W>>),
+    StateLog(StateLog<W>),
+}
+
+impl<W: Write> Export<W> {
+    /// Starts an export to `writers`, one for each of the format's [`suffixes`](Format::suffixes).
+    pub fn new(format: Format, mut writers: Vec<W>, options: &SummaryOptions) -> Result<Self, ExportError> {
+        if writers.len() != format.suffixes().len() {
+            return Err(ExportError::WriterCount(format.suffixes().len()));
+        }
+        let stage = match format {
+            Format::Jsonl => Stage::Jsonl(Jsonl::new(writers.remove(0), options)),
+            _ => Stage::Surveying { layout: Layout::default(), format, writers, options: options.clone() },
+        };
+        Ok(Self { stage: Box::new(stage), gpu: None, has_met_gpu: false })
+    }
+
+    /// Leaves out the samples of every GPU but this one.
+    #[must_use]
+    pub fn only_gpu(self, index: u16) -> Self {
+        Self { gpu: Some(index), ..self }
+    }
+
+    /// Whether a write has failed, so that there is no point in going on with the pass.
+    pub fn has_failed(&self) -> bool {
+        match &*self.stage {
+            Stage::Surveying { .. } => false,
+            Stage::Jsonl(export) => export.has_failed(),
+            Stage::Csv(export) => export.has_failed(),
+            Stage::Matrices(exports) => exports.iter().any(Matrix::has_failed),
+            Stage::StateLog(export) => export.has_failed(),
+        }
+    }
+
+    /// Ends a pass over the input.
+    pub fn end_pass(self) -> Result<Pass<W>, ExportError> {
+        if let Some(index) = self.gpu.filter(|_| !self.has_met_gpu) {
+            return Err(ExportError::NoSuchGpu(index));
+        }
+        match *self.stage {
+            Stage::Surveying { layout, format, writers, options } => {
+                let stage = Box::new(Stage::writing(format, writers, &layout, &options)?);
+                return Ok(Pass::Again(Self { stage, ..self }));
+            }
+            Stage::Jsonl(export) => export.finish()?,
+            Stage::Csv(export) => export.finish()?,
+            Stage::Matrices(exports) => exports.into_iter().try_for_each(Matrix::finish)?,
+            Stage::StateLog(export) => return Ok(Pass::Done(export.finish()?)),
+        }
+        Ok(Pass::Done(Vec::new()))
+    }
+}
+
+impl<W: Write> Stage<W> {
+    fn writing(
+        format: Format,
+        mut writers: Vec<W>,
+        layout: &Layout,
+        options: &SummaryOptions,
+    ) -> Result<Self, ExportError> {
+        match format {
+            Format::UtilMatrix | Format::StateLog if !layout.has_times => Err(ExportError::NoTimes),
+            Format::UtilMatrix => {
+                let matrices = writers.into_iter().zip([Metric::GPU_UTIL, Metric::MEM_UTIL]);
+                let matrices = matrices.map(|(writer, metric)| Matrix::new(writer, metric, layout, options));
+                matrices.collect::<Result<_, _>>().map(Self::Matrices)
+            }
+            Format::StateLog => StateLog::new(writers.remove(0), layout, options).map(Self::StateLog),
+            _ => Ok(Self::Csv(Csv::new(writers.remove(0), layout, options))),
+        }
+    }
+
+    fn each(&mut self, mut give: impl FnMut(&mut dyn Sink)) {
+        match self {
+            Self::Surveying { layout, .. } => give(layout),
+            Self::Jsonl(export) => give(export),
+            Self::Csv(export) => give(export),
+            Self::Matrices(exports) => exports.iter_mut().for_each(|export| give(export)),
+            Self::StateLog(export) => give(export),
+        }
+    }
+}
+
+impl<W: Write> Sink for Export<W> {
+    fn record(&mut self, record: Record<'_>) {
+        match record {
+            Record::Sample(sample) => self.sample(sample),
+            _ => self.stage.each(|sink| sink.record(record)),
+        }
+    }
+
+    fn sample(&mut self, sample: Sample) {
+        if self.gpu.is_none_or(|index| index == sample.series.gpu) {
+            self.has_met_gpu = true;
+            self.stage.each(|sink| sink.sample(sample));
+        }
+    }
+
+    fn flush(&mut self) {
+        self.stage.each(|sink| sink.flush());
+    }
+}

@@ -1,0 +1,80 @@
+//! One utilisation of every GPU, as a matrix over time.
+
+use std::io::{self, Write};
+
+use gpulse_core::{Metric, Reading, Record, Sink, Time, Unit};
+
+use super::context::Times;
+use super::held::Held;
+use super::order::InOrder;
+use super::output::Output;
+use super::{ExportError, Layout};
+use crate::SummaryOptions;
+
+#[derive(Debug)]
+pub(super) struct Matrix<W> {
+    order: InOrder<(usize, Reading)>,
+    rows: Rows<W>,
+}
+
+#[derive(Debug)]
+struct Rows<W> {
+    output: Output<W>,
+    times: Times,
+    held: Held,
+}
+
+impl<W: Write> Matrix<W> {
+    /// A column for each GPU that has `metric`.
+    pub(super) fn new(
+        writer: W,
+        metric: Metric,
+        layout: &Layout,
+        options: &SummaryOptions,
+    ) -> Result<Self, ExportError> {
+        let series: Vec<_> = layout.gpus.iter().filter_map(|gpu| gpu.main_series(metric)).collect();
+        if series.is_empty() {
+            return Err(ExportError::MissingMetric(metric));
+        }
+        let mut output = Output::new(writer);
+        output.text("timestamp");
+        series.iter().for_each(|series| _ = output.text(",device_").integer(series.gpu));
+        output.end_line();
+        Ok(Self { order: InOrder::new(), rows: Rows { output, times: Times::new(options), held: Held::new(series) } })
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        self.rows.output.has_failed()
+    }
+
+    pub(super) fn finish(mut self) -> io::Result<()> {
+        self.order.drain(|time, cell| self.rows.put(time, cell));
+        let Rows { mut output, times, mut held } = self.rows;
+        write_row(&mut output, &times, held.close());
+        output.finish()
+    }
+}
+
+impl<W: Write> Rows<W> {
+    fn put(&mut self, time: Time, (column, reading): (usize, Reading)) {
+        write_row(&mut self.output, &self.times, self.held.close_before(time, Some(column)));
+        self.held.put(time, column, reading);
+    }
+}
+
+fn write_row(output: &mut Output<impl Write>, times: &Times, row: Option<(Time, &[i64])>) {
+    let Some((time, values)) = row.filter(|&(time, _)| times.wants(Some(time))) else { return };
+    output.nanoseconds(time.as_us());
+    values.iter().for_each(|&value| _ = output.text(",").whole(value, Unit::Percent));
+    output.end_line();
+}
+
+impl<W: Write> Sink for Matrix<W> {
+    #[inline]
+    fn record(&mut self, record: Record<'_>) {
+        let Record::Sample(sample) = record else { return self.rows.times.note(&record) };
+        if let Some((time, column)) = sample.time.zip(self.rows.held.column(sample.series)) {
+            self.order.push(self.rows.times.unix(time), (column, sample.value), |time, cell| self.rows.put(time, cell));
+        }
+    }
+}

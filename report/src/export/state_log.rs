@@ -1,0 +1,166 @@
+//! One GPU's temperature, power and utilisations, beside the number of the phase that is open.
+
+use std::collections::{HashMap, HashSet};
+use std::io::{self, Write};
+
+use gpulse_core::{Edge, Mark, Metric, Reading, Record, Sink, Time, Unit};
+
+use super::context::Times;
+use super::held::Held;
+use super::layout::GpuLayout;
+use super::order::InOrder;
+use super::output::Output;
+use super::{ExportError, Layout};
+use crate::{SummaryOptions, printable};
+
+/// The columns, and the unit to write each as a whole number of. Power stays in its samples' own milliwatts.
+const COLUMNS: [(Metric, Unit); 4] = [
+    (Metric::TEMPERATURE, Unit::Celsius),
+    (Metric::POWER, Unit::Whole),
+    (Metric::GPU_UTIL, Unit::Percent),
+    (Metric::MEM_UTIL, Unit::Percent),
+];
+/// Past this many open phases the oldest is forgotten, as most likely left open by a crash.
+const MAX_OPEN: usize = 4096;
+const MAX_NAMES: usize = 100_000;
+const MAX_NAMES_IN_LEGEND: usize = 20;
+
+#[derive(Debug)]
+enum Change {
+    Value(usize, Reading),
+    Begin { writer: u32, id: u64, state: i64 },
+    End { writer: u32, id: u64 },
+}
+
+#[derive(Debug)]
+pub(super) struct StateLog<W> {
+    gpu: u16,
+    order: InOrder<Change>,
+    numbering: Numbering,
+    rows: Rows<W>,
+}
+
+#[derive(Debug)]
+struct Rows<W> {
+    output: Output<W>,
+    times: Times,
+    held: Held,
+    /// The open phases, the latest last: writer, id and state.
+    open: Vec<(u32, u64, i64)>,
+}
+
+/// Gives each phase its number: its name if that is one, and otherwise the least from 1 that is free.
+#[derive(Debug, Default)]
+struct Numbering {
+    taken: HashSet<i64>,
+    given: HashMap<String, i64>,
+    last: i64,
+    legend: Vec<String>,
+}
+
+impl Numbering {
+    fn number(&mut self, name: &str) -> i64 {
+        if let Some(number) = name.parse().ok().or_else(|| self.given.get(name).copied()) {
+            return number;
+        }
+        self.last += 1;
+        while self.taken.contains(&self.last) {
+            self.last += 1;
+        }
+        if self.given.len() < MAX_NAMES {
+            self.given.insert(name.to_owned(), self.last);
+        }
+        if self.legend.len() < MAX_NAMES_IN_LEGEND {
+            self.legend.push(format!("state {} is the phase {}", self.last, printable(name)));
+        }
+        self.last
+    }
+}
+
+impl<W: Write> StateLog<W> {
+    pub(super) fn new(writer: W, layout: &Layout, options: &SummaryOptions) -> Result<Self, ExportError> {
+        let has_any = |gpu: &&GpuLayout| COLUMNS.iter().any(|&(metric, _)| gpu.main_series(metric).is_some());
+        let candidates = layout.gpus.iter().filter(has_any);
+        let gpu = match candidates.collect::<Vec<_>>()[..] {
+            [] => return Err(ExportError::MissingMetric(Metric::POWER)),
+            [gpu] => gpu,
+            ref many => return Err(ExportError::ManyGpus(many.len())),
+        };
+        let series =
+            COLUMNS.iter().map(|&(metric, _)| gpu.main_series(metric).ok_or(ExportError::MissingMetric(metric)));
+        let held = Held::new(series.collect::<Result<_, _>>()?);
+        Ok(Self {
+            gpu: gpu.index,
+            order: InOrder::new(),
+            numbering: Numbering { taken: layout.phase_numbers.clone(), ..Numbering::default() },
+            rows: Rows { output: Output::new(writer), times: Times::new(options), held, open: Vec::new() },
+        })
+    }
+
+    pub(super) fn has_failed(&self) -> bool {
+        self.rows.output.has_failed()
+    }
+
+    /// Returns which number stands for which phase, a sentence for each.
+    pub(super) fn finish(mut self) -> io::Result<Vec<String>> {
+        self.order.drain(|time, change| self.rows.apply(time, change));
+        self.rows.close(None);
+        self.rows.output.finish().map(|()| self.numbering.legend)
+    }
+
+    fn change(&mut self, Mark { edge, writer, id, name, gpu, .. }: Mark<'_>) -> Option<Change> {
+        match edge {
+            Edge::Begin if gpu.is_some_and(|gpu| gpu != self.gpu) => None,
+            Edge::Begin => Some(Change::Begin { writer, id, state: self.numbering.number(name) }),
+            Edge::End => Some(Change::End { writer, id }),
+        }
+    }
+}
+
+impl<W: Write> Rows<W> {
+    fn apply(&mut self, time: Time, change: Change) {
+        self.close(Some((time, if let Change::Value(column, _) = change { Some(column) } else { None })));
+        match change {
+            Change::Value(column, reading) => self.held.put(time, column, reading),
+            Change::Begin { writer, id, state } => {
+                if self.open.len() == MAX_OPEN {
+                    self.open.remove(0);
+                }
+                self.open.push((writer, id, state));
+            }
+            Change::End { writer, id } => {
+                if let Some(place) = self.open.iter().rposition(|open| (open.0, open.1) == (writer, id)) {
+                    self.open.remove(place);
+                }
+            }
+        }
+    }
+
+    /// Writes the open row, unless what comes `next`, at that time and in that column, belongs to it.
+    fn close(&mut self, next: Option<(Time, Option<usize>)>) {
+        let row = match next {
+            Some((time, column)) => self.held.close_before(time, column),
+            None => self.held.close(),
+        };
+        let Some((time, values)) = row.filter(|&(time, _)| self.times.wants(Some(time))) else { return };
+        self.output.nanoseconds(time.as_us());
+        values.iter().zip(COLUMNS).for_each(|(&value, (_, unit))| _ = self.output.text(", ").whole(value, unit));
+        self.output.text(", ").integer(self.open.last().map_or(0, |&(.., state)| state)).end_line();
+    }
+}
+
+impl<W: Write> Sink for StateLog<W> {
+    #[inline]
+    fn record(&mut self, record: Record<'_>) {
+        let change = match record {
+            Record::Sample(sample) => {
+                sample.time.zip(self.rows.held.column(sample.series).map(|column| Change::Value(column, sample.value)))
+            }
+            Record::Mark(mark) => self.change(mark).map(|change| (mark.time, change)),
+            _ => return self.rows.times.note(&record),
+        };
+        if let Some((time, change)) = change {
+            self.order.push(self.rows.times.unix(time), change, |time, change| self.rows.apply(time, change));
+        }
+    }
+}

@@ -1,0 +1,110 @@
+//! What went wrong with the hardware or the driver.
+
+use std::collections::HashMap;
+
+use gpulse_core::xid;
+
+use super::{Findings, Severity};
+use crate::text::units::{count, duration, number};
+use crate::{EventSummary, GpuSummary};
+
+pub(super) fn find(findings: &mut Findings<'_>) {
+    let summary = findings.summary;
+    let troubles = troubles(&summary.events);
+    for trouble in &troubles {
+        event(findings, trouble);
+    }
+    for gpu in &summary.gpus {
+        let concerns = |trouble: &Trouble<'_>| {
+            let EventSummary { gpu: index, host, kind, .. } = trouble.first;
+            *kind == gpu.status && *host == gpu.host && index.is_none_or(|index| index == gpu.index)
+        };
+        if gpu.status != "ok" && !troubles.iter().any(concerns) {
+            findings.about(gpu, "fault", Severity::Error, &format!("was out of use from the start: {}.", gpu.status));
+        }
+        ecc(findings, gpu);
+    }
+}
+
+/// All the events of one kind on one GPU.
+struct Trouble<'a> {
+    first: &'a EventSummary,
+    times: u64,
+    /// For a fault, the recovery that followed the last of them.
+    recovery: Option<&'a EventSummary>,
+}
+
+fn troubles(events: &[EventSummary]) -> Vec<Trouble<'_>> {
+    let mut troubles: Vec<Trouble<'_>> = Vec::new();
+    let mut of_gpu: HashMap<_, Vec<usize>> = HashMap::new();
+    for event in events {
+        let places = of_gpu.entry((event.gpu, &event.host)).or_default();
+        let is_alike =
+            |&&place: &&usize| (troubles[place].first.kind, troubles[place].first.xid) == (event.kind, event.xid);
+        if event.kind == "recovered" {
+            places.iter().for_each(|&place| _ = troubles[place].recovery.get_or_insert(event));
+        } else if let Some(&place) = places.iter().find(is_alike) {
+            troubles[place].times += event.count;
+            troubles[place].recovery = None;
+        } else {
+            places.push(troubles.len());
+            troubles.push(Trouble { first: event, times: event.count, recovery: None });
+        }
+    }
+    troubles
+}
+
+fn at(event: &EventSummary) -> String {
+    event.after_us.map(|after_us| format!(" at {}", duration(after_us as f64 / 1e6))).unwrap_or_default()
+}
+
+fn event(findings: &mut Findings<'_>, &Trouble { first, times, recovery }: &Trouble<'_>) {
+    let subject = match (first.gpu, first.host.as_deref().filter(|_| findings.has_many_hosts)) {
+        (Some(index), host) => findings.name(index, host),
+        (None, Some(host)) => format!("The driver on {host}"),
+        (None, None) => "The driver".to_owned(),
+    };
+    let when = if times > 1 { format!(" {} times, first{}", number(times), at(first)) } else { at(first) };
+    let finding = if let Some(code) = first.xid {
+        let meaning = xid::meaning(code).map(|meaning| format!(": {meaning}")).unwrap_or_default();
+        let (severity, advice) = match xid::is_application_fault(code) {
+            true => (Severity::Warning, "This is usually a fault in the program: try it under compute-sanitizer."),
+            false => (Severity::Error, "Tell the machine's administrator: dmesg has the details."),
+        };
+        findings
+            .add("xid", severity, &format!("{subject} raised Xid {code}{when}{meaning}."))
+            .value(code.into())
+            .advice(advice)
+    } else {
+        let verb = match first.kind {
+            "lost" => "was lost",
+            "crashed" if first.gpu.is_some() => "crashed the driver's library",
+            other => other,
+        };
+        let (severity, sequel) = match recovery {
+            Some(recovery) => (Severity::Warning, format!("and recovered{}", at(recovery))),
+            None => (Severity::Error, "and its figures end there".to_owned()),
+        };
+        let finding = findings.add("fault", severity, &format!("{subject} {verb}{when}, {sequel}."));
+        finding.value(times as f64).advice("Look for an Xid in dmesg, and tell the machine's administrator.")
+    };
+    (finding.gpu, finding.host) = (first.gpu, first.host.clone());
+}
+
+fn ecc(findings: &mut Findings<'_>, gpu: &GpuSummary) {
+    let new = |name| gpu.metrics.get(name).and_then(|stats| stats.increase).filter(|&errors| errors > 0.0);
+    if let Some(errors) = new("ecc_uncorrected") {
+        let text = format!("had {}.", count(errors as u64, "uncorrected ECC error"));
+        let advice = "Its results may be wrong. Tell the machine's administrator.";
+        findings.about(gpu, "ecc_uncorrected", Severity::Error, &text).value(errors).advice(advice);
+    } else if let Some(errors) = gpu.metrics.max("ecc_uncorrected").filter(|&errors| errors > 0.0) {
+        let text =
+            format!("has had {} before, since its driver loaded.", count(errors as u64, "uncorrected ECC error"));
+        findings.about(gpu, "ecc_earlier", Severity::Warning, &text).value(errors);
+    }
+    if let Some(errors) = new("ecc_corrected") {
+        let text = format!("had {}.", count(errors as u64, "corrected ECC error"));
+        let advice = "They did no harm, but many of them foretell failing memory.";
+        findings.about(gpu, "ecc_corrected", Severity::Warning, &text).value(errors).advice(advice);
+    }
+}

@@ -1,0 +1,56 @@
+//! Whose the figures are.
+
+use super::{Findings, Severity};
+use crate::text::units::{bytes, count, percent};
+use crate::{GpuSummary, ProcessSummary};
+
+pub(super) fn find(findings: &mut Findings<'_>) {
+    let summary = findings.summary;
+    let Some(job) = &summary.job else { return };
+    if let Some(reason) = job.cannot_attribute {
+        let text = format!("We cannot attribute GPU use to the job: {reason}.");
+        let finding = findings.add("cannot_attribute", Severity::Note, &text);
+        if reason.contains("container") {
+            finding.advice("The figures are the whole GPUs'. With Docker, --pid=host shows whose they are.");
+        }
+    }
+    if job.gpus_used == Some(0) {
+        let advice = "Check that the program was built for the GPU, and what CUDA_VISIBLE_DEVICES allows.";
+        findings.add("no_gpu_used", Severity::Warning, "The job never used a GPU.").value(0.0).advice(advice);
+    }
+    let present: Vec<_> = summary.other_processes.iter().filter(|process| process.met_job).collect();
+    for others in present.chunk_by(|a, b| a.place == b.place) {
+        let gpu = &summary.gpus[others[0].place];
+        if gpu.job.as_ref().is_some_and(|job| job.used == Some(true)) {
+            shared(findings, gpu, others);
+        }
+    }
+    let failed: Vec<_> = job.tasks.iter().filter(|task| task.exit_code.is_some_and(|code| code != 0)).collect();
+    let earliest = failed.iter().min_by_key(|task| task.start_us.saturating_add((task.wall_s * 1e6) as i64));
+    if let Some(task) = earliest.filter(|_| job.tasks.len() > 1) {
+        let (name, code) = (super::lag::task_name(task), task.exit_code.unwrap_or_default());
+        let text = format!(
+            "{} of {} tasks failed; the first was {name}, with exit code {code}.",
+            failed.len(),
+            job.tasks.len()
+        );
+        findings.add("task_failed", Severity::Warning, &text).value(failed.len() as f64).host.clone_from(&task.host);
+    }
+}
+
+fn shared(findings: &mut Findings<'_>, gpu: &GpuSummary, others: &[&ProcessSummary]) {
+    let memory = |process: &ProcessSummary| process.metrics.max("mem_used");
+    let Some(largest) = others.iter().max_by_key(|process| memory(process).map(|peak| peak as i64)) else { return };
+    let mut who =
+        format!("{} (pid {}", crate::text::shorten(&largest.command, 24), largest.pid).trim_start().to_owned();
+    who += &memory(largest).map_or(")".to_owned(), |peak| format!(", {})", bytes(peak)));
+    let text = match others.len() {
+        1 => format!("was shared with another process: {who}."),
+        many => format!("was shared with {}, such as {who}.", count(many as u64, "other process")),
+    };
+    let sm_share = gpu.job.as_ref().and_then(|job| job.sm_share_percent);
+    let text = sm_share.map_or(text.clone(), |share| format!("{text} The job had {} of its SM use.", percent(share)));
+    let severity = if sm_share.is_some() { Severity::Warning } else { Severity::Note };
+    let advice = "The GPU's own figures include what is not the job's.";
+    findings.about(gpu, "shared", severity, &text).value(others.len() as f64).advice(advice);
+}

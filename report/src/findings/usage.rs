@@ -1,0 +1,114 @@
+//! How well each GPU was used.
+
+use super::{Findings, Severity};
+use crate::text::units::{bytes, percent, watts};
+use crate::{GpuSummary, ThrottleCause};
+
+/// Utilisation is a mean over up to a second, so a shorter run cannot be judged by it.
+const SHORTEST_JUDGED_S: f64 = 2.0;
+/// Idleness is worth a note from the first of these percents, and a warning from the second.
+const IDLE: (f64, f64) = (10.0, 25.0);
+const THROTTLED: (f64, f64) = (1.0, 10.0);
+const LOW_UTILISATION_PERCENT: f64 = 30.0;
+const NEARLY_FULL_PERCENT: f64 = 90.0;
+/// More memory than a display or an empty context takes.
+const HELD_BYTES: f64 = (1 << 30) as f64;
+
+pub(super) fn find(findings: &mut Findings<'_>) {
+    let summary = findings.summary;
+    let length_s = summary.job.as_ref().map(|job| job.wall_s).or(summary.duration_s);
+    let is_judged = !summary.snapshot && (summary.job.is_none() || length_s >= Some(SHORTEST_JUDGED_S));
+    for gpu in &summary.gpus {
+        if gpu.is_outside_job() {
+            // That a job used no GPU at all is a finding of its own, and a GPU that failed has a better excuse.
+            if gpu.status == "ok" && summary.job.as_ref().is_some_and(|job| job.gpus_used > Some(0)) {
+                let advice = "Ask for fewer GPUs, or spread the work.";
+                findings.about(gpu, "unused", Severity::Warning, "was never used by the job.").advice(advice);
+            }
+            continue;
+        }
+        if is_judged {
+            idleness(findings, gpu);
+            inside(findings, gpu);
+        }
+        throttling(findings, gpu);
+        std::iter::once(gpu).chain(&gpu.partitions).for_each(|part| memory(findings, part));
+    }
+}
+
+fn severity(percent: f64, (note_from, warning_from): (f64, f64)) -> Option<Severity> {
+    (percent >= note_from).then_some(if percent >= warning_from { Severity::Warning } else { Severity::Note })
+}
+
+fn idleness(findings: &mut Findings<'_>, gpu: &GpuSummary) {
+    let has_job = gpu.job.as_ref().is_some_and(|job| job.used == Some(true));
+    let never_busy = gpu.metrics.get("gpu_util").is_some_and(|stats| stats.count > 1 && stats.max == Some(0.0));
+    if never_busy && !has_job {
+        let held = gpu.metrics.max("mem_used").filter(|&held| held >= HELD_BYTES);
+        let holding = held.map(|held| format!(", though {} of its memory was held", bytes(held))).unwrap_or_default();
+        findings.about(gpu, "unused", Severity::Warning, &format!("was never used{holding}."));
+        return;
+    }
+    let Some((idle, mean)) = gpu.activity.idle_percent.zip(gpu.activity.gpu_util) else { return };
+    if let Some(severity) = severity(idle, IDLE) {
+        let advice = "Look at what the CPU does meanwhile: start-up, loading data, checkpoints.";
+        let text = format!("was idle for {} of the run.", percent(idle));
+        findings.about(gpu, "idle", severity, &text).percent(idle).advice(advice);
+    }
+    let while_busy = mean * 100.0 / (100.0 - idle);
+    if idle < 50.0 && while_busy < LOW_UTILISATION_PERCENT {
+        let text = format!("had a utilisation of only {} while it was in use.", percent(while_busy));
+        let advice = "It waits between kernels: try larger batches, or faster loading of data.";
+        findings.about(gpu, "low_utilisation", Severity::Warning, &text).percent(while_busy).advice(advice);
+    }
+}
+
+/// What the SMs did while some kernel was running, which utilisation alone does not tell.
+fn inside(findings: &mut Findings<'_>, gpu: &GpuSummary) {
+    let activity = &gpu.activity;
+    let Some((busy, sm_activity)) = activity.gpu_util.filter(|&busy| busy >= 10.0).zip(activity.sm_activity) else {
+        return;
+    };
+    let while_busy = |share: f64| (100.0 * share / busy).min(100.0);
+    let (sms, tensor) = (while_busy(sm_activity), activity.tensor_activity.map(while_busy));
+    let bandwidth = activity.dram_activity.map(while_busy).filter(|&share| share >= 50.0);
+    let (has_few_sms, has_no_tensor) = (sms < 50.0, tensor.is_some_and(|share| share < 1.0));
+    let advice = match (has_few_sms, bandwidth, has_no_tensor) {
+        (true, ..) => "Its kernels are too small to fill it: try larger batches, or several jobs on one GPU.",
+        (_, Some(_), true) => "Memory bandwidth is the limit: try fusing kernels, or smaller types.",
+        (.., true) => "If the work is matrix products, try bf16, fp16 or tf32.",
+        _ => return,
+    };
+    let tensor = tensor.map_or(String::new(), |share| match has_no_tensor {
+        true => ", and no tensor cores".to_owned(),
+        false => format!(", and tensor cores for {} of that time", percent(share)),
+    });
+    let but = if has_few_sms { "but " } else { "" };
+    let text = format!("was busy {} of the time, {but}with {} of the SMs{tensor}.", percent(busy), percent(sms));
+    let severity = if has_few_sms { Severity::Warning } else { Severity::Note };
+    findings.about(gpu, "sm_activity", severity, &text).percent(sms).advice(advice);
+}
+
+fn throttling(findings: &mut Findings<'_>, gpu: &GpuSummary) {
+    for cause in ThrottleCause::ALL {
+        let Some(&share) = gpu.activity.throttled_percent.get(cause.name) else { continue };
+        let (severity, limit, advice) = match cause.name {
+            "power_cap" => (severity(share, THROTTLED), gpu.metrics.max("power_limit"), None),
+            "thermal" => (severity(share, (0.0, THROTTLED.0)), None, Some("Check its cooling.")),
+            _ => (Some(Severity::Warning), None, Some("Check its power cables, the power supply and its cooling.")),
+        };
+        let Some(severity) = severity else { continue };
+        let limit = limit.map(|limit| format!(" ({})", watts(limit))).unwrap_or_default();
+        let text = format!("was held back by {}{limit} for {} of the run.", cause.words, percent(share));
+        findings.about(gpu, cause.name, severity, &text).percent(share).advice = advice;
+    }
+}
+
+fn memory(findings: &mut Findings<'_>, gpu: &GpuSummary) {
+    let Some((peak, total)) = gpu.metrics.max("mem_used").zip(gpu.mem_total()) else { return };
+    let share = 100.0 * peak / total;
+    if share >= NEARLY_FULL_PERCENT {
+        let text = format!("had its memory nearly full: {} of {} ({}).", bytes(peak), bytes(total), percent(share));
+        findings.about(gpu, "memory_nearly_full", Severity::Warning, &text).percent(share);
+    }
+}

@@ -1,0 +1,50 @@
+//! Charts one line high.
+
+use crate::GpuSummary;
+
+const LEVELS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+const TEMPERATURES: (f64, f64) = (20.0, 95.0);
+
+/// Draws the mean of each `merged` steps, on a scale from `low` to `high`. A step with no value is left blank.
+pub(super) fn draw(steps: &[Option<f32>], merged: usize, (low, high): (f64, f64)) -> Option<String> {
+    let cell = |steps: &[Option<f32>]| {
+        let Some(mean) = mean(steps.iter().flatten().map(|&value| value.into())) else { return ' ' };
+        let share = (mean - low) / (high - low).max(f64::MIN_POSITIVE);
+        // The lowest bar is kept for next to nothing, so that a little use can be told from none.
+        LEVELS[((share * 7.0).round() as usize).clamp(usize::from(share >= 0.01), 7)]
+    };
+    (!steps.is_empty()).then(|| steps.chunks(merged).map(cell).collect())
+}
+
+pub(super) fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+    (count > 0.0).then(|| sum / count)
+}
+
+pub(super) fn utilisation(gpu: &GpuSummary, merged: usize) -> Option<String> {
+    draw(&gpu.charts.utilisation, merged, (0.0, 100.0))
+}
+
+pub(super) fn memory(gpu: &GpuSummary) -> Option<String> {
+    draw(&gpu.charts.memory, 1, (0.0, gpu.mem_total().or(gpu.metrics.max("mem_used"))?))
+}
+
+pub(super) fn power(gpu: &GpuSummary, merged: usize) -> Option<String> {
+    draw(&gpu.charts.power, merged, (0.0, gpu.metrics.max("power_limit").or(gpu.metrics.max("power"))?))
+}
+
+pub(super) fn temperature(gpu: &GpuSummary) -> Option<String> {
+    draw(&gpu.charts.temperature, 1, TEMPERATURES)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_a_little_and_a_gap_all_differ() {
+        let steps = [Some(0.0), Some(2.0), None, Some(50.0), Some(100.0), Some(250.0)];
+        assert_eq!(draw(&steps, 1, (0.0, 100.0)).unwrap(), "▁▂ ▅██");
+        assert_eq!(draw(&steps, 3, (0.0, 100.0)).unwrap(), "▂█");
+    }
+}

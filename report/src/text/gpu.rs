@@ -1,0 +1,139 @@
+//! One GPU as a block of charts.
+
+use gpulse_core::Unit;
+
+use super::chart;
+use super::layout::{Page, listed, shorten};
+use super::units::{byte_rate, bytes, celsius, duration, energy, energy_and_watt_hours, percent, watts};
+use crate::summarize::CHART_STEPS;
+use crate::{GpuSummary, Stats, Summary};
+
+/// Metrics that have a row of their own or a finding, or that say what the GPU is and not what it did.
+const NOT_AMONG_MEANS: [&str; 8] =
+    ["gpu_util", "power", "power_limit", "temperature", "pstate", "mem_clock", "mem_used", "mem_free"];
+const MAX_MEANS: usize = 5;
+
+const INSIDE: [(&str, &str); 8] = [
+    ("sm_activity", "SMs"),
+    ("sm_occupancy", "occupancy"),
+    ("tensor_activity", "tensor cores"),
+    ("dram_activity", "DRAM"),
+    ("pcie_tx", "PCIe out"),
+    ("pcie_rx", "PCIe in"),
+    ("nvlink_tx", "NVLink out"),
+    ("nvlink_rx", "NVLink in"),
+];
+
+pub(super) fn write(page: &mut Page, summary: &Summary, gpu: &GpuSummary) {
+    if gpu.metrics.0.is_empty() && gpu.name.is_none() && gpu.partitions.is_empty() {
+        return;
+    }
+    page.section();
+    let host = gpu.host.as_ref().filter(|_| summary.has_many_hosts()).map(|host| format!(" on {host}"));
+    let status = (gpu.status != "ok").then(|| gpu.status.to_uppercase());
+    let about = listed([Some(model(gpu)).filter(|model| !model.is_empty()), status]);
+    let colon = if about.is_empty() { "" } else { ": " };
+    page.paragraph("", &format!("GPU {}{}{colon}{about}", gpu.index, host.unwrap_or_default()), ", ");
+
+    let figures = |name, spell: fn(f64) -> String| {
+        let stats = gpu.metrics.get(name)?;
+        let known = stats.mean.zip(stats.max).map(|(mean, peak)| format!("mean {}, peak {}", spell(mean), spell(peak)));
+        known.or_else(|| absence(stats))
+    };
+    let memory_figures =
+        peak_memory(gpu).map(|peak| format!("peak {peak}")).or_else(|| absence(gpu.metrics.get("mem_used")?));
+    let rows = [
+        ("Utilisation", chart::utilisation(gpu, 1), figures("gpu_util", percent)),
+        ("Memory", chart::memory(gpu), memory_figures),
+        ("Power", chart::power(gpu, 1), figures("power", watts)),
+        ("Temperature", chart::temperature(gpu), figures("temperature", celsius)),
+    ];
+    for (label, chart, figures) in &rows {
+        let chart = chart.as_ref().map(|chart| format!("{chart}  ")).unwrap_or_default();
+        figures.iter().for_each(|figures| page.line(&format!("  {label:13}{chart}{figures}")));
+    }
+    if let Some(length_s) = summary.duration_s.filter(|_| rows.iter().any(|(_, chart, _)| chart.is_some())) {
+        page.row("", &format!("0{:>1$}", duration(length_s), CHART_STEPS - 1));
+    }
+    page.row("Energy", &energy_figures(gpu));
+    page.row(
+        "Activity",
+        &listed(INSIDE.map(|(name, words)| Some(format!("{words} {}", mean(gpu.metrics.get(name)?)?)))),
+    );
+    page.row("Other means", &other_means(gpu));
+    for partition in &gpu.partitions {
+        let peak = peak_memory(partition).map(|peak| format!("peak {peak}"));
+        page.row(&format!("MIG {}", partition.index), &listed([partition.name.clone(), peak]));
+    }
+}
+
+/// Its name and its power limit.
+pub(super) fn model(gpu: &GpuSummary) -> String {
+    let limit = gpu.metrics.get("power_limit").and_then(|limit| limit.min.zip(limit.max)).map(|(least, most)| {
+        match least < most {
+            true => format!("power limit {} to {}", watts(least), watts(most)),
+            false => format!("power limit {}", watts(most)),
+        }
+    });
+    listed([gpu.name.as_deref().map(|name| shorten(name, 48)), limit])
+}
+
+/// `4.67 GiB of 79.6 GiB`.
+pub(super) fn peak_memory(gpu: &GpuSummary) -> Option<String> {
+    let peak = bytes(gpu.metrics.max("mem_used")?);
+    Some(gpu.mem_total().map_or(peak.clone(), |total| format!("{peak} of {}", bytes(total))))
+}
+
+fn absence(stats: &Stats) -> Option<String> {
+    let words = match stats.status? {
+        "unsupported" => "not supported",
+        "partitioned" => "not reported while MIG is on",
+        "no_permission" => "not permitted for this user",
+        "not_available" => "not available",
+        "asleep" => "not read: the GPU was asleep",
+        other => return Some(format!("not read: {}", other.replace('_', " "))),
+    };
+    Some(words.to_owned())
+}
+
+fn energy_figures(gpu: &GpuSummary) -> String {
+    let Some(all_j) = gpu.energy_j else { return String::new() };
+    let in_job = gpu.job.as_ref().and_then(|job| job.energy_j).filter(|&in_job_j| in_job_j < 0.99 * all_j);
+    listed([
+        Some(energy_and_watt_hours(all_j)),
+        in_job.map(|in_job_j| format!("{} of it during the job", energy(in_job_j))),
+    ])
+}
+
+fn mean(stats: &Stats) -> Option<String> {
+    let mean = stats.mean?;
+    Some(match stats.unit? {
+        Unit::Percent => percent(mean),
+        Unit::Bytes => bytes(mean),
+        Unit::BytesPerSecond => byte_rate(mean),
+        Unit::Watts => watts(mean),
+        Unit::Number | Unit::Whole if mean.abs() < 100.0 && mean.fract() != 0.0 => format!("{mean:.2}"),
+        unit => format!("{mean:.0} {}", unit.name()).trim_end().to_owned(),
+    })
+}
+
+/// The means of the other metrics that show anything, those that changed first.
+fn other_means(gpu: &GpuSummary) -> String {
+    let has_rows = NOT_AMONG_MEANS[..4].iter().any(|name| gpu.metrics.get(name).is_some());
+    let is_worth_showing = |&(name, stats): &(&str, &Stats)| {
+        let is_shown = NOT_AMONG_MEANS.contains(&name) && has_rows || INSIDE.iter().any(|&(inside, _)| inside == name);
+        let is_fixed = name.starts_with("max_") || matches!(name, "mem_total" | "mem_reserved");
+        let is_doubled = name == "graphics_clock" && gpu.metrics.mean("sm_clock").is_some();
+        !(is_shown || is_fixed || is_doubled) && stats.increase.is_none() && stats.max.is_some_and(|peak| peak != 0.0)
+    };
+    let (changed, constant): (Vec<_>, Vec<_>) =
+        gpu.metrics.iter().filter(is_worth_showing).partition(|(_, stats)| stats.min != stats.max);
+    let more = (changed.len() + constant.len()).checked_sub(MAX_MEANS).filter(|&more| more > 0);
+    let shown = changed.iter().chain(&constant).take(MAX_MEANS);
+    let shown = shown.map(|(name, stats)| {
+        // People take `mem_util` for how full the memory is.
+        let name = if *name == "mem_util" { "memory busy".to_owned() } else { shorten(name, 32) };
+        Some(format!("{name} {}", mean(stats)?))
+    });
+    listed(shown.chain([more.map(|more| format!("{more} more in --json"))]))
+}

@@ -1,0 +1,129 @@
+//! What the report is of, and the job's own figures.
+
+use jiff::Timestamp;
+use jiff::tz::Offset;
+
+use super::layout::{Page, WIDTH, listed, shorten};
+use super::units::{bytes, count, duration, energy, energy_and_watt_hours, percent, watts};
+use crate::{InputSummary, JobSummary, Summary};
+
+const CANNOT_ATTRIBUTE: &str = "cannot attribute";
+
+pub(super) fn write(page: &mut Page, summary: &Summary) {
+    if summary.replay {
+        page.line("REPLAY of an earlier recording: these figures are not from a live GPU.");
+        page.section();
+    }
+    page.line(&shorten(&title(summary), WIDTH));
+    page.row(if summary.snapshot { "Snapshot" } else { "Recorded" }, &when(summary));
+    page.row("Source", &source(summary));
+    match &summary.job {
+        Some(job) => job_rows(page, summary, job),
+        None if summary.gpus.len() > 1 => {
+            let total =
+                |joules| format!("{} on {}", energy_and_watt_hours(joules), count(summary.gpus.len() as u64, "GPU"));
+            page.row("Energy", &summary.energy_j.map(total).unwrap_or_default());
+        }
+        None => {}
+    }
+    if summary.gpus.is_empty() {
+        page.row("GPUs", "none recorded");
+    }
+}
+
+fn title(summary: &Summary) -> String {
+    match (&summary.job, summary.inputs.as_slice()) {
+        (Some(job), _) if !job.command.is_empty() => format!("Job: {}", job.command),
+        (Some(_), _) => "Job".to_owned(),
+        (None, [InputSummary { name: Some(name), .. }]) => name.clone(),
+        (None, [] | [_]) => "Recording".to_owned(),
+        (None, inputs) => count(inputs.len() as u64, "file"),
+    }
+}
+
+fn when(summary: &Summary) -> String {
+    let start = summary.start_us.and_then(|start_us| {
+        let offset = Offset::from_seconds(summary.utc_offset_s).ok()?;
+        let time = offset.to_datetime(Timestamp::from_microsecond(start_us).ok()?);
+        Some(format!("{} {:02}:{:02}:{:02}", time.date(), time.hour(), time.minute(), time.second()))
+    });
+    let length = summary.duration_s.filter(|_| !summary.snapshot).map(duration);
+    let margins =
+        summary.job.as_ref().zip(summary.start_us.zip(summary.duration_s)).map(|(job, (start_us, length_s))| {
+            let lead_s = (job.start_us - start_us) as f64 / 1e6;
+            let margin = |seconds, name| (seconds >= 0.5).then(|| format!("{} of {name}", duration(seconds)));
+            [margin(lead_s, "lead"), margin(length_s - lead_s - job.wall_s, "tail")]
+                .into_iter()
+                .flatten()
+                .collect::<Vec<_>>()
+        });
+    let margins =
+        margins.filter(|margins| !margins.is_empty()).map(|margins| format!("with {}", margins.join(" and ")));
+    let samples = summary.gpus.iter().flat_map(|gpu| gpu.metrics.iter()).map(|(_, stats)| stats.count).max();
+    let untimed =
+        samples.filter(|_| summary.duration_s.is_none() && !summary.snapshot).map(|most| count(most, "sample"));
+    listed([start, length.map(|length| format!("for {length}")), margins, untimed])
+}
+
+/// The different values of a field among the inputs.
+fn distinct<'a>(summary: &'a Summary, field: fn(&'a InputSummary) -> Option<&'a str>) -> Vec<&'a str> {
+    let mut seen = std::collections::HashSet::new();
+    summary.inputs.iter().filter_map(field).filter(|value| seen.insert(*value)).collect()
+}
+
+fn source(summary: &Summary) -> String {
+    let few = |values: &[&str]| (!values.is_empty()).then(|| shorten(&values.join(" and "), 40));
+    let sources = distinct(summary, |input| match input.info.format {
+        "query-gpu" => Some("nvidia-smi --query-gpu"),
+        "query-compute-apps" => Some("nvidia-smi --query-compute-apps"),
+        "pmon" => Some("nvidia-smi pmon"),
+        "dmon" => Some("nvidia-smi dmon"),
+        "table" => Some("nvidia-smi"),
+        "list" => Some("nvidia-smi -L"),
+        "csv" => Some("gpulse's CSV"),
+        _ => input.source.as_deref(),
+    });
+    let hosts = match distinct(summary, |input| input.host.as_deref()).as_slice() {
+        [] => None,
+        [host] => Some(format!("on {host}")),
+        many => Some(format!("on {}", count(many.len() as u64, "node"))),
+    };
+    let drivers = few(&distinct(summary, |input| input.driver.as_deref())).map(|drivers| format!("driver {drivers}"));
+    let id = summary.job.as_ref().and_then(|job| job.id.as_ref()).map(|id| format!("job {id}"));
+    listed([few(&sources), drivers, hosts, id])
+}
+
+fn job_rows(page: &mut Page, summary: &Summary, job: &JobSummary) {
+    let tasks = (job.tasks.len() > 1).then(|| count(job.tasks.len() as u64, "task"));
+    let end = job.exit_code.map(|code| format!("exit code {code}"));
+    let cpu = job.cpu_s.map(|cpu_s| format!("CPU {}", duration(cpu_s)));
+    let rss = job.peak_rss.map(|peak| format!("peak RSS {}", bytes(peak as f64)));
+    page.row("Ran", &listed([Some(format!("wall {}", duration(job.wall_s))), cpu, rss, end, tasks]));
+    if summary.gpus.is_empty() {
+        return;
+    }
+    let used = job.gpus_used.map(|used| format!("{used} of {}", summary.gpus.len()));
+    page.row("GPUs used", used.as_deref().unwrap_or(CANNOT_ATTRIBUTE));
+    if job.gpus_used == Some(0) {
+        return;
+    }
+    if let Some(joules) = job.energy_j {
+        let length_s = summary.duration_s.unwrap_or(0.0).min(job.wall_s);
+        let mean = (length_s > 0.0).then(|| format!("{} on average", watts(joules / length_s)));
+        let scope = job.cannot_attribute.map(|_| "on all recorded GPUs".to_owned());
+        page.row("Energy", &listed([Some(energy_and_watt_hours(joules)), mean, scope]));
+    }
+    if let Some(own_j) = job.estimated_energy_share_j {
+        page.row("Job's share", &format!("about {}: an estimate, by its share of SM use", energy(own_j)));
+    }
+    let summed = |peak: Option<f64>, mean: Option<f64>, spell: fn(f64) -> String| match job.cannot_attribute {
+        Some(_) => CANNOT_ATTRIBUTE.to_owned(),
+        None => {
+            listed([peak.map(|peak| format!("peak {}", spell(peak))), mean.map(|mean| format!("mean {}", spell(mean)))])
+        }
+    };
+    page.row("GPU memory", &summed(job.peak_mem_used.map(|peak| peak as f64), job.mean_mem_used, bytes));
+    let sm_use = summed(job.peak_sm_util, job.mean_sm_util, percent);
+    let is_summed = job.gpus_used > Some(1) && !sm_use.is_empty();
+    page.row("SM use", &if is_summed { format!("{sm_use}, where one GPU is 100%") } else { sm_use });
+}

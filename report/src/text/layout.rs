@@ -1,0 +1,139 @@
+//! Lines, paragraphs and tables. All text passes through here, and comes out safe for a terminal.
+
+use crate::printable;
+
+pub(super) const WIDTH: usize = 80;
+/// The width of the labels down the left side, with their indent.
+const LABEL_WIDTH: usize = 15;
+
+fn width(text: &str) -> usize {
+    text.chars().count()
+}
+
+/// At most `limit` characters of `text`. A path keeps its end, and anything else its start.
+pub(crate) fn shorten(text: &str, limit: usize) -> String {
+    let excess = width(text).saturating_sub(limit);
+    let is_path = text.contains(['/', '\\']) && (!text.contains(' ') || text.contains('\\'));
+    match excess {
+        0 => text.to_owned(),
+        _ if is_path => std::iter::once('…').chain(text.chars().skip(excess + 1)).collect(),
+        _ => text.chars().take(limit.saturating_sub(1)).chain(['…']).collect(),
+    }
+}
+
+/// Those of `parts` that are there, with commas between.
+pub(super) fn listed(parts: impl IntoIterator<Item = Option<String>>) -> String {
+    parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Page(String);
+
+impl Page {
+    pub(super) fn line(&mut self, text: &str) {
+        self.0 += printable(text).trim_end();
+        self.0.push('\n');
+    }
+
+    /// Leaves one blank line.
+    pub(super) fn section(&mut self) {
+        if !self.0.is_empty() && !self.0.ends_with("\n\n") {
+            self.0.push('\n');
+        }
+    }
+
+    /// `text` after `start`, broken after each `separator` that it must be, and hanging.
+    pub(super) fn paragraph(&mut self, start: &str, text: &str, separator: &str) {
+        let mut line = start.to_owned();
+        for word in text.split_inclusive(separator) {
+            if width(&line) + width(word.trim_end()) > WIDTH && width(&line) > width(start) {
+                self.line(&std::mem::replace(&mut line, " ".repeat(width(start))));
+            }
+            line += word;
+        }
+        self.line(&line);
+    }
+
+    /// A label and its figures; nothing if there are none.
+    pub(super) fn row(&mut self, label: &str, text: &str) {
+        if !text.is_empty() {
+            self.paragraph(&format!("  {label:0$}", LABEL_WIDTH - 2), text, ", ");
+        }
+    }
+
+    pub(super) fn into_text(self) -> String {
+        self.0
+    }
+}
+
+/// Columns that fit their cells. One with no cells at all is left out.
+#[derive(Debug)]
+pub(super) struct Table {
+    /// Each heading starts with `<` or `>`, for the side that its column keeps to.
+    headings: &'static [&'static str],
+    rows: Vec<Row>,
+}
+
+#[derive(Debug)]
+enum Row {
+    Cells(Vec<Option<String>>),
+    /// Text across all the columns.
+    Title(String),
+}
+
+impl Table {
+    pub(super) fn new(headings: &'static [&'static str]) -> Self {
+        Self { headings, rows: Vec::new() }
+    }
+
+    pub(super) fn row(&mut self, cells: Vec<Option<String>>) {
+        self.rows.push(Row::Cells(cells));
+    }
+
+    pub(super) fn title(&mut self, text: String) {
+        self.rows.push(Row::Title(text));
+    }
+
+    /// Writes it. A title in the first row goes above the headings.
+    pub(super) fn write(mut self, page: &mut Page) {
+        let widths: Vec<_> = (0..self.headings.len()).map(|column| self.width(column)).collect();
+        let headings = Row::Cells(self.headings.iter().map(|heading| Some(heading[1..].to_owned())).collect());
+        let Some(first) = self.rows.iter().position(|row| matches!(row, Row::Cells(_))) else { return };
+        self.rows.insert(first, headings);
+        page.section();
+        for row in &self.rows {
+            match row {
+                Row::Title(text) => page.paragraph("", text, ", "),
+                Row::Cells(cells) => page.line(&self.line(cells, &widths)),
+            }
+        }
+    }
+
+    fn width(&self, column: usize) -> Option<usize> {
+        let cells = self
+            .rows
+            .iter()
+            .filter_map(|row| if let Row::Cells(cells) = row { cells[column].as_deref() } else { None });
+        cells.map(width).max().map(|widest| widest.max(self.headings[column].len() - 1))
+    }
+
+    fn line(&self, cells: &[Option<String>], widths: &[Option<usize>]) -> String {
+        let pad = |((cell, heading), width): ((&Option<String>, &&str), &Option<usize>)| {
+            let (cell, width) = (cell.as_deref().unwrap_or("-"), (*width)?);
+            Some(if heading.starts_with('>') { format!("  {cell:>width$}") } else { format!("  {cell:<width$}") })
+        };
+        cells.iter().zip(self.headings).zip(widths).filter_map(pad).collect()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_name_keeps_its_telling_end() {
+        assert_eq!(shorten("/opt/conda/bin/python3", 12), "…bin/python3");
+        assert_eq!(shorten("python train.py --lr 3e-4", 12), "python trai…");
+        assert_eq!(shorten("épée", 4), "épée");
+    }
+}

@@ -1,0 +1,49 @@
+//! Who held the memory, and who kept the GPUs busy.
+
+use std::cmp::Reverse;
+
+use super::layout::{Page, Table, shorten};
+use super::units::{bytes, count, percent};
+use crate::{ProcessSummary, Summary};
+
+const MAX_ROWS: usize = 5;
+/// A snapshot has no charts, and its processes are what it is looked at for.
+const MAX_SNAPSHOT_ROWS: usize = 24;
+
+pub(super) fn write(page: &mut Page, summary: &Summary) {
+    let shares_gpu = |other: &&ProcessSummary| other.met_job && !summary.gpus[other.place].is_outside_job();
+    let mut processes: Vec<_> =
+        summary.processes.iter().chain(summary.other_processes.iter().filter(shares_gpu)).collect();
+    // The job's own figures have said it all, or the table of many nodes has taken the room.
+    if summary.job.is_some() && (processes.len() == summary.processes.len().min(1) || summary.has_many_hosts()) {
+        return;
+    }
+    let size = |figure: Option<f64>| Reverse(figure.map(|figure| figure as i64));
+    processes
+        .sort_by_cached_key(|process| (size(process.metrics.max("mem_used")), size(process.metrics.mean("sm_util"))));
+    let (mut table, limit) = match summary.snapshot {
+        true => (Table::new(&["<Node", ">GPU", ">PID", ">Memory", ">SM use", "<Whose", "<Process"]), MAX_SNAPSHOT_ROWS),
+        false => {
+            (Table::new(&["<Node", ">GPU", ">PID", ">Peak memory", ">Mean SM use", "<Whose", "<Process"]), MAX_ROWS)
+        }
+    };
+    // A line to say that one row is left out would take as much room as that row.
+    let shown = if processes.len() > limit + 1 { limit } else { processes.len() };
+    let (has_many_hosts, is_mixed) = (summary.has_many_hosts(), processes.len() > summary.processes.len());
+    for process in &processes[..shown] {
+        table.row(vec![
+            process.host.as_deref().filter(|_| has_many_hosts).map(|host| shorten(host, 12)),
+            Some(process.gpu.to_string()),
+            Some(process.pid.to_string()),
+            process.metrics.max("mem_used").map(bytes),
+            process.metrics.mean("sm_util").map(percent),
+            is_mixed.then(|| process.role.to_owned()),
+            Some(shorten(&process.command, if has_many_hosts || is_mixed { 24 } else { 36 }))
+                .filter(|name| !name.is_empty()),
+        ]);
+    }
+    if shown < processes.len() {
+        table.title(format!("  and {}: see --json", count((processes.len() - shown) as u64, "smaller process")));
+    }
+    table.write(page);
+}
