@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use gpulse_core::{Clock, SECOND, Time};
-use rustix::time::{ClockId, clock_gettime};
+use rustix::event::PollFd;
+use rustix::time::{ClockId, Timespec, clock_gettime};
 
 #[inline]
 fn read_us(clock: ClockId) -> i64 {
@@ -39,6 +40,12 @@ pub fn anchor() -> Clock {
 /// How long it is until `deadline`; zero if that has passed.
 pub fn until(deadline: Time) -> Duration {
     Duration::from_micros(deadline.since(now()).try_into().unwrap_or(0))
+}
+
+/// Sleeps until a descriptor is ready or `deadline` comes, and says whether one is. It may wake early.
+pub(crate) fn wait(descriptors: &mut [PollFd<'_>], deadline: Time) -> bool {
+    let timeout = Timespec::try_from(until(deadline)).ok();
+    rustix::event::poll(descriptors, timeout.as_ref()).is_ok_and(|ready| ready > 0)
 }
 
 /// A duration in microseconds, saturating.

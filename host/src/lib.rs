@@ -1,9 +1,50 @@
 //! Samples GPUs, with no daemon and no root.
+//!
+//! Readings arrive as [`engine::Record`]s in a [`engine::Sink`]: a closure, a [`Recorder`], or the summarizer of
+//! [`report`]. Choose who does the polling:
+//!
+//! | | Runs in | If the driver hangs or crashes |
+//! | --- | --- | --- |
+//! | [`Sampler`] | your own loop | so do you |
+//! | [`Monitor`] with [`Isolation::Thread`] | a thread | a hang stops the samples and nothing else; a crash is yours |
+//! | [`Monitor`] with [`Isolation::Process`] | a worker process | the fault is recorded, and the other GPUs go on |
+//!
+//! ```no_run
+//! use gpulse::{Config, Isolation, Monitor, Recorder};
+//!
+//! let monitor = Monitor::start(Config::default(), Isolation::Thread, Recorder::create("job.gpulse")?)?;
+//! // The work.
+//! monitor.stop().finish()?;
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! The library leaves stdout, signals and the reaping of other children alone. The `cli` feature, which is on by
+//! default, adds the `gpulse` command and its dependencies.
 
 #[cfg(feature = "cli")]
 pub mod cli;
 pub mod clock;
+mod config;
+mod error;
+mod inventory;
+mod ledger;
 pub mod marks;
+mod monitor;
 mod procfs;
+mod recorder;
+mod sampler;
+mod signals;
 mod source;
+mod supervisor;
 pub mod watch;
+mod worker;
+
+pub use config::{Config, Gpus, SourceKind, Visibility};
+pub use error::{Error, ErrorKind};
+pub use gpulse_core as engine;
+pub use gpulse_report as report;
+pub use inventory::{GpuInfo, Inventory};
+pub use monitor::{Isolation, Monitor};
+pub use recorder::Recorder;
+pub use sampler::Sampler;
+pub use worker::{WorkerCommand, run_worker_if_asked};

@@ -1,0 +1,115 @@
+//! What to sample.
+
+use std::path::PathBuf;
+use std::str::FromStr;
+use std::time::Duration;
+
+use gpulse_core::Metric;
+use serde::{Deserialize, Serialize};
+
+use crate::{Error, ErrorKind};
+
+/// What to sample, and from where. Start from `default`, which is the tuned set of metrics from every GPU.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Config {
+    /// Where readings come from.
+    pub source: SourceKind,
+    /// Which GPUs.
+    pub gpus: Gpus,
+    /// Which metrics. One with a period is polled at that; one without is read in the cheapest way that loses nothing.
+    pub metrics: Vec<(Metric, Option<Duration>)>,
+    /// Polls the metrics that have no period at this rate, except that dear and slow-moving ones keep their own.
+    ///
+    /// Power is drained from the driver's buffer too, where there is one, since energy is best taken from that.
+    pub interval: Option<Duration>,
+    /// Whether the present matters more than the history: utilisation is then polled, and not drained 10 s late.
+    pub is_live: bool,
+    /// Where sysfs is mounted.
+    pub sysfs: PathBuf,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        let usual = Metric::table().filter(|(_, info)| !info.on_request);
+        Self {
+            source: SourceKind::Auto,
+            gpus: Gpus::All,
+            metrics: usual.map(|(metric, _)| (metric, None)).collect(),
+            interval: None,
+            is_live: false,
+            sysfs: "/sys".into(),
+        }
+    }
+}
+
+/// Where readings come from. It parses from `auto`, `nvml`, `smi`, `amd` and `replay:FILE`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum SourceKind {
+    /// NVML, or `nvidia-smi` where that will not load, together with AMD cards. Never a replay.
+    Auto,
+    /// NVIDIA's management library.
+    Nvml,
+    /// Long-lived `nvidia-smi` children.
+    Smi,
+    /// The amdgpu driver's files.
+    Amd,
+    /// A recording or a log, played at its own pace and marked as a replay.
+    Replay(PathBuf),
+}
+
+impl FromStr for SourceKind {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        Ok(match (text, text.strip_prefix("replay:")) {
+            ("auto", _) => Self::Auto,
+            ("nvml", _) => Self::Nvml,
+            ("smi", _) => Self::Smi,
+            ("amd", _) => Self::Amd,
+            (_, Some(path)) if !path.is_empty() => Self::Replay(path.into()),
+            _ => {
+                let remedy = "the sources are auto, nvml, smi, amd and replay:FILE";
+                return Err(Error::new(ErrorKind::InvalidRequest, format!("there is no source '{text}'"), remedy));
+            }
+        })
+    }
+}
+
+/// Which GPUs to sample. A GPU brings its partitions along, and a partition its GPU.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Gpus {
+    /// Every one that can be seen.
+    All,
+    /// Those that a job with these variables could use.
+    Visible(Visibility),
+    /// These, each an index or the start of a UUID.
+    Listed(Vec<String>),
+}
+
+/// The environment variables by which CUDA and ROCm hide GPUs from a job.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Visibility {
+    pub(crate) cuda: Option<String>,
+    pub(crate) cuda_order: Option<String>,
+    pub(crate) rocr: Option<String>,
+    pub(crate) hip: Option<String>,
+}
+
+impl Visibility {
+    /// As this process has them.
+    pub fn from_env() -> Self {
+        Self::from_lookup(|name| std::env::var(name).ok())
+    }
+
+    pub(crate) fn from_lookup(lookup: impl Fn(&str) -> Option<String>) -> Self {
+        Self {
+            cuda: lookup("CUDA_VISIBLE_DEVICES"),
+            cuda_order: lookup("CUDA_DEVICE_ORDER"),
+            rocr: lookup("ROCR_VISIBLE_DEVICES"),
+            hip: lookup("HIP_VISIBLE_DEVICES"),
+        }
+    }
+}

@@ -1,0 +1,46 @@
+//! Keeps the series of one GPU in order, and ends them when the GPU fails.
+
+use gpulse_core::{Absence, Meaning, Metric, Sample, Series, Sink, Time};
+
+const METRICS: usize = 64;
+const MEANINGS: usize = 4;
+
+/// The time of the latest sample in each series of a whole GPU.
+#[derive(Debug)]
+pub(crate) struct Ledger(Box<[[Latest; MEANINGS]; METRICS]>);
+
+#[derive(Clone, Copy, Debug)]
+struct Latest {
+    time: Time,
+    has_value: bool,
+}
+
+impl Ledger {
+    pub(crate) fn new() -> Self {
+        Self(Box::new([[Latest { time: Time::MIN, has_value: false }; MEANINGS]; METRICS]))
+    }
+
+    /// Notes a sample, unless it is no more than `tolerance_us` after its series' latest, and so a repeat.
+    #[inline]
+    pub(crate) fn admit(&mut self, sample: &Sample, tolerance_us: i64) -> bool {
+        let Series { pid, metric, meaning, .. } = sample.series;
+        let latest = self.0.get_mut(usize::from(metric.id())).and_then(|row| row.get_mut(usize::from(meaning.code())));
+        let (Some(latest), Some(time), None) = (latest, sample.time, pid) else { return true };
+        let is_new = time.since(latest.time) > tolerance_us;
+        if is_new {
+            *latest = Latest { time, has_value: sample.value.is_ok() };
+        }
+        is_new
+    }
+
+    /// Gives each series that has a value an absent sample, so that the value does not pass for a fresh one.
+    pub(crate) fn close(&mut self, gpu: u16, now: Time, reason: Absence, sink: &mut (impl Sink + ?Sized)) {
+        for ((metric, _), row) in Metric::table().zip(self.0.iter_mut()) {
+            let series = (0..).map_while(Meaning::from_code).map(|meaning| Series::new(gpu, metric, meaning));
+            for (series, latest) in series.zip(row).filter(|(_, latest)| latest.has_value) {
+                *latest = Latest { time: now.max(latest.time.plus(1)), has_value: false };
+                sink.sample(Sample::new(latest.time, series, Err(reason)));
+            }
+        }
+    }
+}

@@ -1,0 +1,180 @@
+//! Writes a recording, and never waits for the disk.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::Path;
+use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::time::Duration;
+
+use gpulse_core::buffer::Spool;
+use gpulse_core::codec::{HEADER, MAX_FRAME};
+use gpulse_core::{Record, Sample, Sink};
+
+/// Hours of the default recording, or ten seconds of the most marks. Pages that are never used cost no memory.
+const SPOOL_BYTES: usize = 8 << 20;
+/// The most that the thread is given at once, so that slow progress can be told from none.
+const PARCEL_BYTES: usize = 2 << 20;
+/// How long [`Recorder::finish`] waits for an output that takes nothing.
+const PATIENCE: Duration = Duration::from_secs(3);
+
+/// A [`Sink`] that writes a recording from a thread of its own.
+///
+/// Each [`flush`](Sink::flush) hands over what has gathered. While the output stalls or fails, up to 8 MiB wait and
+/// are tried again; past that, the newest chunks are dropped, and the recording says how many samples they held.
+#[derive(Debug)]
+pub struct Recorder {
+    spool: Spool<Vec<u8>, Vec<u8>>,
+    /// The one buffer that goes to the thread and back, while it is here. It holds what is still to be written.
+    parcel: Option<Vec<u8>>,
+    to_thread: SyncSender<Vec<u8>>,
+    from_thread: Receiver<(Vec<u8>, io::Result<()>)>,
+    error: Option<io::Error>,
+    len: u64,
+}
+
+impl Recorder {
+    /// Records to a new file. It is an error if there is one at `path` already.
+    pub fn create(path: impl AsRef<Path>) -> io::Result<Self> {
+        Self::new(File::create_new(path)?)
+    }
+
+    /// Records to any output.
+    pub fn new(mut output: impl Write + Send + 'static) -> io::Result<Self> {
+        let ((to_thread, parcels), (receipts, from_thread)) = (sync_channel::<Vec<u8>>(1), sync_channel(1));
+        std::thread::Builder::new().name("gpulse-writer".into()).spawn(move || {
+            for mut parcel in parcels {
+                let outcome = write_some(&mut output, &mut parcel);
+                receipts.send((parcel, outcome)).ok();
+            }
+        })?;
+        let mut parcel = Vec::with_capacity(HEADER.len() + PARCEL_BYTES);
+        parcel.extend(HEADER);
+        let spool = Spool::new(vec![0; MAX_FRAME], vec![0; SPOOL_BYTES]);
+        Ok(Self { spool, parcel: Some(parcel), to_thread, from_thread, error: None, len: HEADER.len() as u64 })
+    }
+
+    /// Why the latest write failed, if it did.
+    pub fn error(&self) -> Option<&io::Error> {
+        self.error.as_ref()
+    }
+
+    /// How many bytes have been handed to the output.
+    pub fn bytes(&self) -> u64 {
+        self.len
+    }
+
+    /// Writes what is left. It gives up on an output that fails, or that takes nothing for three seconds.
+    pub fn finish(mut self) -> io::Result<()> {
+        let mut may_retry = true;
+        loop {
+            self.flush();
+            if self.parcel.is_some() {
+                return Ok(());
+            }
+            let stalled = |_| io::Error::new(io::ErrorKind::TimedOut, "the output has stalled");
+            let (parcel, outcome) = self.from_thread.recv_timeout(PATIENCE).map_err(stalled)?;
+            self.parcel = Some(parcel);
+            // The first failure may be an old one, from before there was room again.
+            if outcome.is_err() && !std::mem::take(&mut may_retry) {
+                return outcome;
+            }
+        }
+    }
+}
+
+/// Writes from the front of `bytes` until they are gone or the output fails, and leaves the rest.
+fn write_some(output: &mut impl Write, bytes: &mut Vec<u8>) -> io::Result<()> {
+    while !bytes.is_empty() {
+        match output.write(bytes) {
+            Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
+            Ok(written) => drop(bytes.drain(..written)),
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    output.flush()
+}
+
+impl Sink for Recorder {
+    fn record(&mut self, record: Record<'_>) {
+        self.spool.record(record);
+    }
+
+    #[inline]
+    fn sample(&mut self, sample: Sample) {
+        self.spool.sample(sample);
+    }
+
+    fn flush(&mut self) {
+        self.spool.flush();
+        if let Ok((parcel, outcome)) = self.from_thread.try_recv() {
+            (self.parcel, self.error) = (Some(parcel), outcome.err());
+        }
+        let Some(parcel) = &mut self.parcel else { return };
+        let pending = self.spool.pending();
+        let taken = pending.len().min(parcel.capacity() - parcel.len());
+        parcel.extend(&pending[..taken]);
+        self.spool.consume(taken);
+        self.len += taken as u64;
+        if let Some(parcel) = self.parcel.take_if(|parcel| !parcel.is_empty()) {
+            self.to_thread.send(parcel).ok();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::{Arc, Mutex};
+
+    use gpulse_core::codec::Decoder;
+    use gpulse_core::{Meaning, Metric, Series, Time};
+
+    use super::*;
+
+    /// A disk with this much room, and what it holds.
+    #[derive(Clone, Default)]
+    struct Disk(Arc<Mutex<(usize, Vec<u8>)>>);
+
+    impl Write for Disk {
+        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+            let (room, content) = &mut *self.0.lock().unwrap();
+            let taken = bytes.len().min(*room - content.len());
+            content.extend(&bytes[..taken]);
+            if taken == 0 { Err(io::ErrorKind::StorageFull.into()) } else { Ok(taken) }
+        }
+
+        fn flush(&mut self) -> io::Result<()> {
+            Ok(())
+        }
+    }
+
+    fn record_a_hundred(disk: &Disk) -> Recorder {
+        let mut recorder = Recorder::new(disk.clone()).unwrap();
+        for n in 0..100 {
+            recorder.sample(Sample::new(Time::from_us(n), Series::new(0, Metric::POWER, Meaning::Point), Ok(n)));
+            recorder.flush();
+        }
+        recorder
+    }
+
+    #[test]
+    fn nothing_is_lost_to_a_disk_that_was_full_for_a_while() {
+        let disk = Disk(Arc::new(Mutex::new((25, Vec::new()))));
+        let mut recorder = record_a_hundred(&disk);
+        while recorder.error().is_none() {
+            std::thread::yield_now();
+            recorder.flush();
+        }
+        disk.0.lock().unwrap().0 = usize::MAX;
+        recorder.finish().unwrap();
+
+        let mut samples = 0;
+        Decoder::new([0; 64]).feed(&disk.0.lock().unwrap().1, &mut |_: Record<'_>| samples += 1);
+        assert_eq!(samples, 100);
+    }
+
+    #[test]
+    fn a_disk_that_stays_full_is_an_error() {
+        assert_eq!(record_a_hundred(&Disk::default()).finish().unwrap_err().kind(), io::ErrorKind::StorageFull);
+    }
+}

@@ -1,0 +1,174 @@
+//! The sampling loop's body: what is due is read, and the caller is told when to come back.
+
+mod discovery;
+mod live;
+mod origin;
+mod replay;
+mod selection;
+mod station;
+mod unit;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use gpulse_core::{Clock, Event, EventKind, Metric, Record, SECOND, Sink, Time};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use discovery::{Orders, Scope};
+use live::Live;
+pub(crate) use origin::Provenance;
+use replay::Replay;
+pub(crate) use selection::whole;
+
+use crate::worker::Beacon;
+use crate::{Config, Error, ErrorKind, Inventory, SourceKind, clock};
+
+/// How far a watermark is behind at the least, since marks that wait for a GPU's own timestamps come late.
+pub(crate) const MIN_LAG_US: i64 = 3 * SECOND;
+
+/// A change to a running sampler.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Command {
+    SetPeriod {
+        gpu: u16,
+        metric: Metric,
+        period: Option<Duration>,
+    },
+    /// Repeat the declarations with the next poll.
+    Declare,
+    /// Read everything now.
+    Flush,
+    Finish,
+}
+
+/// Reads the GPUs when you call it: no thread, and no allocation once it is running.
+///
+/// The driver runs in your process, where it can block or crash. [`Monitor`](crate::Monitor) contains that.
+///
+/// ```no_run
+/// use gpulse::{Config, Sampler, clock, engine::Record};
+///
+/// let mut sampler = Sampler::open(&Config::default())?;
+/// let mut print = |record: Record<'_>| println!("{record:?}");
+/// for _ in 0..10 {
+///     let next = sampler.poll(&mut print);
+///     std::thread::sleep(clock::until(next));
+/// }
+/// sampler.finish(&mut print);
+/// # Ok::<(), gpulse::Error>(())
+/// ```
+pub struct Sampler {
+    engine: Engine,
+    clock: Box<dyn FnMut() -> Clock + Send>,
+}
+
+enum Engine {
+    Live(Box<Live>),
+    Replay(Box<Replay>),
+}
+
+impl fmt::Debug for Sampler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Sampler").finish_non_exhaustive()
+    }
+}
+
+impl Sampler {
+    /// Loads the driver and finds the GPUs, which can take seconds if nothing else has the driver open.
+    pub fn open(config: &Config) -> Result<Self, Error> {
+        Self::with_clock(config, clock::anchor)
+    }
+
+    /// As [`open`](Self::open), on a clock of your own, such as a test's.
+    pub fn with_clock(config: &Config, mut clock: impl FnMut() -> Clock + Send + 'static) -> Result<Self, Error> {
+        Self::follow(&Orders::new(config.clone(), clock().time), None, Box::new(clock))
+    }
+
+    pub(crate) fn follow(
+        orders: &Orders,
+        beacon: Option<Arc<Beacon>>,
+        mut clock: Box<dyn FnMut() -> Clock + Send>,
+    ) -> Result<Self, Error> {
+        let engine = match &orders.config.source {
+            SourceKind::Replay(path) => Engine::Replay(Box::new(Replay::open(path, &orders.config)?)),
+            _ => Engine::Live(Box::new(Live::open(orders, beacon, &mut clock)?)),
+        };
+        Ok(Self { engine, clock })
+    }
+
+    /// The GPUs, and which metrics each has. The first call asks the driver about every metric.
+    pub fn inventory(&mut self) -> Inventory {
+        self.survey(true)
+    }
+
+    /// The inventory; unless `is_thorough`, without what each GPU supports, which takes milliseconds to find out.
+    pub(crate) fn survey(&mut self, is_thorough: bool) -> Inventory {
+        match &mut self.engine {
+            Engine::Live(live) => live.inventory(is_thorough),
+            Engine::Replay(replay) => replay.inventory().clone(),
+        }
+    }
+
+    /// How many GPUs the drivers list, sampled or not.
+    pub(crate) fn slots(&self) -> usize {
+        if let Engine::Live(live) = &self.engine { live.slots() } else { 0 }
+    }
+
+    /// Reads what is due, and returns when to call again: within a second, or [`Time::MAX`] after a replay's end.
+    pub fn poll(&mut self, sink: &mut impl Sink) -> Time {
+        match &mut self.engine {
+            Engine::Live(live) => live.poll(&mut self.clock, sink),
+            Engine::Replay(replay) => replay.poll((self.clock)(), sink),
+        }
+    }
+
+    /// Polls a metric at this period from now on, starting with the next poll. With `None`, it is no longer read.
+    pub fn set_period(&mut self, gpu: u16, metric: Metric, period: Option<Duration>) -> Result<(), Error> {
+        if period.is_some_and(|period| clock::micros(period) == 0) {
+            return Err(zero_period());
+        }
+        match &mut self.engine {
+            Engine::Live(live) => live.set_period(gpu, metric, period),
+            Engine::Replay(replay) => replay.set_wanted(gpu, metric, period.is_some()),
+        }
+    }
+
+    /// Reads every metric now, due or not, and drains the driver's buffers.
+    pub fn flush(&mut self, sink: &mut impl Sink) {
+        self.read_all(false, sink);
+    }
+
+    /// Reads everything once more, and ends the stream.
+    pub fn finish(mut self, sink: &mut impl Sink) {
+        self.read_all(true, sink);
+        close((self.clock)().time, sink);
+    }
+
+    pub(crate) fn read_all(&mut self, is_last: bool, sink: &mut impl Sink) {
+        match &mut self.engine {
+            Engine::Live(live) => live.read_all(is_last, &mut self.clock, sink),
+            Engine::Replay(replay) => _ = replay.poll((self.clock)(), sink),
+        }
+    }
+
+    pub(crate) fn obey(&mut self, command: Command, sink: &mut impl Sink) {
+        match (command, &mut self.engine) {
+            // Whoever sent it has checked it against the inventory.
+            (Command::SetPeriod { gpu, metric, period }, _) => _ = self.set_period(gpu, metric, period),
+            (Command::Declare, Engine::Live(live)) => live.redeclare(),
+            (Command::Declare, Engine::Replay(replay)) => replay.redeclare(),
+            (Command::Flush | Command::Finish, _) => self.read_all(command == Command::Finish, sink),
+        }
+    }
+}
+
+pub(crate) fn zero_period() -> Error {
+    Error::new(ErrorKind::InvalidRequest, "a period must be more than zero", "")
+}
+
+/// Says that the stream has ended in good order.
+pub(crate) fn close(now: Time, sink: &mut impl Sink) {
+    sink.record(Record::Event(Event::new(now, None, EventKind::Closed)));
+    sink.flush();
+}

@@ -1,0 +1,222 @@
+//! Plays a recording or a log at its own pace, as if it were happening now, and says that it is not.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use gpulse_core::schedule::Grid;
+use gpulse_core::{
+    Absence, Clock, EventKind, MILLISECOND, Mark, Metric, MetricSet, Process, Record, SECOND, Sink, Time, Watermark,
+};
+use gpulse_report::input::{ReadOptions, Reader, TimeZone};
+
+use super::origin::Provenance;
+use crate::inventory::no_such_gpu;
+use crate::{Config, Error, ErrorKind, GpuInfo, Gpus, Inventory};
+
+/// How many records are read at the start, to learn which GPUs and metrics there are.
+const SURVEYED_RECORDS: usize = 20_000;
+/// Records that fall due within this time of each other share a wake-up.
+const TICK_US: i64 = 20 * MILLISECOND;
+
+pub(super) struct Replay {
+    /// `None` once the file has been read to its end.
+    input: Option<(File, Reader)>,
+    script: Script,
+    /// The metrics to play, for each of the inventory's GPUs.
+    wanted: Vec<MetricSet>,
+    provenance: Provenance,
+    /// What to add to the file's times, and the grid of seconds. Both are set by the first poll.
+    pace: Option<(i64, Grid)>,
+    is_declared: bool,
+}
+
+/// The records that have been read and not yet played.
+#[derive(Default)]
+struct Script {
+    cues: VecDeque<Cue>,
+    inventory: Inventory,
+    has_untimed_samples: bool,
+}
+
+/// A record, with its text kept beside it.
+struct Cue(Record<'static>, String);
+
+impl Cue {
+    fn time(&mut self) -> Option<&mut Time> {
+        match &mut self.0 {
+            Record::Sample(sample) => sample.time.as_mut(),
+            Record::Event(event) => event.time.as_mut(),
+            Record::Mark(Mark { time, .. }) | Record::Watermark(Watermark { time, .. }) => Some(time),
+            Record::Loss(loss) => Some(&mut loss.time),
+            _ => None,
+        }
+    }
+}
+
+impl Sink for Script {
+    fn record(&mut self, record: Record<'_>) {
+        let (kept, text) = match record {
+            Record::Origin(origin) => {
+                return (self.inventory.source, self.inventory.driver) = (origin.source.into(), origin.driver.into());
+            }
+            Record::Gpu(gpu) if self.inventory.gpus.iter().all(|known| known.index != gpu.index) => {
+                return self.inventory.gpus.push(gpu.into());
+            }
+            Record::Sample(sample) if sample.time.is_none() => return self.has_untimed_samples = true,
+            Record::Sample(sample) => (Record::Sample(sample), ""),
+            // Without its start and its role, it is never taken for a live process that has its pid.
+            Record::Process(process) => (Record::Process(Process::new(process.pid, "")), process.command),
+            Record::Mark(mark) => {
+                let mut bare = Mark::end(mark.time, mark.writer, mark.id);
+                (bare.edge, bare.gpu, bare.items) = (mark.edge, mark.gpu, mark.items);
+                (Record::Mark(bare), mark.name)
+            }
+            Record::Event(event) if !matches!(event.kind, EventKind::JobEnd(_) | EventKind::Closed) => {
+                (Record::Event(event), "")
+            }
+            Record::Loss(loss) => (Record::Loss(loss), ""),
+            Record::Watermark(watermark) => (Record::Watermark(watermark), ""),
+            _ => return,
+        };
+        self.cues.push_back(Cue(kept, text.into()));
+    }
+}
+
+impl Replay {
+    pub(super) fn open(path: &Path, config: &Config) -> Result<Self, Error> {
+        let refusal = |kind, cause: &str| Error::new(kind, format!("cannot replay {}: {cause}", path.display()), "");
+        let file = File::open(path).map_err(|error| refusal(ErrorKind::System, &error.to_string()))?;
+        let mut options = ReadOptions::default();
+        options.zone = TimeZone::system();
+        let mut replay = Self {
+            input: Some((file, Reader::new(&options))),
+            script: Script::default(),
+            wanted: Vec::new(),
+            provenance: Provenance::here(),
+            pace: None,
+            is_declared: false,
+        };
+        while replay.input.is_some() && replay.script.cues.len() < SURVEYED_RECORDS {
+            replay.read_more().map_err(|error| refusal(ErrorKind::System, &error.to_string()))?;
+        }
+        if replay.script.has_untimed_samples {
+            return Err(refusal(ErrorKind::InvalidRequest, "it has no times"));
+        }
+        replay.survey(config)?;
+        Ok(replay)
+    }
+
+    fn read_more(&mut self) -> Result<(), Box<dyn std::error::Error>> {
+        let Some((mut file, mut reader)) = self.input.take() else { return Ok(()) };
+        let mut piece = [0; 4096];
+        match file.read(&mut piece)? {
+            0 => drop(reader.finish(&mut self.script)?),
+            length => {
+                reader.feed(&piece[..length], &mut self.script)?;
+                self.input = Some((file, reader));
+            }
+        }
+        Ok(())
+    }
+
+    fn survey(&mut self, config: &Config) -> Result<(), Error> {
+        let Script { cues, inventory, .. } = &mut self.script;
+        inventory.is_replay = true;
+        if let Gpus::Listed(names) = &config.gpus {
+            let is = |gpu: &GpuInfo, name: &String| {
+                name.parse::<u16>().map_or(gpu.uuid.starts_with(name), |n| gpu.index == n)
+            };
+            if let Some(name) = names.iter().find(|name| !inventory.gpus.iter().any(|gpu| is(gpu, name))) {
+                return Err(no_such_gpu(name));
+            }
+            inventory.gpus.retain(|gpu| names.iter().any(|name| is(gpu, name)));
+        }
+        for gpu in &mut inventory.gpus {
+            let with_value = |cue: &Cue| match cue.0 {
+                Record::Sample(sample) if sample.series.gpu == gpu.index => {
+                    sample.value.and(Ok(sample.series.metric)).ok()
+                }
+                _ => None,
+            };
+            let present: MetricSet = cues.iter().filter_map(with_value).collect();
+            gpu.set_support(|metric| if present.contains(metric) { Ok(()) } else { Err(Absence::NotAvailable) });
+        }
+        self.wanted = vec![config.metrics.iter().map(|&(metric, _)| metric).collect(); inventory.gpus.len()];
+        Ok(())
+    }
+
+    pub(super) fn inventory(&self) -> &Inventory {
+        &self.script.inventory
+    }
+
+    fn wanted_of(&mut self, gpu: u16) -> Option<&mut MetricSet> {
+        self.wanted.get_mut(self.script.inventory.gpus.iter().position(|known| known.index == gpu)?)
+    }
+
+    pub(super) fn set_wanted(&mut self, gpu: u16, metric: Metric, is_wanted: bool) -> Result<(), Error> {
+        self.script.inventory.check(gpu, metric)?;
+        let wanted = self.wanted_of(gpu).ok_or_else(|| no_such_gpu(gpu))?;
+        (if is_wanted { MetricSet::insert } else { MetricSet::remove })(wanted, metric);
+        Ok(())
+    }
+
+    pub(super) fn redeclare(&mut self) {
+        self.is_declared = false;
+    }
+
+    pub(super) fn poll(&mut self, clock: Clock, sink: &mut dyn Sink) -> Time {
+        let now = clock.time;
+        let (shift_us, seconds) = self.pace.get_or_insert_with(|| {
+            let mut samples = self.script.cues.iter_mut().filter(|cue| matches!(cue.0, Record::Sample(_)));
+            let first = samples.find_map(|cue| cue.time().copied());
+            (now.since(first.unwrap_or(now)), Grid::new(now, SECOND))
+        });
+        let (shift_us, ends_chunk, next_second) = (*shift_us, seconds.poll(now).is_some(), seconds.next_tick());
+        if ends_chunk {
+            sink.record(Record::Clock(clock));
+        }
+        if !std::mem::replace(&mut self.is_declared, true) {
+            sink.record(Record::Origin(self.provenance.origin(self.inventory())));
+            let played = self.inventory().gpus.iter().take(self.wanted.len());
+            played.for_each(|gpu| sink.record(Record::Gpu(gpu.declaration())));
+        }
+        let next = self.play(now, shift_us, sink);
+        if ends_chunk || next.is_none() {
+            sink.flush();
+        }
+        next.map_or(Time::MAX, |next| next.max(now.plus(TICK_US)).min(next_second))
+    }
+
+    /// Plays what is due, and returns the time of the next record.
+    fn play(&mut self, now: Time, shift_us: i64, sink: &mut dyn Sink) -> Option<Time> {
+        loop {
+            while self.script.cues.is_empty() && self.input.is_some() {
+                self.read_more().ok()?;
+            }
+            let due = self.script.cues.front_mut()?.time().map(|time| time.plus(shift_us));
+            if due > Some(now) {
+                return due;
+            }
+            let mut cue = self.script.cues.pop_front()?;
+            cue.time().into_iter().zip(due).for_each(|(time, due)| *time = due);
+            let mut record = cue.0;
+            let is_wanted = match &mut record {
+                Record::Process(Process { command: text, .. }) | Record::Mark(Mark { name: text, .. }) => {
+                    *text = &cue.1;
+                    true
+                }
+                Record::Sample(sample) => {
+                    self.wanted_of(sample.series.gpu).is_some_and(|wanted| wanted.contains(sample.series.metric))
+                }
+                Record::Watermark(watermark) => self.wanted_of(watermark.gpu).is_some(),
+                Record::Event(event) => event.gpu.is_none_or(|gpu| self.wanted_of(gpu).is_some()),
+                _ => true,
+            };
+            if is_wanted {
+                sink.record(record);
+            }
+        }
+    }
+}

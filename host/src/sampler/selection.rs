@@ -1,0 +1,168 @@
+//! Which GPUs a list, or a job's environment, stands for.
+
+use super::discovery::MAX_GPUS;
+use crate::inventory::no_such_gpu;
+use crate::source::Device;
+use crate::{Error, ErrorKind, Gpus, Visibility};
+
+/// A whole GPU that the drivers list.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Candidate<'a> {
+    pub(super) index: u16,
+    pub(super) is_amd: bool,
+    /// `None` if it has not been reached.
+    pub(super) device: Option<&'a Device>,
+}
+
+impl Candidate<'_> {
+    /// Whether its UUID, or that of a partition, starts so. The old `MIG-GPU-uuid/1/0` names the GPU.
+    fn has_uuid(&self, start: &str) -> bool {
+        let start = start.split('/').next().unwrap_or_default().replace("MIG-GPU-", "GPU-").to_ascii_lowercase();
+        let uuids = self.device.iter().flat_map(|gpu| gpu.partitions.iter().map(|part| &part.uuid).chain([&gpu.uuid]));
+        let mut uuids = uuids.map(|uuid| uuid.to_ascii_lowercase());
+        !start.is_empty() && uuids.any(|uuid| uuid.starts_with(&start) || uuid.get(4..) == Some(&start))
+    }
+}
+
+/// The index of the partition at this place in a GPU.
+pub(super) fn partition_index(gpu: u16, place: u16) -> u16 {
+    (gpu + 1) * MAX_GPUS + place
+}
+
+/// The index of the whole GPU that `index` is, or is a partition of.
+pub(crate) fn whole(index: u16) -> u16 {
+    (index / MAX_GPUS).checked_sub(1).unwrap_or(index)
+}
+
+/// The indices of the chosen. `rocm_order` gives the bus id of each device as ROCm numbers them.
+pub(super) fn select(
+    gpus: &Gpus,
+    all: &[Candidate<'_>],
+    rocm_order: impl FnOnce() -> Vec<String>,
+) -> Result<Vec<u16>, Error> {
+    let chosen = match gpus {
+        Gpus::All => all.to_vec(),
+        Gpus::Listed(names) => names.iter().map(|name| named(name, all)).collect::<Result<Vec<_>, _>>()?.concat(),
+        Gpus::Visible(visibility) => {
+            let (amd, nvidia): (Vec<_>, Vec<_>) = all.iter().partition(|gpu| gpu.is_amd);
+            [visible_to_cuda(visibility, nvidia), visible_to_rocm(visibility, amd, rocm_order)].concat()
+        }
+    };
+    if chosen.is_empty() {
+        let cause = "CUDA_VISIBLE_DEVICES, or its ROCm counterpart, allows no GPU";
+        return Err(Error::new(ErrorKind::NoGpu, cause, "unset it, or choose with --gpus, such as --gpus all"));
+    }
+    Ok(chosen.iter().map(|gpu| gpu.index).collect())
+}
+
+fn named<'a>(name: &str, all: &[Candidate<'a>]) -> Result<Vec<Candidate<'a>>, Error> {
+    let found = match name.parse() {
+        Ok(index) => all.iter().copied().filter(|gpu| gpu.index == whole(index)).collect(),
+        Err(_) => by_uuid(name, all),
+    };
+    match found.iter().filter(|gpu| gpu.device.is_some()).count() {
+        _ if found.is_empty() => Err(no_such_gpu(name)),
+        0 | 1 => Ok(found),
+        _ => Err(Error::new(ErrorKind::InvalidRequest, format!("several UUIDs start with {name}"), "give more of it")),
+    }
+}
+
+/// Those with such a UUID or, if there are none, those that have not been reached, since it may be one of theirs.
+fn by_uuid<'a>(start: &str, all: &[Candidate<'a>]) -> Vec<Candidate<'a>> {
+    let found: Vec<_> = all.iter().copied().filter(|gpu| gpu.has_uuid(start)).collect();
+    if found.is_empty() { all.iter().copied().filter(|gpu| gpu.device.is_none()).collect() } else { found }
+}
+
+/// What a `*_VISIBLE_DEVICES` list leaves of `all`. As in the runtimes, a bad entry ends the list.
+fn narrow<'a>(list: Option<&str>, all: Vec<Candidate<'a>>) -> Vec<Candidate<'a>> {
+    let Some(list) = list else { return all };
+    let entry = |entry: &str| match entry.parse::<usize>() {
+        Ok(ordinal) => all.get(ordinal).map(|&gpu| vec![gpu]),
+        Err(_) if entry.starts_with("GPU-") || entry.starts_with("MIG-") => Some(by_uuid(entry, &all)),
+        Err(_) => None,
+    };
+    list.split(',').map(str::trim).map_while(|text| entry(text).filter(|found| !found.is_empty())).flatten().collect()
+}
+
+fn visible_to_cuda<'a>(visibility: &Visibility, all: Vec<Candidate<'a>>) -> Vec<Candidate<'a>> {
+    let list = visibility.cuda.as_deref();
+    let mut models = all.iter().filter_map(|gpu| Some(&gpu.device?.name));
+    let first_model = models.next();
+    let is_pci_order =
+        visibility.cuda_order.as_deref() == Some("PCI_BUS_ID") || models.all(|model| Some(model) == first_model);
+    let starts_with_ordinal = list.is_some_and(|list| list.trim().starts_with(|c: char| c.is_ascii_digit()));
+    // CUDA counts the fastest first, by a rule of its own. To record a GPU too many is better than the wrong one.
+    if starts_with_ordinal && !is_pci_order { all } else { narrow(list, all) }
+}
+
+fn visible_to_rocm<'a>(
+    visibility: &Visibility,
+    all: Vec<Candidate<'a>>,
+    rocm_order: impl FnOnce() -> Vec<String>,
+) -> Vec<Candidate<'a>> {
+    let hip = visibility.hip.as_deref().or(visibility.cuda.as_deref());
+    if all.is_empty() || (visibility.rocr.is_none() && hip.is_none()) {
+        return all;
+    }
+    let at = |bus_id: &String| all.iter().copied().find(|gpu| gpu.device.is_some_and(|gpu| gpu.bus_id == *bus_id));
+    narrow(hip, narrow(visibility.rocr.as_deref(), rocm_order().iter().filter_map(at).collect()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::source::Partition;
+
+    /// Three NVIDIA GPUs, the last one partitioned, and then two AMD cards that ROCm counts in reverse.
+    fn chosen(gpus: &Gpus, first_model: &str) -> Result<Vec<u16>, ErrorKind> {
+        let device = |n: usize| Device {
+            uuid: format!("GPU-a{n}{n}"),
+            name: if n == 0 { first_model } else { "H100" }.into(),
+            bus_id: format!("bus{n}"),
+            partitions: Vec::from_iter((n == 2).then(|| Partition { uuid: "MIG-77".into(), ..Partition::default() })),
+            ..Device::default()
+        };
+        let devices: Vec<_> = (0..5).map(device).collect();
+        let candidate = |(index, device)| Candidate { index, is_amd: index > 2, device: Some(device) };
+        let all: Vec<_> = (0..).zip(&devices).map(candidate).collect();
+        select(gpus, &all, || vec!["bus4".into(), "bus3".into()]).map_err(|error| error.kind())
+    }
+
+    fn visible(variables: &[(&str, &str)]) -> Gpus {
+        let lookup = |name: &str| variables.iter().find(|(key, _)| *key == name).map(|(_, value)| value.to_string());
+        Gpus::Visible(Visibility::from_lookup(lookup))
+    }
+
+    #[test]
+    fn cuda_lists_are_read_as_cuda_reads_them() {
+        let cuda = |list| chosen(&visible(&[("CUDA_VISIBLE_DEVICES", list), ("HIP_VISIBLE_DEVICES", "")]), "H100");
+        assert_eq!(cuda("2, 0"), Ok(vec![2, 0]));
+        assert_eq!(cuda("0,2,-1,1"), Ok(vec![0, 2]));
+        assert_eq!(cuda("GPU-a1,MIG-77"), Ok(vec![1, 2]));
+        assert_eq!(cuda("MIG-GPU-a22/1/0"), Ok(vec![2]));
+        assert_eq!(cuda(""), Err(ErrorKind::NoGpu));
+        assert_eq!(cuda("7,0"), Err(ErrorKind::NoGpu));
+    }
+
+    #[test]
+    fn ordinals_among_mixed_models_are_trusted_only_in_pci_order() {
+        let list = [("CUDA_VISIBLE_DEVICES", "1"), ("HIP_VISIBLE_DEVICES", ""), ("CUDA_DEVICE_ORDER", "PCI_BUS_ID")];
+        assert_eq!(chosen(&visible(&list[..2]), "T4"), Ok(vec![0, 1, 2]));
+        assert_eq!(chosen(&visible(&list), "T4"), Ok(vec![1]));
+    }
+
+    #[test]
+    fn hip_counts_within_what_rocr_leaves() {
+        assert_eq!(chosen(&visible(&[("ROCR_VISIBLE_DEVICES", "0")]), "H100"), Ok(vec![0, 1, 2, 4]));
+        let both = visible(&[("ROCR_VISIBLE_DEVICES", "1,0"), ("HIP_VISIBLE_DEVICES", "0")]);
+        assert_eq!(chosen(&both, "H100"), Ok(vec![0, 1, 2, 3]));
+    }
+
+    #[test]
+    fn a_listed_gpu_must_exist_and_be_unambiguous() {
+        let listed = |names: &str| chosen(&Gpus::Listed(names.split(',').map(Into::into).collect()), "H100");
+        assert_eq!(listed("4,GPU-A11,300"), Ok(vec![4, 1, 2]));
+        assert_eq!(listed("5"), Err(ErrorKind::InvalidRequest));
+        assert_eq!(listed("GPU-a"), Err(ErrorKind::InvalidRequest));
+    }
+}

@@ -1,0 +1,228 @@
+//! One GPU or partition: which of its metrics are read how, and when.
+
+use std::time::Duration;
+
+use gpulse_core::schedule::{Schedule, TooManyPeriods};
+use gpulse_core::{
+    Absence, Clock, Kind, MILLISECOND, Meaning, Metric, MetricInfo, MetricSet, Record, SECOND, Sink, Time, Watermark,
+};
+
+use super::MIN_LAG_US;
+use crate::source::{Lost, Output, Request, Residents, Source, Supply};
+use crate::{Config, Error, ErrorKind, GpuInfo, clock};
+
+const MAX_PERIODS: usize = 16;
+
+/// What all units of a sampler share.
+pub(super) struct Setting {
+    pub(super) config: Config,
+    /// How far back the driver's history is wanted.
+    pub(super) since: Time,
+    /// Where the grids begin.
+    pub(super) start: Time,
+}
+
+/// How one metric is read.
+#[derive(Debug, PartialEq, Eq)]
+struct Plan {
+    poll_us: Option<i64>,
+    drain_us: Option<i64>,
+}
+
+impl Plan {
+    fn new(metric: Metric, info: &MetricInfo, supply: Supply, period: Option<Duration>, config: &Config) -> Self {
+        let at_interval = |interval| clock::micros(interval).max(shortest_period_us(info));
+        let fixed_us = period.map(clock::micros).or(config.interval.map(at_interval));
+        let wants_history = metric == Metric::POWER || (fixed_us.is_none() && !config.is_live);
+        match supply {
+            Supply::Buffered { drain_us } if wants_history => Self { poll_us: fixed_us, drain_us: Some(drain_us) },
+            _ => Self { poll_us: fixed_us.or(Some(info.period_us)), drain_us: None },
+        }
+    }
+}
+
+/// How far a general interval may speed a metric up.
+fn shortest_period_us(info: &MetricInfo) -> i64 {
+    match info.period_us {
+        dear_or_slow if dear_or_slow > SECOND => dear_or_slow,
+        _ if info.is_of_process() || info.on_request => 100 * MILLISECOND,
+        _ => 0,
+    }
+}
+
+pub(super) struct Unit {
+    pub(super) info: GpuInfo,
+    slot: usize,
+    partition: Option<usize>,
+    wanted: Vec<(Metric, Option<Duration>)>,
+    /// By metric id; `None` until probed.
+    supplies: Vec<Option<Result<Supply, Absence>>>,
+    polled: Schedule<MAX_PERIODS>,
+    drained: Schedule<MAX_PERIODS>,
+    /// Newly scheduled metrics. They are read at once, and the ticks before that were not missed.
+    fresh: MetricSet,
+    lag_us: i64,
+    watermark: Time,
+    residents: Residents,
+}
+
+impl Unit {
+    pub(super) fn new(slot: usize, partition: Option<usize>, setting: &Setting) -> Self {
+        Self {
+            info: GpuInfo::default(),
+            slot,
+            partition,
+            wanted: setting.config.metrics.clone(),
+            supplies: vec![None; Metric::table().count()],
+            polled: Schedule::new(setting.start),
+            drained: Schedule::new(setting.start),
+            fresh: MetricSet::EMPTY,
+            lag_us: MIN_LAG_US,
+            watermark: Time::MIN,
+            residents: Residents::new(),
+        }
+    }
+
+    /// Probes and schedules the wanted metrics afresh, after an attach.
+    pub(super) fn prepare(&mut self, source: &mut dyn Source, setting: &Setting) -> Result<(), Error> {
+        self.supplies.fill(None);
+        (self.polled, self.drained) = (Schedule::new(setting.start), Schedule::new(setting.start));
+        self.wanted.clone().into_iter().try_for_each(|(metric, period)| self.schedule(metric, period, source, setting))
+    }
+
+    pub(super) fn supply(&mut self, metric: Metric, source: &mut dyn Source) -> Result<Supply, Absence> {
+        let known = self.supplies.get_mut(usize::from(metric.id())).ok_or(Absence::Unsupported)?;
+        *known.get_or_insert_with(|| source.probe(self.slot, self.partition, metric))
+    }
+
+    /// Notes, for the next attach, that a metric is wanted at this period. With `None` it is no longer read.
+    pub(super) fn want(&mut self, metric: Metric, period: Option<Duration>) {
+        self.wanted.retain(|&(other, _)| other != metric);
+        match period {
+            Some(_) => self.wanted.push((metric, period)),
+            None => self.unschedule(metric),
+        }
+    }
+
+    fn unschedule(&mut self, metric: Metric) {
+        self.polled.unset(metric);
+        self.drained.unset(metric);
+    }
+
+    pub(super) fn schedule(
+        &mut self,
+        metric: Metric,
+        period: Option<Duration>,
+        source: &mut dyn Source,
+        setting: &Setting,
+    ) -> Result<(), Error> {
+        let (Some(info), Ok(supply)) = (metric.info(), self.supply(metric, source)) else { return Ok(()) };
+        let plan = Plan::new(metric, info, supply, period, &setting.config);
+        self.fresh.insert(metric);
+        let polled = plan.poll_us.map_or(Ok(()), |period_us| self.polled.set(metric, period_us));
+        polled.and_then(|()| plan.drain_us.map_or(Ok(()), |drain_us| self.drain_every(metric, drain_us))).map_err(
+            |_| {
+                let cause = format!("a GPU's metrics can have at most {MAX_PERIODS} different periods");
+                Error::new(ErrorKind::InvalidRequest, cause, "give some of them the same period")
+            },
+        )
+    }
+
+    fn drain_every(&mut self, metric: Metric, drain_us: i64) -> Result<(), TooManyPeriods> {
+        self.lag_us = self.lag_us.max(drain_us + SECOND).min(Watermark::MAX_LAG_US);
+        self.drained.set(metric, drain_us)
+    }
+
+    pub(super) fn next_tick(&self) -> Time {
+        if self.fresh.is_empty() { self.polled.next_tick().min(self.drained.next_tick()) } else { Time::MIN }
+    }
+
+    /// Names the unit, and says which of the wanted metrics it lacks.
+    pub(super) fn declare(&mut self, now: Time, sink: &mut dyn Sink) {
+        sink.record(Record::Gpu(self.info.declaration()));
+        self.residents.redeclare();
+        let mut out = Output::new(sink, &mut self.residents, self.info.index, now);
+        for &(metric, _) in &self.wanted {
+            if let (Some(info), Some(&Some(Err(reason)))) = (metric.info(), self.supplies.get(usize::from(metric.id())))
+            {
+                out.value(
+                    metric,
+                    if info.kind == Kind::Counter { Meaning::Counter } else { Meaning::Point },
+                    Err(reason),
+                );
+            }
+        }
+    }
+
+    /// Reads what is due, or everything, and returns how many ticks were missed.
+    pub(super) fn read(
+        &mut self,
+        source: &mut dyn Source,
+        (clock, since): (Clock, Time),
+        is_everything: bool,
+        sink: &mut dyn Sink,
+    ) -> Result<u64, Lost> {
+        let fresh = std::mem::take(&mut self.fresh);
+        let early = if is_everything { MetricSet::ALL } else { fresh };
+        let due = self.polled.poll(clock.time);
+        let polled = due.metrics | (early & self.polled.metrics());
+        let drained = self.drained.poll(clock.time).metrics | (early & self.drained.metrics());
+        if !(polled | drained).is_empty() {
+            let request = Request { slot: self.slot, partition: self.partition, clock, polled, drained, since };
+            source.read(&request, &mut self.output(clock.time, sink))?;
+        }
+        if !self.residents.new_drains.is_empty() {
+            for (metric, drain_us) in std::mem::take(&mut self.residents.new_drains) {
+                // With no room for another period, the old one stays.
+                self.drain_every(metric, drain_us).ok();
+            }
+            // A new grid's ticks up to now stand for the drain that has just been made.
+            self.drained.poll(clock.time);
+        }
+        Ok(if fresh.is_empty() { due.missed } else { 0 })
+    }
+
+    pub(super) fn output<'a>(&'a mut self, now: Time, sink: &'a mut dyn Sink) -> Output<'a> {
+        Output::new(sink, &mut self.residents, self.info.index, now)
+    }
+
+    /// Whether a process has been declared since the last call.
+    pub(super) fn take_newcomers(&mut self) -> bool {
+        std::mem::take(&mut self.residents.has_newcomers)
+    }
+
+    pub(super) fn watermark(&mut self, now: Time, is_last: bool) -> Watermark {
+        self.watermark = self.watermark.max(if is_last { now } else { now.plus(-self.lag_us) });
+        Watermark { gpu: self.info.index, time: self.watermark }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn plan(metric: Metric, supply: Supply, config: &Config) -> (Option<i64>, Option<i64>) {
+        let plan = Plan::new(metric, metric.info().unwrap(), supply, None, config);
+        (plan.poll_us, plan.drain_us)
+    }
+
+    #[test]
+    fn an_interval_speeds_up_the_cheap_metrics_and_keeps_the_power_buffer() {
+        let config = Config { interval: Some(Duration::from_millis(1)), ..Config::default() };
+        let buffered = Supply::Buffered { drain_us: 7 };
+        assert_eq!(plan(Metric::POWER, buffered, &config), (Some(1000), Some(7)));
+        assert_eq!(plan(Metric::GPU_UTIL, buffered, &config), (Some(1000), None));
+        assert_eq!(plan(Metric::PROCESS_MEM_USED, Supply::Polled, &config), (Some(100_000), None));
+        assert_eq!(plan(Metric::ENERGY, Supply::Polled, &config), (Some(60 * SECOND), None));
+    }
+
+    #[test]
+    fn utilisation_is_drained_unless_the_present_is_wanted() {
+        let buffered = Supply::Buffered { drain_us: 7 };
+        assert_eq!(plan(Metric::GPU_UTIL, buffered, &Config::default()), (None, Some(7)));
+        assert_eq!(
+            plan(Metric::GPU_UTIL, buffered, &Config { is_live: true, ..Config::default() }),
+            (Some(SECOND), None)
+        );
+    }
+}
