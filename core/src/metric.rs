@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use crate::MILLISECOND;
+use crate::{MILLISECOND, MetricSet};
 
 pinned_enum! {
     /// What a metric is measured in. Samples hold integers: see [`Unit::scale`].
@@ -204,6 +204,18 @@ impl Metric {
     pub fn table() -> impl Iterator<Item = (Self, &'static MetricInfo)> + Clone {
         (0..).map(Self).zip(TABLE)
     }
+
+    /// The metrics of [`Kind::Counter`]. Asking this, and not [`info`](Self::info), keeps the table out of firmware.
+    pub(crate) const COUNTERS: MetricSet = {
+        let (mut counters, mut id) = (MetricSet::EMPTY, 0);
+        while id < TABLE.len() {
+            if matches!(TABLE[id].kind, Kind::Counter) {
+                counters.insert(Self(id as u16));
+            }
+            id += 1;
+        }
+        counters
+    };
 
     pub(crate) const KNOWN: usize = TABLE.len();
 }

@@ -31,7 +31,8 @@ impl Time {
     pub const MAX: Self = Self(1 << 58);
 
     /// The instant `us` microseconds after the origin.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
     pub const fn from_us(us: i64) -> Self {
         if us < Self::MIN.0 {
             Self::MIN

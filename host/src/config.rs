@@ -1,13 +1,14 @@
 //! What to sample.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::str::FromStr;
 use std::time::Duration;
 
-use gpulse_core::Metric;
+use gpulse_core::{Metric, MetricInfo};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, ErrorKind};
+use crate::{Error, ErrorKind, quantity};
 
 /// What to sample, and from where. Start from `default`, which is the tuned set of metrics from every GPU.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,6 +42,51 @@ impl Default for Config {
             sysfs: "/sys".into(),
         }
     }
+}
+
+impl Config {
+    /// Sets the metrics from a list such as `power,gpu_util@100ms`, in which `default`, `processes`, `gpm` and `all`
+    /// stand for groups.
+    ///
+    /// Set the interval first: a metric that is named by itself follows that, however dear it is.
+    pub fn select_metrics(&mut self, list: &str) -> Result<(), Error> {
+        let mut chosen = BTreeMap::new();
+        for item in list.split(',').map(str::trim) {
+            let (name, period) = item.split_once('@').map_or((item, None), |(name, period)| (name, Some(period)));
+            let metrics = metrics_named(name)?;
+            let period = period.map(parse_period).transpose()?.or(self.interval.filter(|_| metrics.len() == 1));
+            for metric in metrics {
+                let earlier = chosen.entry(metric).or_insert(None);
+                *earlier = period.or(*earlier);
+            }
+        }
+        self.metrics = chosen.into_iter().collect();
+        Ok(())
+    }
+}
+
+fn metrics_named(name: &str) -> Result<Vec<Metric>, Error> {
+    let is_meant = |info: &MetricInfo| match name {
+        "all" => true,
+        "default" => !info.on_request,
+        "gpm" => info.on_request,
+        "processes" => info.is_of_process(),
+        // Only a process has `sm_util`, so its short name is no one else's.
+        _ => info.name == name || (info.short_name() == name && Metric::from_name(name).is_none()),
+    };
+    let metrics: Vec<_> = Metric::table().filter(|(_, info)| is_meant(info)).map(|(metric, _)| metric).collect();
+    if metrics.is_empty() {
+        let names: Vec<_> = Metric::table().map(|(_, info)| info.name).collect();
+        let remedy = format!("the metrics are {}", names.join(", "));
+        return Err(Error::new(ErrorKind::InvalidRequest, format!("there is no metric '{name}'"), remedy));
+    }
+    Ok(metrics)
+}
+
+pub(crate) fn parse_period(text: &str) -> Result<Duration, Error> {
+    let refusal = |remedy| Error::new(ErrorKind::InvalidRequest, format!("'{text}' is not a period"), remedy);
+    let period = quantity::duration(text).map_err(refusal)?;
+    if period < Duration::from_millis(1) { Err(refusal("the shortest is 1ms".into())) } else { Ok(period) }
 }
 
 /// Where readings come from. It parses from `auto`, `nvml`, `smi`, `amd` and `replay:FILE`.
@@ -87,6 +133,20 @@ pub enum Gpus {
     Visible(Visibility),
     /// These, each an index or the start of a UUID.
     Listed(Vec<String>),
+}
+
+/// Reads `all`, or indices and UUIDs with commas between them.
+impl FromStr for Gpus {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let names: Vec<String> = text.split(',').map(|name| name.trim().to_owned()).collect();
+        if names.iter().any(String::is_empty) {
+            let remedy = "give all, or indices or UUIDs with commas between them";
+            return Err(Error::new(ErrorKind::InvalidRequest, format!("'{text}' is not a list of GPUs"), remedy));
+        }
+        Ok(if names == ["all"] { Self::All } else { Self::Listed(names) })
+    }
 }
 
 /// The environment variables by which CUDA and ROCm hide GPUs from a job.

@@ -31,6 +31,7 @@ mod ledger;
 pub mod marks;
 mod monitor;
 mod procfs;
+mod quantity;
 mod recorder;
 mod sampler;
 mod signals;

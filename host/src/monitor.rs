@@ -214,7 +214,7 @@ impl<S: Sink> Shared<S> {
             if flushes > 0 && !supervisor.is_flushing() {
                 self.update(|progress| progress.flushes_done += std::mem::take(&mut flushes));
             }
-            if supervisor.step(Some(self.bell.as_fd()), Time::MAX, &mut sink) {
+            if supervisor.step(&[self.bell.as_fd()], Time::MAX, &mut sink) {
                 for command in self.answer_bell(inbox) {
                     if command == Command::Finish {
                         return supervisor.finish(&mut sink);

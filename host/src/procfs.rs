@@ -12,11 +12,15 @@ pub(crate) struct Stat {
     pub(crate) command: heapless::String<64>,
     /// It has ended, and waits to be reaped.
     pub(crate) is_zombie: bool,
+    /// The id is that of a thread other than the first: `/proc` answers for those too, though it does not list them.
+    pub(crate) is_thread: bool,
     pub(crate) parent: u32,
+    pub(crate) group: u32,
     /// User and system time, its own and that of the children it has waited for.
     pub(crate) cpu_ticks: u64,
     /// Ticks from boot to its start.
     pub(crate) start: u64,
+    pub(crate) rss_pages: u64,
 }
 
 impl Stat {
@@ -33,9 +37,13 @@ impl Stat {
         let mut fields = str::from_utf8(&text[close + 1..]).ok()?.split_ascii_whitespace();
         let is_zombie = matches!(fields.next()?, "Z" | "X");
         let parent = fields.next()?.parse().ok()?;
+        let group = fields.next()?.parse().unwrap_or(0);
         let mut number_after = |skipped| fields.nth(skipped)?.parse::<u64>().ok();
-        let cpu_ticks = number_after(9)? + number_after(0)? + number_after(0)? + number_after(0)?;
-        Some(Self { command: cut(name), is_zombie, parent, cpu_ticks, start: number_after(4)? })
+        let cpu_ticks = number_after(8)? + number_after(0)? + number_after(0)? + number_after(0)?;
+        let (start, rss_pages) = (number_after(4)?, number_after(1)?);
+        // Only a process has a signal for its parent when it ends.
+        let is_thread = fields.nth(13) == Some("-1");
+        Some(Self { command: cut(name), is_zombie, is_thread, parent, group, cpu_ticks, start, rss_pages })
     }
 }
 
@@ -67,6 +75,7 @@ mod tests {
     fn a_name_with_brackets_does_not_shift_the_fields() {
         let stat = Stat::parse(b"7 (a) R 9 (b) S 3 7 7 0 -1 4194304 91 0 0 0 1 20 300 4000 20 0 1 0 5512 1 2").unwrap();
         assert_eq!((&*stat.command, stat.parent, stat.cpu_ticks, stat.start), ("a) R 9 (b", 3, 4321, 5512));
+        assert_eq!((stat.group, stat.rss_pages), (7, 2));
     }
 
     #[test]

@@ -21,7 +21,14 @@ pub(super) const HEAD_LEN: usize = 6;
 pub(super) const CRC_LEN: usize = 4;
 
 /// Sixteen tables are several times faster than one, and take 16 KiB, which only a large machine has to spare.
-const CRC_TABLES: usize = if usize::BITS >= 64 { 16 } else { 1 };
+/// Firmware does without any.
+const CRC_TABLES: usize = if cfg!(target_os = "none") {
+    0
+} else if usize::BITS >= 64 {
+    16
+} else {
+    1
+};
 static CRC: Crc<u32, Table<CRC_TABLES>> = Crc::<u32, Table<CRC_TABLES>>::new(&CRC_32_ISO_HDLC);
 
 /// What some bytes begin with.

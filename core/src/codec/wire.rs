@@ -13,8 +13,9 @@ pub(super) struct Put<'a> {
 
 impl Put<'_> {
     #[inline]
-    fn value<T: serde::Serialize + ?Sized>(&mut self, value: &T) -> Option<()> {
-        self.at += postcard::to_slice(value, self.buffer.get_mut(self.at..)?).ok()?.len();
+    fn byte(&mut self, byte: u8) -> Option<()> {
+        *self.buffer.get_mut(self.at)? = byte;
+        self.at += 1;
         Some(())
     }
 
@@ -32,8 +33,13 @@ impl Put<'_> {
     // Out of line where flash is scarce; it has some forty callers.
     #[cfg_attr(target_os = "none", inline(never))]
     #[cfg_attr(not(target_os = "none"), inline)]
-    fn varint(&mut self, number: u64) -> Option<()> {
-        self.value(&number)
+    fn varint(&mut self, mut number: u64) -> Option<()> {
+        // postcard's own writer keeps a panic path when it is optimised for size.
+        while number >= 0x80 {
+            self.byte(number as u8 | 0x80)?;
+            number >>= 7;
+        }
+        self.byte(number as u8)
     }
 
     pub(super) fn optional(&mut self, number: Option<impl Into<u64>>) -> Option<()> {
@@ -46,7 +52,9 @@ impl Put<'_> {
     }
 
     pub(super) fn text(&mut self, text: &str) -> Option<()> {
-        self.value((0..=text.len().min(MAX_TEXT)).rev().find_map(|end| text.get(..end))?)
+        let text = (0..=text.len().min(MAX_TEXT)).rev().find_map(|end| text.get(..end))?;
+        self.varint(text.len() as u64)?;
+        text.bytes().try_for_each(|byte| self.byte(byte))
     }
 }
 

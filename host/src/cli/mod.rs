@@ -1,23 +1,44 @@
 //! The `gpulse` command.
 
 mod console;
+mod destination;
 mod export;
 mod files;
+mod job;
+mod list;
 mod load_sensor;
+mod manual;
 mod mark;
+mod present;
 mod prmon;
+mod record;
 mod report;
+mod run;
+mod sampling;
 mod serve;
+mod session;
+mod signals;
 mod units;
 mod view;
 
 use std::ffi::OsString;
+use std::path::Path;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::WorkerCommand;
+
+const EXAMPLES: &str = "\
+Examples:
+  gpulse demo                      see a report, with no GPU
+  gpulse run -- python train.py    record a job and report on it
+  gpulse report nvidia-smi.log     report on a log that you already have
+
+Exit status: 0; 1 for a failure; 2 for wrong usage. `run` exits as its job did.";
 
 /// What a job did on its GPUs, and what each part of it cost in energy.
 #[derive(Debug, Parser)]
-#[command(name = "gpulse", version)]
+#[command(name = "gpulse", bin_name = "gpulse", version, after_help = EXAMPLES)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -25,11 +46,17 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// Run a job, record it, and report on it when it ends
+    Run(run::Args),
+    /// Sample the GPUs to a recording, or print the samples as they come
+    Record(record::Args),
+    /// Show the GPUs, the source in use, and which metrics each has
+    List(list::Args),
     /// Summarise recordings or nvidia-smi logs
     Report(report::Args),
     /// Convert a recording or a log to another format
     Export(export::Args),
-    /// Write a self-contained web page of a recording or a log
+    /// Write a self-contained web page of recordings or logs
     View(view::Args),
     /// Mark a phase, from a script under `gpulse run`
     Mark(mark::Args),
@@ -39,18 +66,63 @@ enum Command {
     LoadSensor(load_sensor::Args),
     /// Act as prmon, with its flags and files
     Prmon(prmon::Args),
+    /// Print the completion script for a shell
+    Completions(manual::CompletionArgs),
+    /// Print the man page
+    Man,
 }
 
-/// Runs the command line `arguments`, whose first is the program's name, and returns the exit status.
-pub fn main(arguments: impl IntoIterator<Item = OsString>) -> u8 {
-    let outcome = match Cli::parse_from(arguments).command {
+/// Runs a command line, whose first word is the program's name, and returns the exit status.
+///
+/// `worker` must start a process that calls this function too. It blocks signals and reaps children, so it is for a
+/// process that does nothing else.
+pub fn main(arguments: impl IntoIterator<Item = OsString>, worker: &WorkerCommand) -> u8 {
+    if let Some(status) = crate::run_worker_if_asked().or_else(job::run_witness_if_asked) {
+        return status;
+    }
+    match Cli::try_parse_from(with_role(arguments.into_iter().collect())) {
+        Ok(cli) => dispatch(cli.command, worker).unwrap_or_else(|error| console::fail(&error)),
+        Err(refusal) => {
+            refusal.print().ok();
+            refusal.exit_code() as u8
+        }
+    }
+}
+
+/// Grid Engine passes no arguments, and the PanDA pilot looks for `prmon`, so a name can stand for a command.
+fn with_role(mut arguments: Vec<OsString>) -> Vec<OsString> {
+    match arguments.first().and_then(|program| Path::new(program).file_name()?.to_str()) {
+        Some("prmon") => arguments.insert(1, "prmon".into()),
+        Some("gpulse-load-sensor") => arguments.insert(1, "load-sensor".into()),
+        _ => {}
+    }
+    arguments
+}
+
+fn dispatch(command: Command, worker: &WorkerCommand) -> anyhow::Result<u8> {
+    match command {
+        Command::Run(args) => return run::run(args, worker),
+        Command::Prmon(args) => return prmon::run(args, worker),
+        Command::Record(args) => record::run(args, worker),
+        Command::List(args) => list::run(args, worker),
         Command::Report(args) => report::run(args),
         Command::Export(args) => export::run(args),
         Command::View(args) => view::run(args),
         Command::Mark(args) => mark::run(args),
-        Command::Serve(args) => serve::run(args),
-        Command::LoadSensor(args) => load_sensor::run(args),
-        Command::Prmon(args) => prmon::run(args),
-    };
-    outcome.map_or_else(|error| console::fail(&error), |()| 0)
+        Command::Serve(args) => serve::run(args, worker),
+        Command::LoadSensor(args) => load_sensor::run(args, worker),
+        Command::Completions(args) => manual::completions(&args, Cli::command()),
+        Command::Man => manual::man(Cli::command()),
+    }
+    .map(|()| 0)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_flags_are_consistent() {
+        Cli::command().debug_assert();
+    }
 }

@@ -2,21 +2,8 @@
 
 use std::time::Duration;
 
-/// Parses `250ms`, `1.5s`, `2m`, `1h` and the like. A bare number is seconds.
-pub(super) fn duration(text: &str) -> Result<Duration, String> {
-    let expected = || "expected a time with a unit, such as 500ms, 10s, 5m, 2h or 1d".to_owned();
-    let (number, unit) = split(text).ok_or_else(expected)?;
-    let seconds = match unit {
-        "us" | "µs" => 1e-6,
-        "ms" => 1e-3,
-        "s" | "sec" | "" => 1.0,
-        "m" | "min" => 60.0,
-        "h" => 3600.0,
-        "d" => 86400.0,
-        _ => return Err(expected()),
-    };
-    Ok(Duration::from_micros((number * seconds * 1e6).round() as u64))
-}
+pub(super) use crate::quantity::duration;
+use crate::quantity::split;
 
 /// A [`duration`] that is more than zero.
 pub(super) fn period(text: &str) -> Result<Duration, String> {
@@ -38,11 +25,6 @@ pub(super) fn bytes(text: &str) -> Result<u64, String> {
         _ => return Err(expected()),
     };
     Some((number * factor as f64) as u64).filter(|&bytes| bytes > 0).ok_or_else(expected)
-}
-
-fn split(text: &str) -> Option<(f64, &str)> {
-    let (number, unit) = text.split_at(text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len()));
-    Some((number.parse().ok()?, unit.trim()))
 }
 
 #[cfg(test)]

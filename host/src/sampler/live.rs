@@ -52,7 +52,7 @@ impl Live {
             Beacon::during(beacon.as_deref(), activity, || Station::new(gpu, source, &setting))
         });
         Ok(Self {
-            stations: stations.collect::<Result<_, _>>()?,
+            stations: stations.collect(),
             sources,
             seconds: Grid::new(setting.start, SECOND),
             setting,
@@ -93,17 +93,18 @@ impl Live {
         let station = station.ok_or_else(|| no_such_gpu(gpu))?;
         let (source, is_attached) = (&mut *self.sources[station.source], station.is_attached());
         let unit = station.units.iter_mut().find(|unit| has_it(unit)).ok_or_else(|| no_such_gpu(gpu))?;
-        // A lost GPU takes the change up when it is attached again.
-        if period.is_none() || !is_attached {
-            unit.want(metric, period);
+        if !is_attached {
+            unit.request(metric, period);
             return Ok(());
         }
         Beacon::during(self.beacon.as_deref(), Activity::Reading(station.index), || {
-            unit.supply(metric, source).map_err(|reason| no_such_metric(gpu, metric, reason))?;
-            unit.schedule(metric, period, source, &self.setting)
-        })?;
-        unit.want(metric, period);
-        Ok(())
+            if period.is_some() {
+                unit.supply(metric, source).map_err(|reason| no_such_metric(gpu, metric, reason))?;
+            }
+            unit.request(metric, period);
+            unit.schedule(metric, source, &self.setting);
+            Ok(())
+        })
     }
 
     pub(super) fn redeclare(&mut self) {
@@ -153,7 +154,7 @@ impl Live {
     fn declare(&mut self, now: Time, sink: &mut dyn Sink) {
         self.declare_at = now.plus(DECLARATION_PERIOD_US);
         sink.record(Record::Origin(self.provenance.origin(&self.inventory)));
-        self.stations.iter_mut().for_each(|station| station.declare(now, sink));
+        self.stations.iter_mut().for_each(|station| station.declare(now, &self.setting, sink));
     }
 
     fn end_chunk(&mut self, now: Time, is_last: bool, sink: &mut dyn Sink) {

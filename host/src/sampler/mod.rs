@@ -123,7 +123,8 @@ impl Sampler {
         }
     }
 
-    /// Polls a metric at this period from now on, starting with the next poll. With `None`, it is no longer read.
+    /// Polls a metric at least this often, starting with the next poll. With `None`, it is again read as the
+    /// configuration says, which may be not at all.
     pub fn set_period(&mut self, gpu: u16, metric: Metric, period: Option<Duration>) -> Result<(), Error> {
         if period.is_some_and(|period| clock::micros(period) == 0) {
             return Err(zero_period());

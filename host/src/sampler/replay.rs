@@ -26,6 +26,7 @@ pub(super) struct Replay {
     script: Script,
     /// The metrics to play, for each of the inventory's GPUs.
     wanted: Vec<MetricSet>,
+    configured: MetricSet,
     provenance: Provenance,
     /// What to add to the file's times, and the grid of seconds. Both are set by the first poll.
     pace: Option<(i64, Grid)>,
@@ -94,6 +95,7 @@ impl Replay {
             input: Some((file, Reader::new(&options))),
             script: Script::default(),
             wanted: Vec::new(),
+            configured: config.metrics.iter().map(|&(metric, _)| metric).collect(),
             provenance: Provenance::here(),
             pace: None,
             is_declared: false,
@@ -143,7 +145,7 @@ impl Replay {
             let present: MetricSet = cues.iter().filter_map(with_value).collect();
             gpu.set_support(|metric| if present.contains(metric) { Ok(()) } else { Err(Absence::NotAvailable) });
         }
-        self.wanted = vec![config.metrics.iter().map(|&(metric, _)| metric).collect(); inventory.gpus.len()];
+        self.wanted = vec![self.configured; inventory.gpus.len()];
         Ok(())
     }
 
@@ -157,6 +159,7 @@ impl Replay {
 
     pub(super) fn set_wanted(&mut self, gpu: u16, metric: Metric, is_wanted: bool) -> Result<(), Error> {
         self.script.inventory.check(gpu, metric)?;
+        let is_wanted = is_wanted || self.configured.contains(metric);
         let wanted = self.wanted_of(gpu).ok_or_else(|| no_such_gpu(gpu))?;
         (if is_wanted { MetricSet::insert } else { MetricSet::remove })(wanted, metric);
         Ok(())

@@ -5,7 +5,6 @@ use gpulse_core::{Absence, Clock, EventKind, Fault, SECOND, Sink, Time};
 use super::discovery::{Found, MAX_GPUS};
 use super::selection::partition_index;
 use super::unit::{Setting, Unit};
-use crate::Error;
 use crate::source::{Device, Lost, Source};
 
 const LONGEST_BACKOFF_US: i64 = 16 * SECOND;
@@ -24,24 +23,24 @@ pub(super) struct Station {
 }
 
 impl Station {
-    pub(super) fn new(found: Found, source: &mut dyn Source, setting: &Setting) -> Result<Self, Error> {
+    pub(super) fn new(found: Found, source: &mut dyn Source, setting: &Setting) -> Self {
         let Found { index, slot, .. } = found;
         let mut whole = Unit::new(slot, None, setting);
         whole.info.index = index;
         let mut station =
             Self { index, source: found.source, slot, units: vec![whole], retry_at: None, backoff_us: None };
         match found.device {
-            Ok(device) => station.adopt(device, source, setting)?,
+            Ok(device) => station.adopt(device, source, setting),
             Err(_) => station.retry_at = Some(Time::MIN),
         }
-        Ok(station)
+        station
     }
 
     pub(super) fn is_attached(&self) -> bool {
         self.retry_at.is_none()
     }
 
-    fn adopt(&mut self, device: Device, source: &mut dyn Source, setting: &Setting) -> Result<(), Error> {
+    fn adopt(&mut self, device: Device, source: &mut dyn Source, setting: &Setting) {
         let partitions = device.partitions.len().min(MAX_GPUS.into());
         self.units.truncate(1 + partitions);
         self.units.extend((self.units.len() - 1..partitions).map(|place| Unit::new(self.slot, Some(place), setting)));
@@ -53,7 +52,7 @@ impl Station {
         }
         let info = &mut self.units[0].info;
         (info.uuid, info.name, info.bus_id, info.minor) = (device.uuid, device.name, device.bus_id, device.minor);
-        self.units.iter_mut().try_for_each(|unit| unit.prepare(source, setting))
+        self.units.iter_mut().for_each(|unit| unit.prepare(source, setting));
     }
 
     pub(super) fn next_tick(&self) -> Time {
@@ -93,8 +92,8 @@ impl Station {
     ) -> Result<(), Lost> {
         if self.retry_at.take().is_some() {
             let device = source.attach(self.slot).map_err(|_| Lost)?;
-            self.adopt(device, source, setting).map_err(|_| Lost)?;
-            self.units.iter_mut().for_each(|unit| unit.declare(now, sink));
+            self.adopt(device, source, setting);
+            self.declare(now, setting, sink);
         }
         Ok(())
     }
@@ -109,7 +108,7 @@ impl Station {
         self.backoff_us = Some((2 * wait_us).min(LONGEST_BACKOFF_US));
     }
 
-    pub(super) fn declare(&mut self, now: Time, sink: &mut dyn Sink) {
-        self.units.iter_mut().for_each(|unit| unit.declare(now, sink));
+    pub(super) fn declare(&mut self, now: Time, setting: &Setting, sink: &mut dyn Sink) {
+        self.units.iter_mut().for_each(|unit| unit.declare(now, &setting.config, sink));
     }
 }

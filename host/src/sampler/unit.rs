@@ -2,16 +2,17 @@
 
 use std::time::Duration;
 
-use gpulse_core::schedule::{Schedule, TooManyPeriods};
+use gpulse_core::schedule::Schedule;
 use gpulse_core::{
     Absence, Clock, Kind, MILLISECOND, Meaning, Metric, MetricInfo, MetricSet, Record, SECOND, Sink, Time, Watermark,
 };
 
 use super::MIN_LAG_US;
 use crate::source::{Lost, Output, Request, Residents, Source, Supply};
-use crate::{Config, Error, ErrorKind, GpuInfo, clock};
+use crate::{Config, GpuInfo, clock};
 
-const MAX_PERIODS: usize = 16;
+/// As many as a [`MetricSet`] has members, so that a schedule always has room.
+const MAX_PERIODS: usize = 64;
 
 /// What all units of a sampler share.
 pub(super) struct Setting {
@@ -23,7 +24,7 @@ pub(super) struct Setting {
 }
 
 /// How one metric is read.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 struct Plan {
     poll_us: Option<i64>,
     drain_us: Option<i64>,
@@ -38,6 +39,14 @@ impl Plan {
             Supply::Buffered { drain_us } if wants_history => Self { poll_us: fixed_us, drain_us: Some(drain_us) },
             _ => Self { poll_us: fixed_us.or(Some(info.period_us)), drain_us: None },
         }
+    }
+
+    /// This plan, with polling at least every `period_us`.
+    fn overlaid(self, metric: Metric, info: &MetricInfo, period_us: i64) -> Self {
+        // Only power has a series for its history apart from the polled one.
+        let drain_us = self.drain_us.filter(|_| metric == Metric::POWER);
+        let own_us = self.poll_us.or((drain_us != self.drain_us).then_some(info.period_us));
+        Self { poll_us: Some(own_us.map_or(period_us, |own_us| own_us.min(period_us))), drain_us }
     }
 }
 
@@ -54,7 +63,8 @@ pub(super) struct Unit {
     pub(super) info: GpuInfo,
     slot: usize,
     partition: Option<usize>,
-    wanted: Vec<(Metric, Option<Duration>)>,
+    /// The periods asked for at run time, over those of the configuration.
+    requests: Vec<(Metric, Duration)>,
     /// By metric id; `None` until probed.
     supplies: Vec<Option<Result<Supply, Absence>>>,
     polled: Schedule<MAX_PERIODS>,
@@ -72,7 +82,7 @@ impl Unit {
             info: GpuInfo::default(),
             slot,
             partition,
-            wanted: setting.config.metrics.clone(),
+            requests: Vec::new(),
             supplies: vec![None; Metric::table().count()],
             polled: Schedule::new(setting.start),
             drained: Schedule::new(setting.start),
@@ -84,10 +94,9 @@ impl Unit {
     }
 
     /// Probes and schedules the wanted metrics afresh, after an attach.
-    pub(super) fn prepare(&mut self, source: &mut dyn Source, setting: &Setting) -> Result<(), Error> {
+    pub(super) fn prepare(&mut self, source: &mut dyn Source, setting: &Setting) {
         self.supplies.fill(None);
-        (self.polled, self.drained) = (Schedule::new(setting.start), Schedule::new(setting.start));
-        self.wanted.clone().into_iter().try_for_each(|(metric, period)| self.schedule(metric, period, source, setting))
+        Metric::table().for_each(|(metric, _)| self.schedule(metric, source, setting));
     }
 
     pub(super) fn supply(&mut self, metric: Metric, source: &mut dyn Source) -> Result<Supply, Absence> {
@@ -95,42 +104,36 @@ impl Unit {
         *known.get_or_insert_with(|| source.probe(self.slot, self.partition, metric))
     }
 
-    /// Notes, for the next attach, that a metric is wanted at this period. With `None` it is no longer read.
-    pub(super) fn want(&mut self, metric: Metric, period: Option<Duration>) {
-        self.wanted.retain(|&(other, _)| other != metric);
-        match period {
-            Some(_) => self.wanted.push((metric, period)),
-            None => self.unschedule(metric),
+    /// Notes a period, or takes it back. It counts from the next [`schedule`](Self::schedule).
+    pub(super) fn request(&mut self, metric: Metric, period: Option<Duration>) {
+        self.requests.retain(|&(other, _)| other != metric);
+        self.requests.extend(period.map(|period| (metric, period)));
+    }
+
+    pub(super) fn schedule(&mut self, metric: Metric, source: &mut dyn Source, setting: &Setting) {
+        self.polled.unset(metric);
+        self.drained.unset(metric);
+        let Some(plan) = self.plan(metric, source, &setting.config) else { return };
+        self.fresh.insert(metric);
+        if let Some(poll_us) = plan.poll_us {
+            self.polled.set(metric, poll_us).ok();
+        }
+        if let Some(drain_us) = plan.drain_us {
+            self.drain_every(metric, drain_us);
         }
     }
 
-    fn unschedule(&mut self, metric: Metric) {
-        self.polled.unset(metric);
-        self.drained.unset(metric);
+    fn plan(&mut self, metric: Metric, source: &mut dyn Source, config: &Config) -> Option<Plan> {
+        let configured = config.metrics.iter().find(|&&(other, _)| other == metric).map(|&(_, period)| period);
+        let requested = self.requests.iter().find(|&&(other, _)| other == metric).map(|&(_, period)| period);
+        let (info, period) = (metric.info()?, configured.or(requested.map(Some))?);
+        let plan = Plan::new(metric, info, self.supply(metric, source).ok()?, period, config);
+        Some(requested.map_or(plan, |period| plan.overlaid(metric, info, clock::micros(period))))
     }
 
-    pub(super) fn schedule(
-        &mut self,
-        metric: Metric,
-        period: Option<Duration>,
-        source: &mut dyn Source,
-        setting: &Setting,
-    ) -> Result<(), Error> {
-        let (Some(info), Ok(supply)) = (metric.info(), self.supply(metric, source)) else { return Ok(()) };
-        let plan = Plan::new(metric, info, supply, period, &setting.config);
-        self.fresh.insert(metric);
-        let polled = plan.poll_us.map_or(Ok(()), |period_us| self.polled.set(metric, period_us));
-        polled.and_then(|()| plan.drain_us.map_or(Ok(()), |drain_us| self.drain_every(metric, drain_us))).map_err(
-            |_| {
-                let cause = format!("a GPU's metrics can have at most {MAX_PERIODS} different periods");
-                Error::new(ErrorKind::InvalidRequest, cause, "give some of them the same period")
-            },
-        )
-    }
-
-    fn drain_every(&mut self, metric: Metric, drain_us: i64) -> Result<(), TooManyPeriods> {
+    fn drain_every(&mut self, metric: Metric, drain_us: i64) {
         self.lag_us = self.lag_us.max(drain_us + SECOND).min(Watermark::MAX_LAG_US);
-        self.drained.set(metric, drain_us)
+        self.drained.set(metric, drain_us).ok();
     }
 
     pub(super) fn next_tick(&self) -> Time {
@@ -138,11 +141,11 @@ impl Unit {
     }
 
     /// Names the unit, and says which of the wanted metrics it lacks.
-    pub(super) fn declare(&mut self, now: Time, sink: &mut dyn Sink) {
+    pub(super) fn declare(&mut self, now: Time, config: &Config, sink: &mut dyn Sink) {
         sink.record(Record::Gpu(self.info.declaration()));
         self.residents.redeclare();
         let mut out = Output::new(sink, &mut self.residents, self.info.index, now);
-        for &(metric, _) in &self.wanted {
+        for &(metric, _) in &config.metrics {
             if let (Some(info), Some(&Some(Err(reason)))) = (metric.info(), self.supplies.get(usize::from(metric.id())))
             {
                 out.value(
@@ -173,8 +176,7 @@ impl Unit {
         }
         if !self.residents.new_drains.is_empty() {
             for (metric, drain_us) in std::mem::take(&mut self.residents.new_drains) {
-                // With no room for another period, the old one stays.
-                self.drain_every(metric, drain_us).ok();
+                self.drain_every(metric, drain_us);
             }
             // A new grid's ticks up to now stand for the drain that has just been made.
             self.drained.poll(clock.time);

@@ -24,8 +24,8 @@ const FIRST_BACKOFF_US: i64 = 2 * SECOND;
 const LONGEST_BACKOFF_US: i64 = 60 * SECOND;
 /// How long the workers have to exit when all is done, so that they can be reaped.
 const EXIT_PATIENCE_US: i64 = 500 * MILLISECOND;
-/// A post for each of the most GPUs, the first post, and the caller's descriptor.
-const MAX_DESCRIPTORS: usize = 102;
+/// A post for each of the most GPUs, the first post, and the caller's descriptors.
+const MAX_DESCRIPTORS: usize = 104;
 
 /// Who the samples are for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -147,17 +147,18 @@ impl Supervisor {
         self.posts.iter_mut().filter_map(|post| post.worker.as_mut()).for_each(|worker| worker.tell(command));
     }
 
-    /// Sleeps until something happens or `deadline` comes, deals with it, and says whether `other` can be read.
-    pub(crate) fn step(&mut self, other: Option<BorrowedFd<'_>>, deadline: Time, sink: &mut dyn Sink) -> bool {
+    /// Sleeps until something happens or `deadline` comes, deals with it, and says whether one of `others` is readable.
+    pub(crate) fn step(&mut self, others: &[BorrowedFd<'_>], deadline: Time, sink: &mut dyn Sink) -> bool {
         let links = self.workers().map(|worker| worker.link.as_fd());
         let readable = |descriptor| PollFd::from_borrowed_fd(descriptor, PollFlags::IN);
-        let mut descriptors: heapless::Vec<_, MAX_DESCRIPTORS> = other.into_iter().chain(links).map(readable).collect();
+        let mut descriptors: heapless::Vec<_, MAX_DESCRIPTORS> =
+            others.iter().copied().chain(links).map(readable).collect();
         clock::wait(&mut descriptors, self.posts.iter().map(Post::wake_at).fold(deadline, Time::min));
         let ready: heapless::Vec<_, MAX_DESCRIPTORS> = descriptors.iter().map(|fd| !fd.revents().is_empty()).collect();
         drop(descriptors);
 
-        let (now, mut ready) = (clock::now(), ready.iter().copied());
-        let is_other_ready = other.is_some() && ready.next() == Some(true);
+        let (others, links) = ready.split_at(others.len());
+        let (now, mut ready) = (clock::now(), links.iter().copied());
         self.remains.retain_mut(|remains| matches!(remains.child.try_wait(), Ok(None)));
         for place in 0..self.posts.len() {
             let post = &mut self.posts[place];
@@ -172,7 +173,7 @@ impl Supervisor {
                 None => {}
             }
         }
-        is_other_ready
+        others.contains(&true)
     }
 
     /// Has everything read once more, and returns when that is done or cannot be.
@@ -186,7 +187,7 @@ impl Supervisor {
         }
         self.tell(Command::Finish);
         while !self.is_done() {
-            self.step(None, Time::MAX, sink);
+            self.step(&[], Time::MAX, sink);
         }
     }
 

@@ -3,6 +3,6 @@
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {}
 
-pub(super) fn run(_args: Args) -> anyhow::Result<()> {
+pub(super) fn run(_args: Args, _worker: &crate::WorkerCommand) -> anyhow::Result<()> {
     anyhow::bail!("not built yet")
 }

@@ -1,0 +1,141 @@
+//! The files that recordings and reports go to. None is overwritten unless that was asked for.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::AsFd;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+
+use super::console::Usage;
+use crate::sampler::Provenance;
+
+/// What to do when there is a file already.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum IfTaken {
+    Refuse,
+    Number,
+    Overwrite,
+}
+
+/// An output that is ready to be written.
+pub(super) struct Destination {
+    pub(super) path: PathBuf,
+    pub(super) writer: Box<dyn Write + Send>,
+}
+
+impl Destination {
+    /// Opens `path`, where `-` is stdout. A pipe or a device holds nothing to lose, so it is never refused.
+    pub(super) fn open(path: &Path, if_taken: IfTaken) -> anyhow::Result<Self> {
+        let named = |path: &Path, writer: Box<dyn Write + Send>| Self { path: path.to_owned(), writer };
+        if path == Path::new("-") {
+            return Ok(named(path, Box::new(File::from(io::stdout().as_fd().try_clone_to_owned()?))));
+        }
+        match path.metadata() {
+            Ok(found) if found.is_dir() => return Err(anyhow!("cannot write {}: it is a folder", path.display())),
+            Ok(found) if !found.is_file() => {
+                return Ok(named(path, Box::new(Unopened { path: path.into(), file: None })));
+            }
+            _ => {}
+        }
+        let create = if if_taken == IfTaken::Overwrite { File::create } else { File::create_new };
+        let mut candidate = path.to_owned();
+        for number in 1.. {
+            match create(candidate.clone()) {
+                Ok(file) => return Ok(named(&candidate, Box::new(file))),
+                Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
+                    return Err(anyhow!("{error}\nhint: choose another place for it"))
+                        .with_context(|| format!("cannot write {}", candidate.display()));
+                }
+                Err(_) if if_taken == IfTaken::Number => candidate = with_suffix(path, &format!("-{number}")),
+                Err(_) => break,
+            }
+        }
+        Err(anyhow!("{} exists\nhint: choose another name, or overwrite it with --force", path.display()))
+    }
+}
+
+/// Opening a pipe waits for its reader, so that is left to the thread that writes.
+struct Unopened {
+    path: PathBuf,
+    file: Option<File>,
+}
+
+impl Write for Unopened {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let file = self.file.take().map_or_else(|| File::options().write(true).open(&self.path), Ok)?;
+        self.file.insert(file).write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+/// Does `work` on a thread, and gives up on it if a dead file system or a pipe with no reader holds it up.
+pub(super) fn without_stalling<T: Send + 'static>(
+    path: &Path,
+    work: impl FnOnce(&Path) -> anyhow::Result<T> + Send + 'static,
+) -> anyhow::Result<T> {
+    const PATIENCE: Duration = Duration::from_secs(3);
+    let ((sender, outcome), its_path) = (std::sync::mpsc::channel(), path.to_owned());
+    std::thread::Builder::new().spawn(move || sender.send(work(&its_path)).ok())?;
+    outcome.recv_timeout(PATIENCE).map_err(|_| anyhow!("cannot write {}: it has stalled", path.display()))?
+}
+
+/// `path` with `suffix` before its extension.
+pub(super) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = path.file_stem().unwrap_or_default().to_owned();
+    name.push(suffix);
+    if let Some(extension) = path.extension() {
+        name.push(".");
+        name.push(extension);
+    }
+    path.with_file_name(name)
+}
+
+/// Fills in `%j` (the job's id), `%h` (the host), `%r` (the rank), `%p` (our pid) and `%%`.
+pub(super) fn expand(template: &Path, provenance: &Provenance) -> Result<PathBuf, Usage> {
+    let pid = std::process::id().to_string();
+    let (mut path, mut bytes) = (Vec::new(), template.as_os_str().as_bytes().iter());
+    while let Some(&byte) = bytes.next() {
+        if byte != b'%' {
+            path.push(byte);
+            continue;
+        }
+        let text = match bytes.next() {
+            Some(b'j') if !provenance.job_id.is_empty() => provenance.job_id.clone(),
+            Some(b'j' | b'p') => pid.clone(),
+            Some(b'h') => provenance.host.clone(),
+            Some(b'r') => provenance.rank.unwrap_or(0).to_string(),
+            Some(b'%') => "%".to_owned(),
+            _ => {
+                let hint = "hint: %j is the job's id, %h the host, %r the rank, %p the pid, and %% a percent sign";
+                return Err(Usage(format!("{} has a % that stands for nothing\n{hint}", template.display())));
+            }
+        };
+        path.extend(text.replace('/', "_").bytes());
+    }
+    Ok(OsString::from_vec(path).into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_template_names_the_task() {
+        let task = Provenance { host: "node7".into(), job_id: "12/3".into(), rank: Some(5) };
+        assert_eq!(expand(Path::new("a/%j-%h-%r-%%.gpulse"), &task).unwrap(), Path::new("a/12_3-node7-5-%.gpulse"));
+        assert!(expand(Path::new("100%"), &task).is_err());
+    }
+
+    #[test]
+    fn a_number_goes_before_the_extension() {
+        assert_eq!(with_suffix(Path::new("a.b/job.gpulse"), "-1"), Path::new("a.b/job-1.gpulse"));
+        assert_eq!(with_suffix(Path::new("job"), "-1"), Path::new("job-1"));
+    }
+}
