@@ -109,7 +109,8 @@ impl Attribution {
         if !tenants.is_empty() || is_in_doubt {
             evidence = self.examine(self.uses_newer_call, link, scratch, clock, start, tenants)?;
         }
-        if is_in_doubt && !self.uses_newer_call && !evidence.has_active_tenant && !evidence.has_active_stranger {
+        let is_unexplained = is_in_doubt && !tenants.is_empty();
+        if is_unexplained && !self.uses_newer_call && !evidence.has_active_tenant && !evidence.has_active_stranger {
             let second = self.examine(true, link, scratch, clock, start, tenants);
             if let Some(second) = second.ok().filter(|second| second.has_active_tenant) {
                 (evidence, self.uses_newer_call) = (second, true);
@@ -120,8 +121,7 @@ impl Attribution {
         }
         if evidence.has_active_tenant {
             self.trust = Trust::Earned;
-        } else if self.trust == Trust::Untested && (evidence.has_active_stranger || is_in_doubt && !tenants.is_empty())
-        {
+        } else if self.trust == Trust::Untested && (evidence.has_active_stranger || is_unexplained) {
             self.trust = Trust::Refuted;
         }
         // An idle stretch is left behind too, or it would dilute the mean of the window in which work resumes.

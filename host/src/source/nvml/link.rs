@@ -45,13 +45,11 @@ impl Health {
     /// A little under two default periods, so that the third such read in a row is the last.
     const PATIENCE_US: i64 = 3 * SECOND / 2;
 
-    /// Takes the outcome of a read.
-    pub(super) fn update(&mut self, link: &Link<'_>, now: Time) -> Result<(), Lost> {
+    /// Takes the outcome of a read, and says whether the silence has lasted too long to be a passing one.
+    pub(super) fn is_failing(&mut self, link: &Link<'_>, now: Time) -> bool {
         if link.has_answered {
             self.0 = None;
-        } else if link.is_mute() && now.since(*self.0.get_or_insert(now)) >= Self::PATIENCE_US {
-            return Err(Lost);
         }
-        Ok(())
+        link.is_mute() && now.since(*self.0.get_or_insert(now)) >= Self::PATIENCE_US
     }
 }

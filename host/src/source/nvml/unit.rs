@@ -108,7 +108,12 @@ impl Unit {
         if request.polled.intersects(MetricSet::PROCESS) {
             self.processes.read(&mut link, room, &mut poll, request, out)?;
         }
-        self.health.update(&link, request.clock.time)
+        if self.health.is_failing(&link, request.clock.time) {
+            // The few metrics that were asked for may be all that is broken.
+            self.check_pulse(session)?;
+            self.health = Health::default();
+        }
+        Ok(())
     }
 
     /// Fails if the GPU has a handle but does not answer, as one that needs a reset may.

@@ -56,8 +56,19 @@ fn a_lost_gpu_is_not_asked_again_and_its_xid_is_given() {
 #[test]
 fn unknown_errors_mean_a_loss_only_when_they_last() {
     let mut rig = Rig::attached("from=1s until=3s error=999; from=4s error=999");
-    let losses = [0; 7].map(|_| (rig.poll(Metric::TEMPERATURE).is_lost, rig.wait(SECOND)).0);
-    assert_eq!(losses, [false, false, false, false, false, false, true]);
+    for second in 0..=6 {
+        assert_eq!(rig.poll(Metric::TEMPERATURE).is_lost, second == 6, "at {second} s");
+        rig.wait(SECOND);
+    }
+}
+
+#[test]
+fn one_metric_that_keeps_failing_is_no_loss() {
+    let mut rig = Rig::attached("call=Clock error=999");
+    for _ in 0..5 {
+        assert_eq!(rig.value(Metric::SM_CLOCK), Err(Absence::Failed));
+        rig.wait(SECOND);
+    }
 }
 
 #[test]
