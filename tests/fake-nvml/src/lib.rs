@@ -61,6 +61,8 @@
 //! | `host_pids=1` | Process utilisation comes under other pids than the lists have, as in some containers |
 //! | `garbage=1` | Process utilisation is padded to 100 entries with nonsense |
 //! | `zero_util=1` | The older process utilisation call says 0 for everyone; with `2`, the newer one too |
+//! | `counter_gain=0.6` | The energy counter sees only that much of the power |
+//! | `unprivileged=1` | With MIG on, the parent's memory is refused |
 //! | `wide_v3=1` | The `_v3` process lists have the 32-byte entries of early R535 |
 //!
 //! To play a missing symbol, change its name in a copy of the library.

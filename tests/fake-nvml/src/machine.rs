@@ -79,7 +79,8 @@ impl Machine {
             }
             let watts = self.script.get(Key::ModulePower, scene).or(self.script.get(Key::Power, scene));
             let end_us = self.script.next_change_us(meter.until_us).min(time_us);
-            meter.joules += watts.unwrap_or(0.0) * (end_us - meter.until_us) as f64 / 1e6;
+            let gain = self.script.get(Key::CounterGain, scene).unwrap_or(1.0);
+            meter.joules += gain * watts.unwrap_or(0.0) * (end_us - meter.until_us) as f64 / 1e6;
             meter.until_us = end_us;
         }
         let first_j = self.script.get(Key::Energy, at(time_us)).map(|j| if meter.life == 0 { j } else { 0.0 });

@@ -103,6 +103,7 @@ fn clock_key(clock: u32) -> Key {
 fn memory(call: &Call) -> Result<MemoryV2, Code> {
     let (total, reserved) = match call.instance {
         Some(_) => (INSTANCE_BYTES, 0),
+        None if call.is(Key::Mig) && call.is(Key::Unprivileged) => return Err(abi::NO_PERMISSION),
         None => (call.setting(Key::MemTotal)? as u64, RESERVED_BYTES),
     };
     let of_processes: u64 = processes::at(call, call.scene.time_us).iter().filter_map(|process| process.bytes).sum();

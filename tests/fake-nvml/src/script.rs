@@ -33,6 +33,7 @@ keys! {
     Graphics "graphics" 0.0, Instance "instance" 0.0,
     Error "error" 0.0, Delay "delay" 0.0, Reset "reset" 0.0, Reload "reload" 0.0,
     HostPids "host_pids" 0.0, Garbage "garbage" 0.0, ZeroUtil "zero_util" 0.0, WideV3 "wide_v3" 0.0,
+    CounterGain "counter_gain" 1.0, Unprivileged "unprivileged" 0.0,
 }
 
 /// The settings whose value is a word.

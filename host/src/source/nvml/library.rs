@@ -4,6 +4,7 @@ use std::error::Error as _;
 use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use libloading::Library;
 
@@ -26,7 +27,11 @@ const OTHER_FOLDERS: [&str; 7] = [
 ];
 
 /// NVML, initialised until this is dropped.
-pub(super) struct Session(Api);
+pub(super) struct Session {
+    api: Api,
+    /// NVML counts its clients, so one shutdown too many could end the session of another in this process.
+    is_started: AtomicBool,
+}
 
 impl Session {
     /// Starts the library that the loader finds or, failing that, one from the other usual places.
@@ -51,13 +56,19 @@ impl Session {
         api.init().map_err(not_started)?;
         // Once started, it has a thread and exit handlers that must not lose their code.
         std::mem::forget(library);
-        Ok(Self(api))
+        Ok(Self { api, is_started: true.into() })
     }
 
     /// Connects to the driver anew. Every handle goes stale.
     pub(super) fn restart(&self) -> Result<(), Error> {
-        self.shutdown().ok();
-        self.init()
+        self.stop();
+        self.init().inspect(|()| self.is_started.store(true, Ordering::Relaxed))
+    }
+
+    fn stop(&self) {
+        if self.is_started.swap(false, Ordering::Relaxed) {
+            self.shutdown().ok();
+        }
     }
 }
 
@@ -65,13 +76,13 @@ impl std::ops::Deref for Session {
     type Target = Api;
 
     fn deref(&self) -> &Api {
-        &self.0
+        &self.api
     }
 }
 
 impl Drop for Session {
     fn drop(&mut self) {
-        self.shutdown().ok();
+        self.stop();
     }
 }
 

@@ -6,7 +6,7 @@ use crate::source::nvml::gpm;
 
 #[test]
 fn mig_instances_have_their_own_memory_and_processes() {
-    let mut rig = Rig::new("mig=2; process=4 mem=10MiB; process=9 mem=20MiB instance=1");
+    let mut rig = Rig::new("mig=2 unprivileged=1; process=4 mem=10MiB; process=9 mem=20MiB instance=1");
     let partitions = rig.attach(0).unwrap().partitions;
     let found: Vec<_> = partitions.iter().map(|partition| (&partition.uuid[..17], partition.instance)).collect();
     assert_eq!(found, [("MIG-00000000-0000", Some(7)), ("MIG-00000000-0001", Some(8))]);
@@ -17,7 +17,8 @@ fn mig_instances_have_their_own_memory_and_processes() {
 
 #[test]
 fn under_mig_nothing_is_counted_twice_and_what_is_missing_says_why() {
-    let mut rig = Rig::attached("mig=2");
+    let mut rig = Rig::attached("mig=2 unprivileged=1");
+    assert_eq!(rig.probe(Metric::MEM_USED), Err(Absence::NoPermission));
     assert_eq!(rig.value(Metric::POWER), Ok(70_000));
     for metric in [Metric::GPU_UTIL, Metric::ENC_UTIL, Metric::PROCESS_MEM_USED] {
         assert_eq!(rig.probe(metric), Err(Absence::Partitioned), "{metric}");
