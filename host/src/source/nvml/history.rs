@@ -93,7 +93,7 @@ impl History {
             (self.cursor, self.anchor) = (Some(now), None);
         }
         if std::mem::replace(&mut self.state, state) != state {
-            let _ = if state == State::Flowing { drain_us } else { RETRY_US };
+            out.drain_every(metric, if state == State::Flowing { drain_us } else { RETRY_US });
         }
         Ok(())
     }
