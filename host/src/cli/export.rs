@@ -1,8 +1,82 @@
 //! `gpulse export`.
 
-#[derive(Debug, clap::Args)]
-pub(super) struct Args {}
+use std::io::{self, IsTerminal, Write};
+use std::path::PathBuf;
 
-pub(super) fn run(_args: Args) -> anyhow::Result<()> {
-    anyhow::bail!("not built yet")
+use anyhow::bail;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use gpulse_report::export::{Export, Format, Pass};
+
+use super::console::{self, Usage};
+use super::files::{self, Files, OutputFile, ReadArgs};
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Args {
+    /// A recording or a log, gzipped or not; - is stdin
+    file: PathBuf,
+    /// What to write
+    #[arg(long, value_parser = format_parser())]
+    format: Format,
+    /// Write here and not to stdout. For util-matrix, the start of the names OUT_gpu.csv and OUT_mem.csv
+    #[arg(short, long, value_name = "OUT")]
+    output: Option<PathBuf>,
+    /// Overwrite OUT if it exists
+    #[arg(long)]
+    force: bool,
+    /// Only the GPU with this index
+    #[arg(long, alias = "gpus", value_name = "INDEX")]
+    gpu: Option<u16>,
+    #[command(flatten)]
+    read: ReadArgs,
+}
+
+fn format_parser() -> impl TypedValueParser<Value = Format> {
+    PossibleValuesParser::new(Format::ALL.iter().map(|format| format.name())).try_map(|name| name.parse::<Format>())
+}
+
+pub(super) fn run(mut args: Args) -> anyhow::Result<()> {
+    args.output = args.output.filter(|path| path.as_os_str() != "-");
+    if args.output.is_none() && args.format.suffixes().len() > 1 {
+        bail!(Usage(format!("{} writes two files\nhint: give the start of their names, as in -o run", args.format)));
+    }
+    let mut files = args.read.open(std::slice::from_ref(&args.file))?;
+    let mut outputs = create_outputs(&args, &files)?;
+    let mut stdout = io::stdout();
+    let shows_progress = !outputs.is_empty() || !stdout.is_terminal();
+    let writers: Vec<&mut dyn Write> = match &mut outputs[..] {
+        [] => vec![&mut stdout],
+        outputs => outputs.iter_mut().map(|output| output as _).collect(),
+    };
+    let mut export = Export::new(args.format, writers, &files.options)?;
+    if let Some(index) = args.gpu {
+        export = export.only_gpu(index);
+    }
+
+    let source = &mut files.sources[0];
+    if args.format.reads_twice() {
+        source.keep()?;
+    }
+    let passes = 1 + u64::from(args.format.reads_twice());
+    let mut progress = files::Progress::new(source.size().map(|size| size * passes), shows_progress);
+    let (info, notes) = loop {
+        let info = source.read(&files.read_options, &mut export, &mut progress, Export::has_failed)?;
+        match export.end_pass()? {
+            Pass::Again(next) => export = next,
+            Pass::Done(notes) => break (info, notes),
+        }
+    };
+    drop(progress);
+    files::warn_of(source.name(), &info);
+    notes.iter().for_each(|note| console::say(format_args!("gpulse: {note}")));
+    outputs.into_iter().try_for_each(OutputFile::commit)
+}
+
+fn create_outputs(args: &Args, files: &Files) -> anyhow::Result<Vec<OutputFile>> {
+    let Some(start) = &args.output else { return Ok(Vec::new()) };
+    let create = |suffix| {
+        let mut path = start.clone().into_os_string();
+        path.push(suffix);
+        files::create(path.as_ref(), args.force, &files.sources)
+    };
+    args.format.suffixes().iter().map(create).collect()
 }

@@ -1,0 +1,160 @@
+//! The flags and the reading that `report`, `export` and `view` share.
+
+mod instant;
+mod output;
+mod progress;
+mod source;
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::bail;
+use gpulse_report::input::{InputInfo, ReadOptions, TimeZone};
+use gpulse_report::{Summarizer, Summary, SummaryOptions, printable};
+
+use self::instant::Instant;
+pub(super) use self::output::{OutputFile, create};
+pub(super) use self::progress::Progress;
+pub(super) use self::source::Source;
+use super::console::{self, Usage};
+use super::units;
+use crate::clock::micros;
+
+/// How to read the files, and which part of them.
+#[derive(Debug, clap::Args)]
+pub(super) struct ReadArgs {
+    /// Start here: a time from the start (90s), a time of day (14:05:00), a date and time, or Unix time
+    #[arg(long, value_name = "T", value_parser = Instant::parse)]
+    from: Option<Instant>,
+    /// End here, in the same forms as --from
+    #[arg(long, value_name = "T", value_parser = Instant::parse)]
+    to: Option<Instant>,
+    /// Apply the phases in this file, whose columns are name,start_us,end_us
+    #[arg(long, value_name = "CSV")]
+    pub(super) phases: Option<PathBuf>,
+    /// The columns of a log that has no header, such as timestamp,index,power.draw
+    #[arg(long, value_name = "A,B,C")]
+    columns: Option<String>,
+    /// The spacing of the samples of a log that has no times, such as 1s
+    #[arg(long, value_name = "PERIOD", value_parser = units::period)]
+    row_period: Option<Duration>,
+}
+
+/// Files that are ready to be read, and what the flags ask of them.
+#[derive(Debug)]
+pub(super) struct Files {
+    /// Each file once, with the rotated files of a recorder together and in order.
+    pub(super) sources: Vec<Source>,
+    pub(super) read_options: ReadOptions,
+    pub(super) options: SummaryOptions,
+    /// The first timestamp in any of them, if that had to be looked up.
+    start_us: Option<i64>,
+}
+
+impl ReadArgs {
+    /// Checks the flags against the files at `paths`, where `-` is stdin.
+    pub(super) fn open(&self, paths: &[PathBuf]) -> anyhow::Result<Files> {
+        let mut seen = HashSet::new();
+        let mut sources = paths.iter().map(|path| Source::open(path)).collect::<anyhow::Result<Vec<_>>>()?;
+        sources.retain(|source| seen.insert(source.identity()));
+
+        let mut files =
+            Files { sources, read_options: ReadOptions::default(), options: SummaryOptions::default(), start_us: None };
+        let zone = TimeZone::system();
+        files.read_options.columns.clone_from(&self.columns);
+        files.read_options.row_period_us = self.row_period.map(micros);
+        (files.read_options.zone, files.options.zone) = (zone.clone(), zone);
+        if files.sources.len() > 1 || self.from.is_some() || self.to.is_some() {
+            files.put_in_order()?;
+        }
+        files.options.from_us = self.from.map(|from| files.resolve(from, "--from", None)).transpose()?;
+        files.options.to_us = self.to.map(|to| files.resolve(to, "--to", files.options.from_us)).transpose()?;
+        if files.options.from_us.zip(files.options.to_us).is_some_and(|(from_us, to_us)| from_us >= to_us) {
+            bail!(Usage("--from must be before --to".to_owned()));
+        }
+        Ok(files)
+    }
+}
+
+impl Files {
+    fn put_in_order(&mut self) -> anyhow::Result<()> {
+        let heads = self.sources.iter_mut().map(|source| source.head(&self.read_options));
+        let heads = heads.collect::<anyhow::Result<Vec<_>>>()?;
+        self.start_us = heads.iter().filter_map(|head| head.start_us).min();
+        let mut sorted: Vec<_> = heads.into_iter().zip(self.sources.drain(..)).collect();
+        sorted.sort_by(|(a, _), (b, _)| a.cmp(b));
+        self.sources = sorted.into_iter().map(|(_, source)| source).collect();
+        Ok(())
+    }
+
+    fn resolve(&self, instant: Instant, flag: &str, after_us: Option<i64>) -> anyhow::Result<i64> {
+        let Some(start_us) = self.start_us else {
+            bail!("{flag} needs times, and the input has none\nhint: for a log with no times, give --row-period");
+        };
+        instant
+            .to_unix_us(start_us, after_us, &self.options.zone)
+            .map_err(|error| Usage(format!("{flag}: {error}")).into())
+    }
+
+    /// Reads every file as part of one job.
+    ///
+    /// Among several, one that cannot be read at all is left out with a warning: a task may have died before its first write.
+    pub(super) fn summarize(&mut self) -> anyhow::Result<Summary> {
+        let mut summarizer = Summarizer::new(self.options.clone());
+        let mut progress = Progress::new(self.sources.iter().map(Source::size).sum(), true);
+        let (count, mut failures) = (self.sources.len(), 0);
+        for source in &mut self.sources {
+            let info = match source.read(&self.read_options, &mut summarizer, &mut progress, |_| false) {
+                Ok(info) => info,
+                Err(error) if failures + 1 == count => return Err(error),
+                Err(error) => {
+                    failures += 1;
+                    let mut info = InputInfo::default();
+                    (info.format, info.skipped) = ("unreadable", 1);
+                    info.warnings.push(format!("it is left out: {}", error.root_cause()));
+                    info
+                }
+            };
+            summarizer.end_input(source.name(), &info);
+        }
+        drop(progress);
+        let summary = summarizer.finish();
+        let inputs = summary.inputs.iter().filter(|input| input.info.skipped > 0 || !input.info.warnings.is_empty());
+        for (number, input) in inputs.enumerate() {
+            if number == MAX_FILES_WARNED_OF {
+                console::warn("more files have such faults: `gpulse report --json` lists them under `inputs`");
+                break;
+            }
+            warn_of(input.name.as_deref().unwrap_or_default(), &input.info);
+        }
+        let is_windowed = self.options.from_us.or(self.options.to_us).is_some();
+        if is_windowed && summary.duration_s.is_none() {
+            bail!(
+                "nothing was recorded between --from and --to\nhint: without them, the report gives the start and the length"
+            );
+        }
+        Ok(summary)
+    }
+}
+
+const MAX_FILES_WARNED_OF: usize = 10;
+
+/// Says on stderr what of a file could not be read.
+pub(super) fn warn_of(name: &str, info: &InputInfo) {
+    let name = printable(name);
+    for warning in &info.warnings {
+        console::warn(format_args!("{name}: {warning}"));
+    }
+    let what = match (info.format, info.skipped) {
+        (_, 0) | ("unreadable", _) => return,
+        ("recording", 1) => "damaged chunk",
+        ("recording", _) => "damaged chunks",
+        (_, 1) => "line that could not be read",
+        _ => "lines that could not be read",
+    };
+    console::warn(format_args!("{name}: skipped {} {what}", info.skipped));
+    for line in &info.first_skipped {
+        console::say(format_args!("  line {}: {}: {}", line.number, line.reason, line.text));
+    }
+}
