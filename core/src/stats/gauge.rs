@@ -39,19 +39,20 @@ impl Gauge {
     /// Takes the next sample; `time` is a [`Time`] or an `Option` of one.
     #[inline]
     pub fn push(&mut self, time: impl Into<Option<Time>>, reading: Reading) {
-        self.push_within(time.into(), reading, Span::ALL);
+        // Not `push_within(Span::ALL)`, whose code for cutting segments firmware has no room for.
+        self.count_in(reading);
+        match time.into().map_or(Step::Nothing, |time| self.joiner.push(time, reading)) {
+            Step::Joined(segment) => self.over_time.add(&segment),
+            Step::Gap(_) => self.gaps = self.gaps.saturating_add(1),
+            Step::Nothing => {}
+        }
     }
 
     /// Takes the next sample, counts only what lies within `window`, and returns that part of the step to it.
     #[inline]
     pub fn push_within(&mut self, time: Option<Time>, reading: Reading, window: Span) -> Step {
         if time.is_none_or(|time| window.contains(time)) {
-            self.current = reading.ok();
-            if let Ok(value) = reading {
-                self.count = self.count.wrapping_add(1);
-                self.sum += value as f64;
-                self.stretch_to(value);
-            }
+            self.count_in(reading);
         }
         match time.map_or(Step::Nothing, |time| self.joiner.push(time, reading)) {
             Step::Joined(whole) => whole.within(window).map_or(Step::Nothing, |part| {
@@ -68,6 +69,16 @@ impl Gauge {
                 Step::Gap(gap.overlap(window))
             }
             _ => Step::Nothing,
+        }
+    }
+
+    #[inline]
+    fn count_in(&mut self, reading: Reading) {
+        self.current = reading.ok();
+        if let Ok(value) = reading {
+            self.count = self.count.wrapping_add(1);
+            self.sum += value as f64;
+            self.stretch_to(value);
         }
     }
 
