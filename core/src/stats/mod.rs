@@ -13,6 +13,8 @@
 mod cadence;
 mod counter;
 mod gauge;
+#[cfg(test)]
+mod properties;
 mod quantiles;
 mod segment;
 

@@ -1,0 +1,128 @@
+//! Streams as logs give them: in Unix time or in none, with no job and few names.
+
+use gpulse_core::*;
+use gpulse_report::input::InputInfo;
+use gpulse_report::{Summarizer, Summary, SummaryOptions};
+
+use crate::stream::{EPOCH_US, GIB};
+use crate::{finding, kinds, screen};
+
+fn row(summarizer: &mut Summarizer, second: Option<i64>, gpu: u16, cells: &[(Metric, i64)]) {
+    let time = second.map(|second| Time::from_us(EPOCH_US + second * SECOND));
+    for &(metric, value) in cells {
+        summarizer.sample(Sample::new(time, Series::new(gpu, metric, Meaning::Point), Ok(value)));
+    }
+}
+
+fn end(summarizer: &mut Summarizer, name: &str, format: &'static str) {
+    let mut info = InputInfo::default();
+    info.format = format;
+    summarizer.end_input(name, &info);
+}
+
+fn log(options: SummaryOptions, write: impl FnOnce(&mut Summarizer)) -> Summary {
+    let mut summarizer = Summarizer::new(options);
+    write(&mut summarizer);
+    end(&mut summarizer, "gpu.csv", "query-gpu");
+    summarizer.finish()
+}
+
+#[test]
+fn a_long_gap_is_not_energy_even_with_a_counter() {
+    let summary = log(SummaryOptions::default(), |log| {
+        for second in (0..=600).chain(1800..=2400) {
+            let cells = [(Metric::POWER, 200_000), (Metric::GPU_UTIL, 80_000), (Metric::ENERGY, second * 200_000)];
+            row(log, Some(second), 0, &cells);
+        }
+    });
+    assert_eq!((summary.energy_j, finding(&summary, "gap").value), (Some(240_000.0), Some(1200.0)));
+    insta::assert_snapshot!(screen(&summary));
+}
+
+#[test]
+fn a_log_with_no_times_has_statistics_and_no_energy() {
+    let summary = log(SummaryOptions::default(), |log| {
+        log.record(Record::Column(Column::new(Metric::local(0), "clocks.video", Unit::Megahertz)));
+        (1..=100).for_each(|watts| row(log, None, 0, &[(Metric::POWER, watts * 1000), (Metric::local(0), 1_500_000)]));
+    });
+    let metrics = &summary.gpus[0].metrics;
+    let power = metrics.get("power").unwrap();
+    assert_eq!((power.mean, power.p50, power.p95), (Some(50.5), Some(50.0), Some(95.0)));
+    assert_eq!(metrics.get("clocks.video").unwrap().p95, Some(1500.0));
+    assert_eq!((summary.start_us, summary.duration_s, summary.energy_j), (None, None, None));
+    insta::assert_snapshot!(screen(&summary));
+}
+
+#[test]
+fn a_snapshot_shows_who_holds_the_memory_and_judges_nothing_over_time() {
+    let summary = log(SummaryOptions::default(), |log| {
+        for (index, used) in [(0, 23 * GIB), (1, 0)] {
+            let mut gpu = Gpu::new(index);
+            gpu.name = "NVIDIA GeForce RTX 4090";
+            log.record(Record::Gpu(gpu));
+            row(log, Some(0), index, &[(Metric::GPU_UTIL, 0), (Metric::MEM_USED, used), (Metric::MEM_TOTAL, 24 * GIB)]);
+            row(
+                log,
+                Some(0),
+                index,
+                &[(Metric::POWER, 31_000), (Metric::POWER_LIMIT, 450_000), (Metric::TEMPERATURE, 41_000)],
+            );
+        }
+        for (pid, command, held) in
+            [(9, "/usr/lib/xorg/Xorg", GIB / 4), (4242, "\x1b]0;owned\x07\u{9b}2Jpython", 22 * GIB)]
+        {
+            log.record(Record::Process(Process::new(pid, command)));
+            let series = Series::new(0, Metric::PROCESS_MEM_USED, Meaning::Point).of_process(pid);
+            log.sample(Sample::new(Time::from_us(EPOCH_US), series, Ok(held)));
+        }
+    });
+    assert_eq!((summary.snapshot, summary.energy_j, kinds(&summary)), (true, None, vec!["memory_nearly_full"]));
+    assert!(!(summary.to_string() + &summary.to_json()).contains(|c: char| c.is_control() && c != '\n'));
+    insta::assert_snapshot!(screen(&summary));
+}
+
+#[test]
+fn a_window_cuts_between_samples_and_windows_add_up() {
+    let energy = |from_s: Option<f64>, to_s: Option<f64>| {
+        let mut options = SummaryOptions::default();
+        [options.from_us, options.to_us] = [from_s, to_s].map(|at| at.map(|seconds| EPOCH_US + (seconds * 1e6) as i64));
+        let summary = log(options, |log| {
+            (0..=10).for_each(|second| row(log, Some(second), 0, &[(Metric::POWER, second * 100_000)]))
+        });
+        (summary.energy_j, summary.duration_s)
+    };
+    assert_eq!(energy(None, Some(2.5)), (Some(312.5), Some(2.5)));
+    assert_eq!(energy(Some(2.5), Some(99.0)), (Some(5000.0 - 312.5), Some(7.5)));
+    assert_eq!(energy(Some(4.25), Some(4.75)), (Some(225.0), Some(0.5)));
+    assert_eq!(energy(Some(11.0), None), (None, None));
+}
+
+#[test]
+fn nameless_gpus_are_one_if_their_logs_follow_and_two_if_they_overlap() {
+    let gpus = |second_start: i64| {
+        let mut summarizer = Summarizer::new(SummaryOptions::default());
+        for (name, start) in [("a.csv", 0), ("b.csv", second_start)] {
+            (start..=start + 10).for_each(|second| row(&mut summarizer, Some(second), 0, &[(Metric::POWER, 100_000)]));
+            end(&mut summarizer, name, "query-gpu");
+        }
+        let summary = summarizer.finish();
+        (summary.gpus.iter().map(|gpu| gpu.host.clone()).collect::<Vec<_>>(), summary.energy_j)
+    };
+    assert_eq!(gpus(11), (vec![None], Some(2100.0)));
+    assert_eq!(gpus(2), (vec![Some("a.csv".to_owned()), Some("b.csv".to_owned())], Some(2000.0)));
+}
+
+#[test]
+fn processes_past_the_limit_are_counted() {
+    let summary = log(SummaryOptions::default(), |log| {
+        for pid in 0..20_010 {
+            log.sample(Sample::new(
+                None,
+                Series::new(0, Metric::PROCESS_MEM_USED, Meaning::Point).of_process(pid),
+                Ok(GIB),
+            ));
+        }
+    });
+    assert_eq!((summary.processes.len(), finding(&summary, "processes_left_out").value), (20_000, Some(10.0)));
+    screen(&summary);
+}
