@@ -56,9 +56,8 @@ pub(super) struct History {
 }
 
 impl History {
-    /// Starts after `cursor`, or else at the request's `since`.
-    pub(super) fn new(buffer: &'static Buffer, cursor: Option<Time>) -> Self {
-        Self { buffer, state: State::Flowing, capacity: 256, cursor, anchor: None }
+    pub(super) fn new(buffer: &'static Buffer) -> Self {
+        Self { buffer, state: State::Flowing, capacity: 256, cursor: None, anchor: None }
     }
 
     /// Whether the GPU has this buffer, and the epoch of its timestamps if it holds any.

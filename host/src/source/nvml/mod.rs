@@ -27,7 +27,7 @@ mod unit;
 
 use std::sync::Arc;
 
-use gpulse_core::{Absence, Metric, Time};
+use gpulse_core::{Absence, Metric};
 
 use self::error::Error;
 use self::events::Events;
@@ -52,7 +52,7 @@ struct Nvml {
 struct Slot {
     /// Empty until it is known.
     uuid: String,
-    lost_at: Option<Time>,
+    has_been_lost: bool,
     gpu: Option<Gpu>,
 }
 
@@ -89,7 +89,7 @@ impl Nvml {
     }
 
     fn connect(&mut self, index: usize) -> Result<Device, Error> {
-        let Slot { uuid, lost_at, .. } = &self.slots[index];
+        let Slot { uuid, has_been_lost, .. } = &self.slots[index];
         let handle = identity::find(&self.session, index, uuid)?;
         let mut device = identity::describe(&self.session, handle)?;
         // When a GPU is missing, the ones after it move up, and this index may now be another slot's GPU.
@@ -97,13 +97,13 @@ impl Nvml {
             return Err(Error(abi::GPU_NOT_FOUND));
         }
         let found = identity::instances(&self.session, handle);
-        let mut whole = Unit::new(handle, if found.is_some() { Shape::Divided } else { Shape::Whole }, *lost_at);
-        if lost_at.is_some() {
+        let mut whole = Unit::new(handle, if found.is_some() { Shape::Divided } else { Shape::Whole });
+        if *has_been_lost {
             whole.check_pulse(&self.session).map_err(|Lost| Error(abi::GPU_IS_LOST))?;
         }
         let mut instances = Vec::new();
         for (instance, partition) in found.into_iter().flatten() {
-            instances.push(Unit::new(instance, Shape::Instance { parent: handle, id: partition.instance }, None));
+            instances.push(Unit::new(instance, Shape::Instance { parent: handle, id: partition.instance }));
             device.partitions.push(partition);
         }
         let slot = &mut self.slots[index];
@@ -115,7 +115,7 @@ impl Nvml {
     /// A reloaded driver needs a new init. That fails while any GPU is bad, so it is never risked beside a good one.
     fn may_restart_for(&self, index: usize) -> bool {
         let is_sampled = |slot: &Slot| slot.gpu.as_ref().is_some_and(|gpu| gpu.is_wanted);
-        self.slots[index].lost_at.is_some() && !self.slots.iter().any(is_sampled)
+        self.slots[index].has_been_lost && !self.slots.iter().any(is_sampled)
     }
 
     fn restart(&mut self) -> Result<(), Error> {
@@ -163,7 +163,7 @@ impl Source for Nvml {
             outcome = outcome.and(events.look(now, out));
         }
         if outcome.is_err() {
-            (slot.gpu, slot.lost_at) = (None, Some(now));
+            (slot.gpu, slot.has_been_lost) = (None, true);
         }
         outcome
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use gpulse_core::{Absence, Metric, MetricSet, Time};
+use gpulse_core::{Absence, Metric, MetricSet};
 
 use super::abi::Handle;
 use super::error::Error;
@@ -43,13 +43,12 @@ pub(super) struct Unit {
 }
 
 impl Unit {
-    /// `resume` is when it was lost, if it was: its history until then has been dealt with.
-    pub(super) fn new(handle: Handle, shape: Shape, resume: Option<Time>) -> Self {
+    pub(super) fn new(handle: Handle, shape: Shape) -> Self {
         Self {
             handle,
             shape,
             gauges: Gauges::default(),
-            histories: BUFFERS.each_ref().map(|buffer| History::new(buffer, resume)),
+            histories: BUFFERS.each_ref().map(History::new),
             buffers_utilization: None,
             processes: Processes::new(),
             gpm: None,
