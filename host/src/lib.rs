@@ -21,6 +21,7 @@
 //! The library leaves stdout, signals and the reaping of other children alone. The `cli` feature, which is on by
 //! default, adds the `gpulse` command and its dependencies.
 
+mod attribution;
 #[cfg(feature = "cli")]
 pub mod cli;
 pub mod clock;
@@ -40,6 +41,7 @@ mod supervisor;
 pub mod watch;
 mod worker;
 
+pub use attribution::ThisJob;
 pub use config::{Config, Gpus, SourceKind, Visibility};
 pub use error::{Error, ErrorKind};
 pub use gpulse_core as engine;
