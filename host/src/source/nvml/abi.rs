@@ -24,6 +24,7 @@ macro_rules! structs {
                 $(pub(crate) $field: $type,)+
             }
 
+            #[allow(dead_code, reason = "the entries of arrays are zeroed in bulk")]
             impl $name {
                 // SAFETY: every field is a number, a raw pointer, or an array or union of those.
                 pub(crate) const ZERO: Self = unsafe { std::mem::zeroed() };

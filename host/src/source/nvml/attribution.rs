@@ -25,10 +25,25 @@ const BUSY: i64 = 50_000;
 pub(super) enum Trust {
     /// Nothing has been active yet.
     Untested,
+    /// The GPU was busy and no entry said so, once. Work may have only just begun.
+    Shaken,
     /// A listed process has had an active entry.
     Earned,
     /// There has been activity, but never under a listed pid.
     Refuted,
+}
+
+impl Trust {
+    fn after(self, evidence: &Evidence, is_busy_with_tenants: bool) -> Self {
+        match self {
+            _ if evidence.has_active_tenant => Self::Earned,
+            Self::Earned | Self::Refuted => self,
+            _ if evidence.has_active_stranger => Self::Refuted,
+            _ if !is_busy_with_tenants => Self::Untested,
+            Self::Untested => Self::Shaken,
+            Self::Shaken => Self::Refuted,
+        }
+    }
 }
 
 /// What one call's entries showed.
@@ -103,14 +118,16 @@ impl Attribution {
         }
         self.last_asked = now;
         let start = *self.cursor.get_or_insert(now.plus(-LONGEST_STEP_US));
-        let is_in_doubt = self.trust != Trust::Earned && poll.value(Metric::GPU_UTIL).is_ok_and(|util| util >= BUSY);
+        // It matters only while the entries have yet to prove themselves.
+        let is_busy = self.trust != Trust::Earned && poll.value(Metric::GPU_UTIL).is_ok_and(|util| util >= BUSY);
         let mut evidence = Evidence::default();
         // The call costs 2 ms, so it is spared where there is nobody to ask about.
-        if !tenants.is_empty() || is_in_doubt {
+        if !tenants.is_empty() || is_busy {
             evidence = self.examine(self.uses_newer_call, link, scratch, clock, start, tenants)?;
         }
-        let is_unexplained = is_in_doubt && !tenants.is_empty();
-        if is_unexplained && !self.uses_newer_call && !evidence.has_active_tenant && !evidence.has_active_stranger {
+        let is_busy_with_tenants = is_busy && !tenants.is_empty();
+        if is_busy_with_tenants && !self.uses_newer_call && !evidence.has_active_tenant && !evidence.has_active_stranger
+        {
             let second = self.examine(true, link, scratch, clock, start, tenants);
             if let Some(second) = second.ok().filter(|second| second.has_active_tenant) {
                 (evidence, self.uses_newer_call) = (second, true);
@@ -119,10 +136,9 @@ impl Attribution {
         if evidence.newest.is_none() && now.since(start) < LONGEST_STEP_US {
             return Ok(false);
         }
-        if evidence.has_active_tenant {
-            self.trust = Trust::Earned;
-        } else if self.trust == Trust::Untested && (evidence.has_active_stranger || is_unexplained) {
-            self.trust = Trust::Refuted;
+        self.trust = self.trust.after(&evidence, is_busy_with_tenants);
+        if self.trust == Trust::Shaken {
+            return Ok(false);
         }
         // An idle stretch is left behind too, or it would dilute the mean of the window in which work resumes.
         self.cursor = Some(evidence.newest.map_or(now, |newest| newest.plus(WOBBLE_US)));

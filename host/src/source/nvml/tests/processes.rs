@@ -95,13 +95,23 @@ fn each_gpu_has_its_own_cursor() {
 
 #[test]
 fn pids_that_do_not_match_are_never_given_0() {
-    for quirk in ["host_pids=1", "zero_util=2"] {
-        let mut rig = running(&format!("{quirk}; until=3s util=90; process=9"));
-        for _ in 0..4 {
-            assert_eq!(rig.by_process(SM), [(Some(9), Err(Absence::Unattributable))], "{quirk}");
+    for (quirk, withheld) in [("host_pids=1", 0), ("zero_util=2", 1)] {
+        let mut rig = running(&format!("{quirk}; until=5s util=90; process=9"));
+        let mut given = Vec::new();
+        for _ in 0..5 {
+            given.extend(rig.by_process(SM));
             rig.wait(2 * SECOND);
         }
+        assert_eq!(given, vec![(Some(9), Err(Absence::Unattributable)); 5 - withheld], "{quirk}");
     }
+}
+
+#[test]
+fn entries_that_lag_behind_the_gpu_cast_no_doubt() {
+    let mut rig = running("from=1900ms util=90; process=9 util=0; from=2100ms process=9 util=90");
+    assert_eq!(rig.by_process(SM), []);
+    rig.wait(2 * SECOND);
+    assert_eq!(rig.by_process(SM), [(Some(9), Ok(60_000))]);
 }
 
 #[test]
