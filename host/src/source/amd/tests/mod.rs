@@ -1,5 +1,6 @@
 //! The source as a whole, on synthetic `/sys` and `/proc` trees and a scripted clock.
 
+mod allocations;
 mod cards;
 mod processes;
 
@@ -75,7 +76,7 @@ impl Machine {
     }
 }
 
-/// Reads slot 0, a second later each time.
+/// Reads slot 0, a second later each time. No read may allocate.
 struct Session {
     source: Amd,
     residents: Residents,
@@ -91,13 +92,15 @@ impl Session {
         self.now = self.now.plus(SECOND);
         let clock = Clock { time: self.now, unix_us: 0 };
         let request = Request { slot: 0, partition: None, clock, polled, drained: MetricSet::EMPTY, since: Time::ZERO };
-        let mut samples = Vec::new();
+        let mut samples = Vec::with_capacity(256);
         let mut sink = |record: Record<'_>| {
             if let Record::Sample(sample) = record {
                 samples.push(sample);
             }
         };
-        self.source.read(&request, &mut Output::new(&mut sink, &mut self.residents, 0, self.now))?;
+        allocations::forbidden(|| {
+            self.source.read(&request, &mut Output::new(&mut sink, &mut self.residents, 0, self.now))
+        })?;
         Ok(samples)
     }
 
