@@ -33,12 +33,18 @@ impl Ledger {
         is_new
     }
 
-    /// Gives each series that has a value an absent sample, so that the value does not pass for a fresh one.
-    pub(crate) fn close(&mut self, gpu: u16, now: Time, reason: Absence, sink: &mut (impl Sink + ?Sized)) {
+    /// The time of the latest sample of all, if there has been one.
+    pub(crate) fn newest(&self) -> Option<Time> {
+        self.0.as_flattened().iter().map(|latest| latest.time).max().filter(|&time| time > Time::MIN)
+    }
+
+    /// Ends each series that has a value when the GPU last answered, so that no value passes for a fresh one.
+    pub(crate) fn close(&mut self, gpu: u16, reason: Absence, sink: &mut dyn Sink) {
+        let Some(newest) = self.newest() else { return };
         for ((metric, _), row) in Metric::table().zip(self.0.iter_mut()) {
             let series = (0..).map_while(Meaning::from_code).map(|meaning| Series::new(gpu, metric, meaning));
             for (series, latest) in series.zip(row).filter(|(_, latest)| latest.has_value) {
-                *latest = Latest { time: now.max(latest.time.plus(1)), has_value: false };
+                *latest = Latest { time: newest.plus(1), has_value: false };
                 sink.sample(Sample::new(latest.time, series, Err(reason)));
             }
         }

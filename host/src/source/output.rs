@@ -95,7 +95,7 @@ impl<'a> Output<'a> {
 
     /// Ends every series, for when the GPU is lost.
     pub(crate) fn forget_all(&mut self, reason: Absence) {
-        self.residents.ledger.close(self.gpu, self.now, reason, self.sink);
+        self.residents.ledger.close(self.gpu, reason, self.sink);
         self.forget_processes(reason);
     }
 

@@ -161,16 +161,13 @@ impl Supervisor {
         let (now, mut ready) = (clock::now(), links.iter().copied());
         self.remains.retain_mut(|remains| matches!(remains.child.try_wait(), Ok(None)));
         for place in 0..self.posts.len() {
-            let post = &mut self.posts[place];
-            match &mut post.worker {
-                Some(_) if ready.next() == Some(true) => self.receive(place, now, sink),
-                Some(worker) => {
-                    if worker.is_stuck(now) {
-                        self.blame(place, Fault::Hung, now, sink);
-                    }
-                }
-                None if post.start_at <= now => self.launch(place, now),
-                None => {}
+            let Post { worker, start_at, .. } = &mut self.posts[place];
+            if worker.is_some() && ready.next() == Some(true) {
+                self.receive(place, now, sink);
+            } else if worker.as_mut().is_some_and(|worker| worker.is_stuck(now)) {
+                self.blame(place, Fault::Hung, now, sink);
+            } else if worker.is_none() && *start_at <= now {
+                self.launch(place, now);
             }
         }
         others.contains(&true)

@@ -48,11 +48,14 @@ impl Stream {
         if self.gpus.iter().all(|track| track.index != gpu) {
             sink.record(Record::Gpu(Gpu::new(gpu)));
         }
-        if self.track(gpu).fault.replace(fault) != Some(fault) {
-            sink.record(Record::Event(Event::new(clock.time, Some(gpu), EventKind::Fault(fault))));
+        let track = self.track(gpu);
+        // A GPU that was well failed soon after its last answer, and seconds before that could be known.
+        let time = track.ledger.newest().filter(|_| track.fault.is_none()).unwrap_or(clock.time);
+        if track.fault.replace(fault) != Some(fault) {
+            sink.record(Record::Event(Event::new(time, Some(gpu), EventKind::Fault(fault))));
         }
         for track in self.gpus.iter_mut().filter(|track| whole(track.index) == gpu) {
-            track.ledger.close(track.index, clock.time, absence_for(fault), sink);
+            track.ledger.close(track.index, absence_for(fault), sink);
             track.is_unattended = true;
         }
         sink.flush();

@@ -91,7 +91,8 @@ pub(super) fn run(args: Args, worker: &WorkerCommand) -> anyhow::Result<u8> {
 
     let path = path.or_else(|| has_gpu.then(dated_name));
     let recording = path.map(|path| args.tolerate(Recording::create(&path, args.if_taken()))).transpose()?.flatten();
-    let mut outputs = Outputs::new(recording, (!has_gpu).then_some(&provenance));
+    let inventory = session.supervisor.status().cloned().and_then(Result::ok).unwrap_or_default();
+    let mut outputs = Outputs::new(recording, provenance.origin(&inventory));
     session.catch_up(&mut outputs);
     if let Some(signal) = linger(&mut session, args.lead.filter(|_| has_gpu), &mut outputs) {
         outputs.discard();

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use gpulse_core::{MILLISECOND, Record, Sample, Sink, Time};
+use gpulse_core::{MILLISECOND, Origin, Record, Sample, Sink, Time};
 use gpulse_report::input::TimeZone;
 use gpulse_report::{Summarizer, Summary, SummaryOptions};
 
@@ -10,8 +10,7 @@ use crate::cli::console;
 use crate::cli::destination::{self, Destination, IfTaken};
 use crate::cli::job::{Attribution, Lineage};
 use crate::marks::Collector;
-use crate::sampler::{self, Provenance};
-use crate::{Inventory, Recorder, clock};
+use crate::{Recorder, clock, sampler};
 
 /// Marks are drained with each second's watermarks. When none come, this is how long they wait.
 const LONGEST_DRAIN_US: i64 = 1200 * MILLISECOND;
@@ -67,16 +66,13 @@ pub(super) struct Outputs {
 }
 
 impl Outputs {
-    /// `without_sampler` says where the stream comes from, when no sampler will.
-    pub(super) fn new(recording: Option<Recording>, without_sampler: Option<&Provenance>) -> Self {
+    pub(super) fn new(recording: Option<Recording>, origin: Origin<'_>) -> Self {
         let mut options = SummaryOptions::default();
         options.zone = TimeZone::system();
         let mut both = Both { recording, summarizer: Summarizer::new(options) };
         let anchor = clock::anchor();
         both.record(Record::Clock(anchor));
-        if let Some(provenance) = without_sampler {
-            both.record(Record::Origin(provenance.origin(&Inventory::default())));
-        }
+        both.record(Record::Origin(origin));
         let marks =
             Collector::new().inspect_err(|error| console::warn(format_args!("phase marks will be ignored: {error}")));
         Self { both, marks: marks.ok(), drained_at: anchor.time, job: None }
