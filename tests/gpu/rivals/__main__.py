@@ -1,0 +1,212 @@
+"""Runs gpulse beside its rivals on GPU 0, idle and under load, and prints what each costs.
+
+    python3 tests/gpu/rivals [--gpulse target/release/gpulse]
+
+It needs an NVIDIA GPU, a C compiler with nvml.h, PyTorch and nvitop, and takes about four minutes.
+"""
+
+import argparse
+import contextlib
+import itertools
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from processes import cpu_seconds, pss_mib, running
+
+HERE = Path(__file__).resolve().parent
+SIX = "power,gpu_util,mem_util,mem_used,temperature,sm_clock"
+SIX_FIELDS = "power.draw,utilization.gpu,utilization.memory,memory.used,temperature.gpu,clocks.sm"
+NVITOP = """
+import nvitop, time
+collector = nvitop.ResourceMetricCollector(nvitop.Device.all()[:1], root_pids={1}, interval=1).start("all")
+time.sleep(1e6)
+"""
+REPEATS = 3
+
+Commands = dict[str, list[str]]
+Figures = dict[str, list[float]]
+
+
+def contenders(gpulse: str, bare: str, folder: Path) -> tuple[Commands, Commands]:
+    """The samplers that wake seldom, and those that wake each millisecond."""
+
+    def record(name: str, *flags: str) -> list[str]:
+        return [gpulse, "record", "--gpus", "0", "--force", "-o", str(folder / f"{name}.gpulse"), *flags]
+
+    def query(fields: str) -> list[str]:
+        return ["nvidia-smi", "-i", "0", f"--query-gpu={fields}", "--format=csv,noheader,nounits", "-lms", "20"]
+
+    slow = {
+        "gpulse, power": record("power", "--metrics", "power"),
+        "nvidia-smi -lms 20, power": query("power.draw"),
+        "gpulse, six metrics": record("six", "--metrics", SIX),
+        "nvidia-smi -lms 20, six": query(SIX_FIELDS),
+        "bare C, six": [bare, "drain"],
+        "gpulse, default": record("default"),
+        "nvidia-smi pmon -s um": ["nvidia-smi", "pmon", "-i", "0", "-s", "um"],
+        "nvitop collector, 1 s": [sys.executable, "-c", NVITOP],
+    }
+    fast = {"gpulse, 1 ms": record("fast", "--metrics", SIX, "--interval", "1ms"), "bare C, 1 ms": [bare, "poll"]}
+    return slow, fast
+
+
+def steady_cpu(commands: Commands, window_s: float, folder: Path, is_verbose: bool) -> Figures:
+    """Percent of one core in each of several windows, with all the commands running side by side."""
+    with contextlib.ExitStack() as stack:
+        pids = {}
+        for place, (name, command) in enumerate(commands.items()):
+            pids[name] = stack.enter_context(running(command, folder / f"{place}.out"))
+            # Spread over the second, they seldom wait for each other in the driver.
+            time.sleep(1 / len(commands))
+        time.sleep(1.5)
+        looks = []
+        for repeat in range(REPEATS + 1):
+            looks.append({name: (time.monotonic(), cpu_seconds(pid)) for name, pid in pids.items()})
+            time.sleep(window_s if repeat < REPEATS else 0)
+    figures: Figures = {}
+    for name in commands:
+        totals = [(look[name][0], sum(look[name][1].values())) for look in looks]
+        figures[name] = [100 * (b[1] - a[1]) / (b[0] - a[0]) for a, b in itertools.pairwise(totals)]
+        if is_verbose:
+            (start, before), (end, after) = looks[0][name], looks[-1][name]
+            threads = [f"{key} {100 * (cpu - before.get(key, 0)) / (end - start):.4f}%" for key, cpu in after.items()]
+            print(f"  {name}: {', '.join(threads)}", flush=True)
+    return figures
+
+
+def start_up(command: list[str], folder: Path) -> tuple[float, float]:
+    """Milliseconds of CPU in the first 0.9 s, and PSS after that. It runs alone, so that it shares no library."""
+    with running(command, folder / "alone.out") as pid:
+        time.sleep(0.9)
+        return 1000 * sum(cpu_seconds(pid).values()), pss_mib(pid)
+
+
+@contextlib.contextmanager
+def load(folder: Path) -> Iterator[None]:
+    output = folder / "load.out"
+    with running([sys.executable, str(HERE / "load.py")], output) as pid:
+        while not output.read_text() and "Z" not in Path(f"/proc/{pid}/stat").read_text().split():
+            time.sleep(0.1)
+        yield
+
+
+def rate(gpulse: str, recording: Path, metric: str) -> float:
+    """Samples a second in a recording: a cost counts only if the sampling was done."""
+    report = json.loads(subprocess.check_output([gpulse, "report", "--json", str(recording)]))
+    return float(report["gpus"][0]["metrics"][metric]["count"] / report["duration_s"])
+
+
+def run_true_ms(gpulse: str, folder: Path) -> list[float]:
+    times = []
+    for _ in range(15):
+        start = time.perf_counter()
+        subprocess.run(
+            [gpulse, "run", "--require-gpu", "--", "true"], cwd=folder, stderr=subprocess.DEVNULL, check=True
+        )
+        times.append(1000 * (time.perf_counter() - start))
+    return times
+
+
+def spread(values: list[float], digits: int) -> str:
+    return f"{statistics.mean(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
+
+
+def row(*cells: str) -> None:
+    print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def header(*cells: str) -> None:
+    print()
+    row(*cells)
+    row(*["---"] * len(cells))
+
+
+def print_ratios(cpu: dict[str, Figures]) -> None:
+    header("CPU of", "against", "Target", *cpu)
+    for ours, theirs, limit in [
+        ("gpulse, power", "nvidia-smi -lms 20, power", 1 / 12),
+        ("gpulse, six metrics", "nvidia-smi -lms 20, six", 1 / 8),
+        ("gpulse, six metrics", "bare C, six", 1.25),
+        ("gpulse, default", "nvidia-smi pmon -s um", 1 / 20),
+        ("gpulse, default", "nvitop collector, 1 s", 1 / 6),
+        ("gpulse, 1 ms", "bare C, 1 ms", 1.25),
+    ]:
+        ratios = [sum(figures[ours]) / sum(figures[theirs]) for figures in cpu.values()]
+        shown = [f"1/{1 / ratio:.1f}" if limit < 1 else f"{ratio:.2f} times" for ratio in [limit, *ratios]]
+        row(
+            ours,
+            theirs,
+            shown[0],
+            *[text + ", MISSED" * (ratio > limit) for text, ratio in zip(shown[1:], ratios, strict=True)],
+        )
+
+
+def main(arguments: argparse.Namespace, folder: Path) -> None:
+    gpulse, bare = str(arguments.gpulse.resolve()), str(folder / "bare")
+    cuda = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
+    subprocess.run(
+        ["cc", "-O2", f"-I{cuda}/include", HERE / "bare.c", "-o", bare, f"-L{cuda}/lib64/stubs", "-lnvidia-ml"],
+        check=True,
+    )
+    subprocess.run(["nvidia-smi", "-i", "0", "--query-gpu=name,driver_version", "--format=csv,noheader"], check=True)
+    slow, fast = contenders(gpulse, bare, folder)
+
+    wrapped = [gpulse, "run", "--quiet", "--force", "-o", str(folder / "run.gpulse"), "--"]
+    others = {"bare C, NVML initialised": [bare, "idle"], "gpulse run -- sleep": [*wrapped, "sleep", "1000"]}
+    alone = {name: start_up(command, folder) for name, command in (slow | fast | others).items()}
+    true_ms = run_true_ms(gpulse, folder)
+    cpu, rates = {}, {}
+    for state in arguments.states:
+        with load(folder) if state == "load" else contextlib.nullcontext():
+            cpu[state] = steady_cpu(slow, arguments.window, folder, arguments.threads)
+            cpu[state] |= steady_cpu(fast, arguments.window / 10, folder, arguments.threads)
+        wanted = [("power", "power"), ("six", "gpu_util"), ("fast", "temperature")]
+        rates[state] = [rate(gpulse, folder / f"{name}.gpulse", metric) for name, metric in wanted]
+
+    header("Sampler", *[f"CPU {state}, % of a core" for state in cpu], "CPU to start, ms", "PSS, MiB")
+    for name, (start_ms, pss) in alone.items():
+        row(
+            name,
+            *[spread(figures[name], 3) if name in figures else "" for figures in cpu.values()],
+            f"{start_ms:.0f}",
+            f"{pss:.1f}",
+        )
+    print_ratios(cpu)
+
+    header("What", "Target", "Measured")
+    for state, (power, utilisation, ticks) in rates.items():
+        row(
+            f"Samples a second, {state}: power, utilisation, 1 ms",
+            "50, 5, 990",
+            f"{power:.1f}, {utilisation:.1f}, {ticks:.0f}",
+        )
+    extra = [
+        alone[name][1] - alone["bare C, NVML initialised"][1] for name in ("gpulse, default", "gpulse run -- sleep")
+    ]
+    row("PSS over a bare NVML program's: record, run", "5 MiB", f"{extra[0]:.1f}, {extra[1]:.1f} MiB")
+    row("`gpulse run -- true`", "100 ms", f"{spread(true_ms, 0)} ms")
+    if arguments.slowdown:
+        loop = json.loads(
+            subprocess.check_output([*wrapped, sys.executable, str(HERE / "slowdown.py"), str(arguments.slowdown)])
+        )
+        measured = (
+            f"{loop['percent']:.2f}% ± {loop['margin']:.2f} (95%), at {loop['launches_a_second']:.0f} launches a second"
+        )
+        row("Slowdown of a launch-bound loop", "0.5%", measured)
+
+
+parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+parser.add_argument("--gpulse", type=Path, default=Path("target/release/gpulse"))
+parser.add_argument("--window", type=float, default=20, help="seconds in each of the three repeats")
+parser.add_argument("--states", nargs="+", choices=["idle", "load"], default=["idle", "load"])
+parser.add_argument("--slowdown", type=float, default=40, help="seconds of the launch-bound loop; 0 for none")
+parser.add_argument("--threads", action="store_true", help="also print the CPU of each thread")
+with tempfile.TemporaryDirectory() as scratch:
+    main(parser.parse_args(), Path(scratch))

@@ -1,0 +1,47 @@
+"""The CPU time and the memory of a command, with all the processes and threads below it."""
+
+import contextlib
+import signal
+import subprocess
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+
+def descendants(root: int) -> list[int]:
+    """`root` and every process below it."""
+    parents = {}
+    for stat in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            parents[int(stat.parent.name)] = int(stat.read_text().rpartition(")")[2].split()[1])
+    found = [root]
+    for pid in found:
+        found += [child for child, parent in parents.items() if parent == pid]
+    return found
+
+
+def cpu_seconds(root: int) -> dict[str, float]:
+    """The scheduler's own count for each thread, which is exact where the ticks of `stat` are sampled."""
+    threads = [thread for pid in descendants(root) for thread in Path(f"/proc/{pid}/task").iterdir()]
+    return {
+        f"{(thread / 'comm').read_text().strip()}:{thread.name}": int((thread / "schedstat").read_text().split()[0])
+        / 1e9
+        for thread in threads
+    }
+
+
+def pss_mib(root: int) -> float:
+    """The proportional set size, in which a shared page counts once."""
+    lines = [line for pid in descendants(root) for line in Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines()]
+    return sum(int(line.split()[1]) for line in lines if line.startswith("Pss:")) / 1024
+
+
+@contextlib.contextmanager
+def running(command: Sequence[str], output: Path) -> Iterator[int]:
+    """Runs `command` meanwhile, and gives its pid. It is an error if it ends by itself."""
+    with output.open("wb") as file, subprocess.Popen(command, stdout=file) as process:
+        try:
+            yield process.pid
+            if process.poll() is not None:
+                raise RuntimeError(f"{' '.join(command)} ended early, with {process.returncode}")
+        finally:
+            process.send_signal(signal.SIGTERM)
