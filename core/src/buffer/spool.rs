@@ -88,7 +88,7 @@ impl<C: AsMut<[u8]>, Q: AsMut<[u8]>> Spool<C, Q> {
         let queue = self.writer.output();
         if let Some(pending) = queue.bytes.as_mut().get_mut(..queue.len) {
             let sent = sent.min(pending.len());
-            pending.copy_within(sent.., 0);
+            super::drop_front(pending, sent);
             queue.len -= sent;
         }
     }

@@ -60,7 +60,7 @@ impl<B: AsMut<[u8]>> Decoder<B> {
         // Nothing is worth waiting for once the stream has ended, or when it fills the buffer.
         let left = self.scanner.scan(held, if is_last { 0 } else { capacity }, sink).len();
         if let Some(used) = held.len().checked_sub(left).filter(|&used| used > 0) {
-            held.copy_within(used.., 0);
+            crate::buffer::drop_front(held, used);
         }
         self.held = left;
     }
