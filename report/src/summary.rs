@@ -56,6 +56,14 @@ pub struct Summary {
 }
 
 impl Summary {
+    /// Whether the driver hid the SM use of the job's processes, although it listed them.
+    pub(crate) fn hides_sm_use(&self) -> bool {
+        let is_hidden = |process: &ProcessSummary| {
+            process.metrics.get("sm_util").is_some_and(|stats| stats.status == Some("unattributable"))
+        };
+        self.job.as_ref().is_some_and(|job| job.peak_sm_util.is_none()) && self.processes.iter().any(is_hidden)
+    }
+
     /// The JSON, indented and ending in a newline, with nothing in it that could steer a terminal.
     pub fn to_json(&self) -> String {
         // Nothing in a summary can fail to serialize. Newlines within strings are escaped, so these are the layout's.
@@ -94,6 +102,8 @@ pub struct GpuSummary {
     pub job: Option<JobOnGpu>,
     /// Its MIG instances, whose power and energy are counted here and not on them.
     pub partitions: Vec<GpuSummary>,
+    #[serde(skip)]
+    pub(crate) is_partition: bool,
     #[serde(skip)]
     pub(crate) charts: Charts,
     /// The first and the last of its samples' times.

@@ -13,7 +13,7 @@ mod jsonl;
 mod layout;
 mod matrix;
 mod order;
-mod output;
+pub(crate) mod output;
 mod state_log;
 
 pub use self::csv::Csv;

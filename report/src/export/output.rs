@@ -10,35 +10,35 @@ const BUFFER_BYTES: usize = 64 * 1024;
 
 /// A buffered writer of lines that keeps its first error for later.
 #[derive(Debug)]
-pub(super) struct Output<W> {
+pub(crate) struct Output<W> {
     writer: W,
     buffer: Vec<u8>,
     error: Option<io::Error>,
 }
 
 impl<W: Write> Output<W> {
-    pub(super) fn new(writer: W) -> Self {
+    pub(crate) fn new(writer: W) -> Self {
         Self { writer, buffer: Vec::new(), error: None }
     }
 
     #[inline]
-    pub(super) fn text(&mut self, text: &str) -> &mut Self {
+    pub(crate) fn text(&mut self, text: &str) -> &mut Self {
         self.buffer.extend_from_slice(text.as_bytes());
         self
     }
 
     #[inline]
-    pub(super) fn integer(&mut self, value: impl itoa::Integer) -> &mut Self {
+    pub(crate) fn integer(&mut self, value: impl itoa::Integer) -> &mut Self {
         self.text(itoa::Buffer::new().format(value))
     }
 
     /// Unix microseconds, as nanoseconds.
-    pub(super) fn nanoseconds(&mut self, unix_us: i64) -> &mut Self {
+    pub(crate) fn nanoseconds(&mut self, unix_us: i64) -> &mut Self {
         self.integer(unix_us).text(if unix_us == 0 { "" } else { "000" })
     }
 
     /// A sample's integer as a quantity of `unit`: exactly, and with no trailing zeros.
-    pub(super) fn quantity(&mut self, raw: i64, unit: Unit) -> &mut Self {
+    pub(crate) fn quantity(&mut self, raw: i64, unit: Unit) -> &mut Self {
         let scale = unit.scale().unsigned_abs();
         self.text(if raw < 0 { "-" } else { "" }).integer(raw.unsigned_abs() / scale);
         match raw.unsigned_abs() % scale {
@@ -49,29 +49,29 @@ impl<W: Write> Output<W> {
     }
 
     /// A sample's integer as the nearest whole number of `unit`.
-    pub(super) fn whole(&mut self, raw: i64, unit: Unit) -> &mut Self {
+    pub(crate) fn whole(&mut self, raw: i64, unit: Unit) -> &mut Self {
         self.integer(raw.saturating_add(unit.scale() / 2).div_euclid(unit.scale()))
     }
 
-    pub(super) fn end_line(&mut self) {
+    pub(crate) fn end_line(&mut self) {
         self.buffer.push(b'\n');
         if self.buffer.len() >= BUFFER_BYTES {
             self.flush();
         }
     }
 
-    pub(super) fn flush(&mut self) {
+    pub(crate) fn flush(&mut self) {
         if self.error.is_none() {
             self.error = self.writer.write_all(&self.buffer).and_then(|()| self.writer.flush()).err();
         }
         self.buffer.clear();
     }
 
-    pub(super) fn has_failed(&self) -> bool {
+    pub(crate) fn has_failed(&self) -> bool {
         self.error.is_some()
     }
 
-    pub(super) fn finish(mut self) -> io::Result<()> {
+    pub(crate) fn finish(mut self) -> io::Result<()> {
         self.flush();
         self.error.map_or(Ok(()), Err)
     }
@@ -90,7 +90,7 @@ pub(crate) fn csv_cell(text: &str) -> String {
 }
 
 /// `text` as a JSON string that is also safe on a terminal.
-pub(super) fn json_string(text: &str) -> String {
+pub(crate) fn json_string(text: &str) -> String {
     serde_json::to_string(&printable(text)).unwrap_or_default()
 }
 

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use gpulse_core::xid;
 
 use super::{Findings, Severity};
-use crate::text::units::{count, duration, number};
+use crate::text::units::{count, duration};
 use crate::{EventSummary, GpuSummary};
 
 pub(super) fn find(findings: &mut Findings<'_>) {
@@ -64,7 +64,7 @@ fn event(findings: &mut Findings<'_>, &Trouble { first, times, recovery }: &Trou
         (None, Some(host)) => format!("The driver on {host}"),
         (None, None) => "The driver".to_owned(),
     };
-    let when = if times > 1 { format!(" {} times, first{}", number(times), at(first)) } else { at(first) };
+    let when = if times > 1 { format!("{} and {}", at(first), count(times - 1, "more time")) } else { at(first) };
     let finding = if let Some(code) = first.xid {
         let meaning = xid::meaning(code).map(|meaning| format!(": {meaning}")).unwrap_or_default();
         let (severity, advice) = match xid::is_application_fault(code) {

@@ -4,18 +4,25 @@ use super::{Findings, Severity};
 use crate::text::units::{bytes, count, percent};
 use crate::{GpuSummary, ProcessSummary};
 
+const CONTAINER_ADVICE: &str = "With Docker, --pid=host lets the job's processes be told apart.";
+
 pub(super) fn find(findings: &mut Findings<'_>) {
     let summary = findings.summary;
     let Some(job) = &summary.job else { return };
     if let Some(reason) = job.cannot_attribute {
-        let text = format!("We cannot attribute GPU use to the job: {reason}.");
+        let text = format!("The report cannot attribute use to the job: {reason}.");
         let finding = findings.add("cannot_attribute", Severity::Note, &text);
         if reason.contains("container") {
-            finding.advice("The figures are the whole GPUs'. With Docker, --pid=host shows whose they are.");
+            finding.advice(CONTAINER_ADVICE);
         }
     }
+    if summary.hides_sm_use() {
+        let text =
+            "The report cannot attribute SM use to the job: the driver gives it under other pids, as in a container.";
+        findings.add("cannot_attribute", Severity::Note, text).advice(CONTAINER_ADVICE);
+    }
     if job.gpus_used == Some(0) {
-        let advice = "Check that the program was built for the GPU, and what CUDA_VISIBLE_DEVICES allows.";
+        let advice = "Check the program's build, and what CUDA_VISIBLE_DEVICES allows.";
         findings.add("no_gpu_used", Severity::Warning, "The job never used a GPU.").value(0.0).advice(advice);
     }
     let present: Vec<_> = summary.other_processes.iter().filter(|process| process.met_job).collect();

@@ -28,7 +28,7 @@ const SLOW: Measure = Measure {
     of: |gpu| gpu.activity.sm_clock.filter(|_| gpu.activity.gpu_util.is_none_or(|busy| busy >= BUSY_PERCENT)),
     is_apart: |own, usual| own < usual * (1.0 - CLOCK_APART),
     spell: megahertz,
-    words: "lags, with a mean clock of",
+    words: "lags: its mean clock is",
     advice: "The others may be waiting for it: check its cooling and its power limit.",
 };
 
@@ -37,8 +37,8 @@ const STARVED: Measure = Measure {
     of: |gpu| gpu.activity.gpu_util,
     is_apart: |own, usual| own < usual - UTILISATION_APART,
     spell: percent,
-    words: "lags, with a mean utilisation of",
-    advice: "The others may be waiting for it: check how its data arrives, and its share of the work.",
+    words: "lags: its mean utilisation is",
+    advice: "The others may be waiting for it: check its data and its share of work.",
 };
 
 const OVERLOADED: Measure = Measure {
@@ -46,7 +46,7 @@ const OVERLOADED: Measure = Measure {
     of: |gpu| gpu.activity.gpu_util,
     is_apart: |own, usual| own > usual + 2.0 * UTILISATION_APART,
     spell: percent,
-    words: "stands out, with a mean utilisation of",
+    words: "stands out: its mean utilisation is",
     advice: "The others may be waiting for it: check whether it has more of the work.",
 };
 
@@ -77,8 +77,7 @@ fn median(values: impl Iterator<Item = f64>) -> Option<f64> {
 /// Names each node whose GPUs all stand apart, and each other GPU that does. Returns whether there was any.
 fn compare(findings: &mut Findings<'_>, gpus: &[&GpuSummary], measure: &Measure) -> bool {
     let Some(usual) = median(gpus.iter().filter_map(|gpu| (measure.of)(gpu))) else { return false };
-    let words =
-        |own| format!("{} {} against {} for the rest.", measure.words, (measure.spell)(own), (measure.spell)(usual));
+    let words = |own| format!("{} {}, the others' {}.", measure.words, (measure.spell)(own), (measure.spell)(usual));
     let before = findings.list.len();
     for node in gpus.chunk_by(|a, b| a.host == b.host) {
         let apart = |gpu: &GpuSummary| (measure.of)(gpu).filter(|&own| (measure.is_apart)(own, usual));

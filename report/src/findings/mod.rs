@@ -86,6 +86,7 @@ impl Findings<'_> {
     /// Adds a sentence that has `gpu` for its subject.
     fn about(&mut self, gpu: &GpuSummary, kind: &'static str, severity: Severity, predicate: &str) -> &mut Finding {
         let subject = self.name(gpu.index, gpu.host.as_deref());
+        let subject = if gpu.is_partition { subject.replacen("GPU", "MIG instance", 1) } else { subject };
         let finding = self.add(kind, severity, &format!("{subject} {predicate}"));
         (finding.gpu, finding.host) = (Some(gpu.index), gpu.host.clone());
         finding

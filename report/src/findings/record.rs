@@ -60,8 +60,8 @@ fn inputs(findings: &mut Findings<'_>) {
     let has_power = summary.gpus.iter().any(|gpu| gpu.metrics.max("power").is_some());
     if summary.duration_s.is_none() && !summary.snapshot {
         let advice = match has_power {
-            true => "For energy and charts, give the spacing of its samples, as in --row-period 1s.",
-            false => "For charts, give the spacing of its samples, as in --row-period 1s.",
+            true => "For energy and charts, give its spacing, as in --row-period 1s.",
+            false => "For charts, give its spacing, as in --row-period 1s.",
         };
         findings.add("no_times", Severity::Note, "The log has no times.").advice(advice);
     }
@@ -98,8 +98,7 @@ fn counter(findings: &mut Findings<'_>, gpu: &GpuSummary) {
 
 fn hardware(findings: &mut Findings<'_>, gpu: &GpuSummary) {
     if let Some(module_j) = gpu.energy.module_j {
-        let text =
-            format!("is part of a module that used {} with its CPU; that is not counted here.", energy(module_j));
+        let text = format!("is in a module that used {}, CPU included: not counted here.", energy(module_j));
         findings.about(gpu, "module_energy", Severity::Note, &text).value(module_j);
     }
     if !gpu.partitions.is_empty() {
@@ -108,7 +107,7 @@ fn hardware(findings: &mut Findings<'_>, gpu: &GpuSummary) {
         findings.about(gpu, "partitioned", Severity::Note, &text).value(gpu.partitions.len() as f64);
     }
     if gpu.metrics.get("mem_used").is_some_and(|stats| stats.status == Some("unsupported")) {
-        let text = "reports no memory of its own, as with unified memory: see its processes.";
+        let text = "reports no memory of its own, as with unified memory.";
         findings.about(gpu, "unified_memory", Severity::Note, text);
     }
 }

@@ -31,7 +31,9 @@ pub(super) fn find(findings: &mut Findings<'_>) {
             idleness(findings, gpu);
             inside(findings, gpu);
         }
-        throttling(findings, gpu);
+        if !summary.snapshot {
+            throttling(findings, gpu);
+        }
         std::iter::once(gpu).chain(&gpu.partitions).for_each(|part| memory(findings, part));
     }
 }
@@ -74,7 +76,7 @@ fn inside(findings: &mut Findings<'_>, gpu: &GpuSummary) {
     let bandwidth = activity.dram_activity.map(while_busy).filter(|&share| share >= 50.0);
     let (has_few_sms, has_no_tensor) = (sms < 50.0, tensor.is_some_and(|share| share < 1.0));
     let advice = match (has_few_sms, bandwidth, has_no_tensor) {
-        (true, ..) => "Its kernels are too small to fill it: try larger batches, or several jobs on one GPU.",
+        (true, ..) => "Its kernels are too small to fill it: try larger batches.",
         (_, Some(_), true) => "Memory bandwidth is the limit: try fusing kernels, or smaller types.",
         (.., true) => "If the work is matrix products, try bf16, fp16 or tf32.",
         _ => return,

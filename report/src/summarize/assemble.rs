@@ -97,7 +97,7 @@ impl Summarizer {
             let mut gpu = devices[place].summary(&self.columns, whole, self.is_recorded(place));
             gpu.host = self.host(devices[place].input);
             if let Some(parent) = devices[place].parent {
-                gpu.energy_j = None;
+                (gpu.is_partition, gpu.energy_j) = (true, None);
                 places[place] = places[parent];
                 gpus[places[parent]].partitions.push(gpu);
             } else {

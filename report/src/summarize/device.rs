@@ -219,7 +219,7 @@ impl Device {
             tensor_activity: mean(Metric::TENSOR_ACTIVITY),
             dram_activity: mean(Metric::DRAM_ACTIVITY),
             idle_percent: during(Metric::GPU_UTIL).and_then(|during| during.idle_percent()),
-            throttled_s: throttle.and_then(|during| during.throttled_s()),
+            throttled_s: throttle.filter(|_| !self.extent().is_empty()).and_then(|during| during.throttled_s()),
             throttled_percent: Named(throttle.iter().flat_map(|during| during.throttled_percents()).collect()),
         }
     }

@@ -46,7 +46,7 @@ impl Occupancy {
 
     fn sm_share(&self) -> Option<f64> {
         let others = self.other_sm.filter(|&others| self.has_job && others > 0.0)?;
-        let own = self.job_sm.unwrap_or(0.0).max(0.0);
+        let own = self.job_sm?.max(0.0);
         Some(own / (own + others))
     }
 }

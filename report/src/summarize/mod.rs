@@ -93,6 +93,12 @@ struct Input {
 }
 
 impl Input {
+    #[inline]
+    fn include(&mut self, time: Time) {
+        self.first_time.get_or_insert(time);
+        self.span.include(time);
+    }
+
     fn host(&self) -> &str {
         self.summary.host.as_deref().unwrap_or("")
     }
@@ -201,8 +207,7 @@ impl Summarizer {
     fn accumulate(&mut self, Sample { time, series, value, .. }: Sample) {
         let time = time.map(|time| self.unix(time));
         if let Some(time) = time {
-            self.input.first_time.get_or_insert(time);
-            self.input.span.include(time);
+            self.input.include(time);
         }
         let device = self.roster.admit(series.gpu, time);
         let Some(metric) = self.columns.resolve(series.metric) else { return };
@@ -229,6 +234,10 @@ impl Summarizer {
 
     fn note_job(&mut self, job: Job<'_>) {
         let start = self.unix(job.start);
+        // The first declaration may come before the host is named.
+        if self.recording.task.is_some_and(|task| self.tasks[task].span.start == start) {
+            return;
+        }
         let key = (self.input.host().to_owned(), job.pid, job.start);
         let place = *self.task_places.entry(key).or_insert(self.tasks.len());
         if place == self.tasks.len() {
@@ -319,6 +328,8 @@ impl Sink for Summarizer {
             Record::Job(job) => self.note_job(job),
             Record::Event(event) => self.note_event(event),
             Record::Loss(loss) => self.note_loss(loss),
+            // A log's row may have a time and no sample, as pmon's has for an idle GPU.
+            Record::Watermark(watermark) if self.input.clock.is_none() => self.input.include(watermark.time),
             _ => {}
         }
     }
@@ -337,7 +348,7 @@ fn non_empty(text: &str) -> Option<String> {
 }
 
 /// To six decimal places, which keeps the noise of floating point out of the JSON.
-fn rounded(value: f64) -> f64 {
+pub(crate) fn rounded(value: f64) -> f64 {
     if value.abs() < 1e9 { (value * 1e6).round() / 1e6 } else { value.round() }
 }
 

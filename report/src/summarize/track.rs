@@ -127,10 +127,13 @@ impl Track {
     #[inline]
     pub(super) fn push(&mut self, time: Option<Time>, reading: Reading, frame: &Frame) -> Step {
         let counted = time.is_none_or(|time| frame.window.contains(time));
-        if let Some(time) = time {
-            self.span.include(time);
+        match (time, reading) {
+            (Some(time), _) => self.span.include(time),
+            (None, Ok(value)) => self.count_untimed(value),
+            (None, Err(_)) => {}
         }
         match (reading, &mut self.detail) {
+            (Err(Absence::Gone), _) if self.absence.is_some() => {}
             (Err(absence), _) => self.absence = Some(absence),
             (Ok(value), Detail::Level { quantiles: Some(quantiles), .. }) if counted => quantiles.push(value),
             (Ok(value), Detail::Level { quantiles, .. }) if counted && self.gauge.current() != Some(value) => {
@@ -158,6 +161,15 @@ impl Track {
             (Step::Nothing, _) => {}
         }
         step
+    }
+
+    /// With no times every sample weighs the same, which is enough for shares of the time.
+    fn count_untimed(&mut self, value: i64) {
+        let unit = Segment { span: Span { start: Time::ZERO, end: Time::from_us(1) }, first: value, last: value };
+        match self.detail {
+            Detail::Flags(_) => self.during.add_flags(&unit, Span::ALL),
+            _ => self.during.add_level(&unit),
+        }
     }
 
     /// Takes all that this input has given so far as lead.

@@ -2,7 +2,8 @@
 
 use crate::GpuSummary;
 
-const LEVELS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+/// The full block is left out, since it would run into the chart above.
+const LEVELS: [char; 7] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇'];
 const TEMPERATURES: (f64, f64) = (20.0, 95.0);
 
 /// Draws the mean of each `merged` steps, on a scale from `low` to `high`. A step with no value is left blank.
@@ -11,7 +12,7 @@ pub(super) fn draw(steps: &[Option<f32>], merged: usize, (low, high): (f64, f64)
         let Some(mean) = mean(steps.iter().flatten().map(|&value| value.into())) else { return ' ' };
         let share = (mean - low) / (high - low).max(f64::MIN_POSITIVE);
         // The lowest bar is kept for next to nothing, so that a little use can be told from none.
-        LEVELS[((share * 7.0).round() as usize).clamp(usize::from(share >= 0.01), 7)]
+        LEVELS[((share * 6.0).round() as usize).clamp(usize::from(share >= 0.01), 6)]
     };
     (!steps.is_empty()).then(|| steps.chunks(merged).map(cell).collect())
 }
@@ -44,7 +45,7 @@ mod tests {
     #[test]
     fn nothing_a_little_and_a_gap_all_differ() {
         let steps = [Some(0.0), Some(2.0), None, Some(50.0), Some(100.0), Some(250.0)];
-        assert_eq!(draw(&steps, 1, (0.0, 100.0)).unwrap(), "▁▂ ▅██");
-        assert_eq!(draw(&steps, 3, (0.0, 100.0)).unwrap(), "▂█");
+        assert_eq!(draw(&steps, 1, (0.0, 100.0)).unwrap(), "▁▂ ▄▇▇");
+        assert_eq!(draw(&steps, 3, (0.0, 100.0)).unwrap(), "▂▇");
     }
 }

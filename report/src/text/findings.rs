@@ -9,7 +9,7 @@ const MAX_IN_FULL: usize = 3;
 
 pub(super) fn write(page: &mut Page, summary: &Summary) {
     if summary.findings.is_empty() {
-        if summary.gpus.iter().any(|gpu| gpu.activity.gpu_util.is_some()) {
+        if !summary.snapshot && summary.gpus.iter().any(|gpu| gpu.activity.gpu_util.is_some()) {
             page.section();
             page.line("Findings: none.");
         }

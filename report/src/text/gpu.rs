@@ -63,7 +63,7 @@ pub(super) fn write(page: &mut Page, summary: &Summary, gpu: &GpuSummary) {
     page.row("Other means", &other_means(gpu));
     for partition in &gpu.partitions {
         let peak = peak_memory(partition).map(|peak| format!("peak {peak}"));
-        page.row(&format!("MIG {}", partition.index), &listed([partition.name.clone(), peak]));
+        page.row(&format!("Instance {}", partition.index), &listed([partition.name.clone(), peak]));
     }
 }
 

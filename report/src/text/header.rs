@@ -16,6 +16,7 @@ pub(super) fn write(page: &mut Page, summary: &Summary) {
     }
     page.line(&shorten(&title(summary), WIDTH));
     page.row(if summary.snapshot { "Snapshot" } else { "Recorded" }, &when(summary));
+    page.row("Lead, tail", &summary.job.as_ref().and_then(|job| margins(summary, job)).unwrap_or_default());
     page.row("Source", &source(summary));
     match &summary.job {
         Some(job) => job_rows(page, summary, job),
@@ -33,8 +34,11 @@ pub(super) fn write(page: &mut Page, summary: &Summary) {
 
 fn title(summary: &Summary) -> String {
     match (&summary.job, summary.inputs.as_slice()) {
-        (Some(job), _) if !job.command.is_empty() => format!("Job: {}", job.command),
-        (Some(_), _) => "Job".to_owned(),
+        (Some(job), _) => {
+            let tasks = (job.tasks.len() > 1).then(|| format!(" of {}", count(job.tasks.len() as u64, "task")));
+            let colon = if job.command.is_empty() { "" } else { ": " };
+            format!("Job{}{colon}{}", tasks.unwrap_or_default(), job.command)
+        }
         (None, [InputSummary { name: Some(name), .. }]) => name.clone(),
         (None, [] | [_]) => "Recording".to_owned(),
         (None, inputs) => count(inputs.len() as u64, "file"),
@@ -48,21 +52,18 @@ fn when(summary: &Summary) -> String {
         Some(format!("{} {:02}:{:02}:{:02}", time.date(), time.hour(), time.minute(), time.second()))
     });
     let length = summary.duration_s.filter(|_| !summary.snapshot).map(duration);
-    let margins =
-        summary.job.as_ref().zip(summary.start_us.zip(summary.duration_s)).map(|(job, (start_us, length_s))| {
-            let lead_s = (job.start_us - start_us) as f64 / 1e6;
-            let margin = |seconds, name| (seconds >= 0.5).then(|| format!("{} of {name}", duration(seconds)));
-            [margin(lead_s, "lead"), margin(length_s - lead_s - job.wall_s, "tail")]
-                .into_iter()
-                .flatten()
-                .collect::<Vec<_>>()
-        });
-    let margins =
-        margins.filter(|margins| !margins.is_empty()).map(|margins| format!("with {}", margins.join(" and ")));
     let samples = summary.gpus.iter().flat_map(|gpu| gpu.metrics.iter()).map(|(_, stats)| stats.count).max();
     let untimed =
         samples.filter(|_| summary.duration_s.is_none() && !summary.snapshot).map(|most| count(most, "sample"));
-    listed([start, length.map(|length| format!("for {length}")), margins, untimed])
+    listed([start, length.map(|length| format!("for {length}")), untimed])
+}
+
+/// What was recorded before and after the job, if that is enough to show.
+fn margins(summary: &Summary, job: &JobSummary) -> Option<String> {
+    let lead_s = job.start_us.saturating_sub(summary.start_us?) as f64 / 1e6;
+    let margin = |seconds, name| (seconds >= 0.5).then(|| format!("{} {name}", duration(seconds)));
+    let margins = listed([margin(lead_s, "before"), margin(summary.duration_s? - lead_s - job.wall_s, "after")]);
+    (!margins.is_empty()).then(|| format!("{margins}: in each GPU's figures only"))
 }
 
 /// The different values of a field among the inputs.
@@ -94,11 +95,10 @@ fn source(summary: &Summary) -> String {
 }
 
 fn job_rows(page: &mut Page, summary: &Summary, job: &JobSummary) {
-    let tasks = (job.tasks.len() > 1).then(|| count(job.tasks.len() as u64, "task"));
     let end = job.exit_code.map(|code| format!("exit code {code}"));
     let cpu = job.cpu_s.map(|cpu_s| format!("CPU {}", duration(cpu_s)));
     let rss = job.peak_rss.map(|peak| format!("peak RSS {}", bytes(peak as f64)));
-    page.row("Ran", &listed([Some(format!("wall {}", duration(job.wall_s))), cpu, rss, end, tasks]));
+    page.row("Ran", &listed([Some(format!("wall {}", duration(job.wall_s))), cpu, rss, end]));
     if summary.gpus.is_empty() {
         return;
     }
@@ -123,6 +123,9 @@ fn job_rows(page: &mut Page, summary: &Summary, job: &JobSummary) {
         }
     };
     page.row("GPU memory", &summed(job.peak_mem_used.map(|peak| peak as f64), job.mean_mem_used, bytes));
+    if summary.hides_sm_use() {
+        return page.row("SM use", CANNOT_ATTRIBUTE);
+    }
     let sm_use = summed(job.peak_sm_util, job.mean_sm_util, percent);
     let is_summed = job.gpus_used > Some(1) && !sm_use.is_empty();
     page.row("SM use", &if is_summed { format!("{sm_use}, where one GPU is 100%") } else { sm_use });

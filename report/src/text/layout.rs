@@ -2,7 +2,7 @@
 
 use crate::printable;
 
-pub(super) const WIDTH: usize = 80;
+pub(crate) const WIDTH: usize = 80;
 /// The width of the labels down the left side, with their indent.
 const LABEL_WIDTH: usize = 15;
 
@@ -22,28 +22,28 @@ pub(crate) fn shorten(text: &str, limit: usize) -> String {
 }
 
 /// Those of `parts` that are there, with commas between.
-pub(super) fn listed(parts: impl IntoIterator<Item = Option<String>>) -> String {
+pub(crate) fn listed(parts: impl IntoIterator<Item = Option<String>>) -> String {
     parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Page(String);
+pub(crate) struct Page(String);
 
 impl Page {
-    pub(super) fn line(&mut self, text: &str) {
+    pub(crate) fn line(&mut self, text: &str) {
         self.0 += printable(text).trim_end();
         self.0.push('\n');
     }
 
     /// Leaves one blank line.
-    pub(super) fn section(&mut self) {
+    pub(crate) fn section(&mut self) {
         if !self.0.is_empty() && !self.0.ends_with("\n\n") {
             self.0.push('\n');
         }
     }
 
     /// `text` after `start`, broken after each `separator` that it must be, and hanging.
-    pub(super) fn paragraph(&mut self, start: &str, text: &str, separator: &str) {
+    pub(crate) fn paragraph(&mut self, start: &str, text: &str, separator: &str) {
         let mut line = start.to_owned();
         for word in text.split_inclusive(separator) {
             if width(&line) + width(word.trim_end()) > WIDTH && width(&line) > width(start) {
@@ -55,20 +55,20 @@ impl Page {
     }
 
     /// A label and its figures; nothing if there are none.
-    pub(super) fn row(&mut self, label: &str, text: &str) {
+    pub(crate) fn row(&mut self, label: &str, text: &str) {
         if !text.is_empty() {
             self.paragraph(&format!("  {label:0$}", LABEL_WIDTH - 2), text, ", ");
         }
     }
 
-    pub(super) fn into_text(self) -> String {
+    pub(crate) fn into_text(self) -> String {
         self.0
     }
 }
 
 /// Columns that fit their cells. One with no cells at all is left out.
 #[derive(Debug)]
-pub(super) struct Table {
+pub(crate) struct Table {
     /// Each heading starts with `<` or `>`, for the side that its column keeps to.
     headings: &'static [&'static str],
     rows: Vec<Row>,
@@ -82,20 +82,20 @@ enum Row {
 }
 
 impl Table {
-    pub(super) fn new(headings: &'static [&'static str]) -> Self {
+    pub(crate) fn new(headings: &'static [&'static str]) -> Self {
         Self { headings, rows: Vec::new() }
     }
 
-    pub(super) fn row(&mut self, cells: Vec<Option<String>>) {
+    pub(crate) fn row(&mut self, cells: Vec<Option<String>>) {
         self.rows.push(Row::Cells(cells));
     }
 
-    pub(super) fn title(&mut self, text: String) {
+    pub(crate) fn title(&mut self, text: String) {
         self.rows.push(Row::Title(text));
     }
 
     /// Writes it. A title in the first row goes above the headings.
-    pub(super) fn write(mut self, page: &mut Page) {
+    pub(crate) fn write(mut self, page: &mut Page) {
         let widths: Vec<_> = (0..self.headings.len()).map(|column| self.width(column)).collect();
         let headings = Row::Cells(self.headings.iter().map(|heading| Some(heading[1..].to_owned())).collect());
         let Some(first) = self.rows.iter().position(|row| matches!(row, Row::Cells(_))) else { return };

@@ -6,7 +6,7 @@ mod chart;
 mod findings;
 mod gpu;
 mod header;
-mod layout;
+pub(crate) mod layout;
 mod overview;
 mod processes;
 pub(crate) mod units;

@@ -14,8 +14,10 @@ pub(super) fn write(page: &mut Page, summary: &Summary) {
     let shares_gpu = |other: &&ProcessSummary| other.met_job && !summary.gpus[other.place].is_outside_job();
     let mut processes: Vec<_> =
         summary.processes.iter().chain(summary.other_processes.iter().filter(shares_gpu)).collect();
-    // The job's own figures have said it all, or the table of many nodes has taken the room.
-    if summary.job.is_some() && (processes.len() == summary.processes.len().min(1) || summary.has_many_hosts()) {
+    // With one process of the job on each GPU, the GPUs' own figures have said it all.
+    let is_plain = processes.len() == summary.processes.len()
+        && processes.chunk_by(|a, b| a.place == b.place).all(|on_gpu| on_gpu.len() == 1);
+    if summary.job.is_some() && (is_plain || summary.has_many_hosts()) {
         return;
     }
     let size = |figure: Option<f64>| Reverse(figure.map(|figure| figure as i64));
@@ -43,7 +45,7 @@ pub(super) fn write(page: &mut Page, summary: &Summary) {
         ]);
     }
     if shown < processes.len() {
-        table.title(format!("  and {}: see --json", count((processes.len() - shown) as u64, "smaller process")));
+        table.title(format!("  and {}: see --json", count((processes.len() - shown) as u64, "more process")));
     }
     table.write(page);
 }

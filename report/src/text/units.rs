@@ -32,7 +32,11 @@ pub(crate) fn energy_and_watt_hours(joules: f64) -> String {
 }
 
 pub(crate) fn watts(watts: f64) -> String {
-    if watts.abs() < 9.95 { format!("{watts:.1} W") } else { format!("{watts:.0} W") }
+    match watts.abs() {
+        ..9.95 => format!("{watts:.1} W"),
+        ..9999.5 => format!("{watts:.0} W"),
+        _ => scaled(watts, 1000.0, &["W", "kW", "MW"]),
+    }
 }
 
 pub(crate) fn bytes(bytes: f64) -> String {
@@ -69,7 +73,7 @@ pub(crate) fn duration(seconds: f64) -> String {
     match seconds {
         0.0 => "0 s".to_owned(),
         ..0.9995 => format!("{:.0} ms", (seconds * 1000.0).max(1.0)),
-        ..99.95 => format!("{seconds:.1} s"),
+        ..59.95 => format!("{seconds:.1} s"),
         ..3599.5 => pair(whole / 60, "min", whole % 60, "s"),
         ..172_770.0 => pair(minutes / 60, "h", minutes % 60, "min"),
         _ => pair(hours / 24, "d", hours % 24, "h"),

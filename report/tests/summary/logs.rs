@@ -44,10 +44,14 @@ fn a_log_with_no_times_has_statistics_and_no_energy() {
     let summary = log(SummaryOptions::default(), |log| {
         log.record(Record::Column(Column::new(Metric::local(0), "clocks.video", Unit::Megahertz)));
         (1..=100).for_each(|watts| row(log, None, 0, &[(Metric::POWER, watts * 1000), (Metric::local(0), 1_500_000)]));
+        (0..100).for_each(|number| {
+            row(log, None, 0, &[(Metric::THROTTLE_REASONS, throttle::POWER_CAP * i64::from(number < 7))])
+        });
     });
     let metrics = &summary.gpus[0].metrics;
     let power = metrics.get("power").unwrap();
     assert_eq!((power.mean, power.p50, power.p95), (Some(50.5), Some(50.0), Some(95.0)));
+    assert_eq!((finding(&summary, "power_cap").value, summary.gpus[0].activity.throttled_s), (Some(7.0), None));
     assert_eq!(metrics.get("clocks.video").unwrap().p95, Some(1500.0));
     assert_eq!((summary.start_us, summary.duration_s, summary.energy_j), (None, None, None));
     insta::assert_snapshot!(screen(&summary));

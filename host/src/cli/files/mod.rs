@@ -10,7 +10,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::bail;
-use gpulse_report::input::{InputInfo, ReadOptions, TimeZone};
+use gpulse_report::input::{DateOrder, InputInfo, ReadOptions, TimeZone};
 use gpulse_report::{Summarizer, Summary, SummaryOptions, printable};
 
 use self::instant::Instant;
@@ -39,6 +39,17 @@ pub(super) struct ReadArgs {
     /// The spacing of the samples of a log that has no times, such as 1s
     #[arg(long, value_name = "PERIOD", value_parser = units::period)]
     row_period: Option<Duration>,
+    /// The order of a date such as 01/02/2026, where a log leaves it in doubt
+    #[arg(long, value_name = "dmy|mdy", value_parser = date_order)]
+    dates: Option<DateOrder>,
+}
+
+fn date_order(text: &str) -> Result<DateOrder, &'static str> {
+    match text {
+        "dmy" => Ok(DateOrder::DayFirst),
+        "mdy" => Ok(DateOrder::MonthFirst),
+        _ => Err("expected dmy for the day first, or mdy for the month first"),
+    }
 }
 
 /// Files that are ready to be read, and what the flags ask of them.
@@ -63,6 +74,7 @@ impl ReadArgs {
             Files { sources, read_options: ReadOptions::default(), options: SummaryOptions::default(), start_us: None };
         let zone = TimeZone::system();
         files.read_options.columns.clone_from(&self.columns);
+        files.read_options.date_order = self.dates;
         files.read_options.row_period_us = self.row_period.map(micros);
         (files.read_options.zone, files.options.zone) = (zone.clone(), zone);
         if files.sources.len() > 1 || self.from.is_some() || self.to.is_some() {

@@ -7,7 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
-use gpulse_core::{Clock, Record, Sink};
+use gpulse_core::{Clock, Record, Sink, Time};
 use gpulse_report::input::{InputInfo, ReadOptions, Reader};
 use gpulse_report::printable;
 
@@ -160,6 +160,14 @@ struct Look {
     has_samples: bool,
 }
 
+impl Look {
+    fn include(&mut self, time: Option<Time>) {
+        self.has_samples = true;
+        let unix_us = time.map(|time| self.clock.map_or(time.as_us(), |clock| clock.to_unix_us(time)));
+        self.head.start_us = self.head.start_us.into_iter().chain(unix_us).min();
+    }
+}
+
 impl Sink for Look {
     fn record(&mut self, record: Record<'_>) {
         match record {
@@ -167,11 +175,8 @@ impl Sink for Look {
             Record::Origin(origin) => {
                 self.head.recorder = (origin.host.to_owned(), origin.job_id.to_owned(), origin.rank)
             }
-            Record::Sample(sample) => {
-                self.has_samples = true;
-                let unix_us = sample.time.map(|time| self.clock.map_or(time.as_us(), |clock| clock.to_unix_us(time)));
-                self.head.start_us = self.head.start_us.into_iter().chain(unix_us).min();
-            }
+            Record::Sample(sample) => self.include(sample.time),
+            Record::Watermark(watermark) if self.clock.is_none() => self.include(Some(watermark.time)),
             _ => {}
         }
     }
