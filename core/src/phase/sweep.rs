@@ -54,11 +54,13 @@ impl Sweep {
         if self.queue.is_full(parts.slots.marks) {
             self.make_room(parts);
         }
-        self.queue.push(parts.slots.marks, time.max(self.books.cursor.unwrap_or(time)), name, opens);
+        // The last instant stands for a stretch that has not ended, so no mark may have it.
+        let time = time.min(Time::MAX.plus(-1)).max(self.books.cursor.unwrap_or(Time::MIN));
+        self.queue.push(parts.slots.marks, time, name, opens);
     }
 
     pub(super) fn power(&mut self, time: Time, reading: Reading, parts: &mut Parts<'_>) {
-        self.readings.push(time, reading, self.trace.sensor);
+        self.readings.push(time.min(Time::MAX.plus(-1)), reading, self.trace.sensor);
         if reading.is_ok() {
             self.trace.see(self.readings.newest().watts);
         }
