@@ -50,6 +50,11 @@ impl<S: Storage, O: Observer> Meter<S, O> {
         Self { storage, observer, sweep: Sweep::new(sensor), is_finished: false }
     }
 
+    /// Tells more of the sensor, for a meter that had to take marks before its first sample.
+    pub fn set_sensor(&mut self, sensor: Sensor) {
+        self.sweep.trace.sensor = sensor;
+    }
+
     /// An occurrence of `name` begins.
     pub fn begin(&mut self, time: Time, name: u16) -> Result<(), MarkError> {
         self.mark(time, name, true)
