@@ -37,6 +37,7 @@ mod books;
 mod estimate;
 mod fit;
 mod marks;
+mod math;
 mod meter;
 mod model;
 mod name;
@@ -57,10 +58,15 @@ pub use sensor::Sensor;
 pub use storage::{Slots, Storage};
 
 /// Microseconds as a float, saturating at 35 minutes: a microcontroller converts 32 bits in hardware.
+#[cfg_attr(target_os = "none", inline(never))]
 fn float_us(us: i64) -> f32 {
     us.clamp(i32::MIN.into(), i32::MAX.into()) as i32 as f32
 }
 
 fn seconds(us: i64) -> f64 {
     us as f64 * 1e-6
+}
+
+fn saturate(us: i64) -> u32 {
+    u32::try_from(us).unwrap_or(u32::MAX)
 }

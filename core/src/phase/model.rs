@@ -3,7 +3,7 @@
 //! In a fast loop a quarter of a millisecond between the marks' clock and the sensor's moves a phase's energy by a
 //! tenth. No constant is that good, so the data choose, and what they leave open goes into the bound.
 
-use super::float_us;
+use super::{float_us, math};
 use super::readings::Interval;
 use super::sensor::FILTER_US;
 use crate::Time;
@@ -45,6 +45,9 @@ pub(super) const MODELS: [Model; OFFSETS + 2] = [
     Model { ramps: true, ..offset(100, 0.5) },
 ];
 
+/// The place of the model with ramps.
+pub(super) const RAMPS: usize = MODELS.len() - 1;
+
 pub(super) type ByModel<T> = [T; MODELS.len()];
 
 impl Model {
@@ -68,6 +71,7 @@ impl Kernel {
     }
 
     /// The time outside which nothing counts.
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn reach(&self) -> Span {
         Span { start: self.span.start.plus(-JITTER_US as i64), end: self.span.end.plus(JITTER_US as i64) }
     }
@@ -98,7 +102,7 @@ impl Kernel {
             return 1.0;
         }
         let rounded_us = -(after_us - JITTER_US) * (after_us - JITTER_US) / (4.0 * JITTER_US);
-        libm::expf(if after_us > -JITTER_US { rounded_us } else { after_us } / self.filter_us)
+        math::exp(if after_us > -JITTER_US { rounded_us } else { after_us } / self.filter_us)
     }
 }
 
@@ -114,7 +118,9 @@ pub(super) struct Verdict {
 
 impl Verdict {
     /// The truth lies between two offsets that were tried, so the neighbours of the best always have this much say.
-    const NEIGHBOUR: f32 = 0.006;
+    const NEIGHBOUR: f32 = 0.008;
+    /// No model is right, so for the bound the evidence against each counts only this much.
+    const CAUTION: f32 = 0.5;
 
     /// Weighs the models by `costs`: minus the logarithm of how likely each makes the data.
     pub(super) fn new(mut costs: ByModel<f32>) -> Self {
@@ -132,21 +138,20 @@ impl Verdict {
         let neighbour = if offset_us < centre.0 { best.wrapping_sub(1) } else { best + 1 };
         let lean = at(neighbour).map_or(0.0, |(far_us, _)| (offset_us - centre.0) / (far_us - centre.0));
 
-        let floor = costs.iter().fold(least, |floor, &cost| floor.min(cost));
-        let mut shares = costs.map(|cost| libm::expf(floor - cost));
-        let between = libm::expf(floor - least);
-        if let Some(share) = shares.get_mut(best) {
-            *share = between;
+        if let Some(cost) = costs.get_mut(best) {
+            *cost = least;
         }
-        let total: f32 = shares.iter().sum();
-        let mut doubts = shares.map(|share| share / total);
+
+        let (mut shares, mut doubts) = (odds(&costs, 1.0), odds(&costs, Self::CAUTION));
+        let moved = shares.get(best).map_or(0.0, |share| share * lean);
+        // If the last offset that was tried is the best, the truth may lie well beyond it.
+        let nearness = if best == 0 || best == OFFSETS - 1 { 1.0 } else { Self::NEIGHBOUR };
         for (index, (share, doubt)) in shares.iter_mut().zip(&mut doubts).enumerate() {
-            *share = *doubt;
             if index == best {
-                (*share, *doubt) = (between / total * (1.0 - lean), 0.0);
+                (*share, *doubt) = (*share - moved, 0.0);
             } else if index < OFFSETS && index.abs_diff(best) == 1 {
-                *share += if index == neighbour { between / total * lean } else { 0.0 };
-                *doubt += Self::NEIGHBOUR;
+                *share += if index == neighbour { moved } else { 0.0 };
+                *doubt = doubt.max(nearness);
             }
         }
         Self { shares, doubts, offset_us }
@@ -156,6 +161,15 @@ impl Verdict {
     pub(super) fn best(&self) -> usize {
         lowest(&self.shares.map(|share| -share))
     }
+}
+
+/// How likely each model is, if its cost counts `weight` times.
+#[cfg_attr(target_os = "none", inline(never))]
+fn odds(costs: &ByModel<f32>, weight: f32) -> ByModel<f32> {
+    let least = costs.get(lowest(costs)).copied().unwrap_or(0.0);
+    let odds = costs.map(|cost| math::exp((least - cost) * weight));
+    let total: f32 = odds.iter().sum();
+    odds.map(|odds| odds / total)
 }
 
 fn lowest(values: &[f32]) -> usize {

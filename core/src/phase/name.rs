@@ -1,6 +1,7 @@
 //! The running totals of one name.
 
 use super::fit::SetSlot;
+use super::saturate;
 use crate::Time;
 
 /// Room for one name in a meter's [`Slots`](super::Slots).
@@ -22,7 +23,9 @@ pub struct NameSlot {
     /// Twice the time whose energy the sensor may have put on the wrong side of one of its marks.
     pub(super) blurred_us: i64,
     /// Its latest mark, and how much of the time before that the sensor smears across it.
-    latest: Option<(Time, u32)>,
+    latest: Time,
+    smeared_us: u32,
+    has_latest: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -38,9 +41,9 @@ impl NameSlot {
     pub(super) fn toggle(&mut self, time: Time, blur_us: u32, totals: &Sums, sets: &[SetSlot]) {
         self.note_sets(sets);
         // A mark smears no more time than lies between it and the marks on either side.
-        let (stretch_us, smeared_us) = self.latest.map_or((i64::MAX, 0), |(then, blur)| (time.since(then), blur));
-        self.blurred_us += stretch_us.min(smeared_us.into());
-        self.latest = Some((time, stretch_us.min(blur_us.into()) as u32));
+        let stretch_us = if self.has_latest { saturate(time.since(self.latest)) } else { u32::MAX };
+        self.blurred_us += i64::from(stretch_us.min(self.smeared_us));
+        (self.latest, self.smeared_us, self.has_latest) = (time, stretch_us.min(blur_us), true);
 
         let sign = if self.is_open { 1 } else { -1 };
         self.sums.time_us += sign * totals.time_us;
@@ -51,12 +54,13 @@ impl NameSlot {
 
     /// Counts the blur of the last mark, which no other will follow.
     pub(super) fn finish(&mut self) {
-        self.blurred_us += self.latest.take().map_or(0, |(_, smeared_us)| smeared_us.into());
+        self.blurred_us += i64::from(core::mem::take(&mut self.smeared_us));
     }
 
     /// Notes the sets that have had time since the name was opened.
     pub(super) fn note_sets(&mut self, sets: &[SetSlot]) {
-        let Some((opened, _)) = self.latest.filter(|_| self.is_open) else { return };
-        self.sets |= sets.iter().rev().fold(0, |bits, set| bits << 1 | u64::from(set.is_seen_after(opened)));
+        if self.is_open {
+            self.sets |= sets.iter().rev().fold(0, |bits, set| bits << 1 | u64::from(set.is_seen_after(self.latest)));
+        }
     }
 }

@@ -3,6 +3,8 @@
 //! The matrix is symmetric, so only its lower triangle is kept, row after row. That layout does not depend on how many
 //! unknowns there is room for, so neither does the result.
 
+use super::math;
+
 pub(super) struct Normal<'a> {
     /// The right-hand side; after [`solve`](Self::solve), the solution.
     pub(super) vector: &'a mut [f32],
@@ -58,8 +60,8 @@ impl<'a> Normal<'a> {
             forward(above, row);
             // What is left of the diagonal is never negative but for rounding.
             let pivot = (*diagonal - dot(row, row)).max(0.0) + ridge(index);
-            *diagonal = libm::sqrtf(pivot);
-            narrowing += 0.5 * libm::logf(pivot / ridge(index));
+            *diagonal = math::sqrt(pivot);
+            narrowing += 0.5 * math::ln(pivot / ridge(index));
         }
         forward(self.triangle, self.vector);
         let explained = dot(self.vector, self.vector);

@@ -1,6 +1,6 @@
 //! The latest few power samples, and what two of them tell of the time between.
 
-use super::float_us;
+use super::{float_us, math};
 use super::model::MARGIN_US;
 use super::sensor::{self, DELAY_US, FILTER_US, PERIOD_US, Sensor};
 use crate::stats::{Joiner, Span, Step};
@@ -49,7 +49,7 @@ impl Interval {
 
     /// The share of the first sample that is left in the last.
     pub(super) fn decay(&self, filter_us: f32) -> f32 {
-        libm::expf(-float_us(self.duration_us()) / filter_us)
+        math::exp(-float_us(self.duration_us()) / filter_us)
     }
 
     /// The mean of the true power, weighted as the filter weighs it.

@@ -6,7 +6,7 @@ use super::fit::{self, Fit};
 use super::marks::Queue;
 use super::model::{Kernel, MARGIN_US, USUAL};
 use super::readings::{Interval, Readings};
-use super::{Observer, Sensor, Slots, float_us};
+use super::{Observer, Sensor, Slots, float_us, saturate};
 use crate::stats::Span;
 use crate::{MILLISECOND, Reading, Time};
 
@@ -232,8 +232,4 @@ impl Sweep {
     fn overhang_us(&self) -> i64 {
         self.readings.spacing_us().max(OVERHANG_US)
     }
-}
-
-fn saturate(us: i64) -> u32 {
-    u32::try_from(us).unwrap_or(u32::MAX)
 }

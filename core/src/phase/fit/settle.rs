@@ -2,7 +2,8 @@
 
 use super::{Fit, SetSlot, Systems, capacity};
 use crate::phase::books::Books;
-use crate::phase::model::{ByModel, Verdict};
+use crate::phase::math::{self, square};
+use crate::phase::model::{ByModel, RAMPS, Verdict};
 use crate::phase::normal::dot;
 use crate::phase::{Observer, Slots};
 
@@ -16,6 +17,12 @@ const RAMP_SPREAD_W: f32 = 80.0;
 const NOISE_EQUATIONS: f32 = 4.0;
 /// Errors have long tails and follow one another, so in weighing the models an equation counts as this much of one.
 const EQUATION_WORTH: f32 = 0.4;
+/// And all of them together as no more than this many: a model's faults do not average out.
+const MOST_WORTH: f32 = 150.0;
+/// How far the filter's time constant may be off, as a share. What the fit changes is off by as much.
+const FILTER_SPREAD: f32 = 0.04;
+/// However well steady levels fit, the doubt that ramps would leave counts this much.
+const RAMP_DOUBT: f32 = 0.3;
 
 impl Fit {
     /// Settles what has been fitted and starts afresh. Returns the offset of the marks' clock, if enough tells it.
@@ -97,7 +104,7 @@ impl<'a> Solution<'a> {
         let least = left.iter().fold(f32::INFINITY, |least, &left| least.min(left));
         let variance = (least + NOISE_EQUATIONS * square(NOISE_W)) / (equations + NOISE_EQUATIONS);
         for (cost, left) in costs.iter_mut().zip(left) {
-            *cost = EQUATION_WORTH * (*cost + 0.5 * (left - least) / variance);
+            *cost = EQUATION_WORTH.min(MOST_WORTH / equations) * (*cost + 0.5 * (left - least) / variance);
         }
         let misfit_w = misfit_w(fit, least, variance);
         let verdict = Verdict::new(costs);
@@ -121,7 +128,11 @@ impl<'a> Solution<'a> {
             energy_j += watts * set.seconds();
         }
         let disagreement = dot(&by_model.map(|model_j| square(model_j - energy_j)), &self.verdict.doubts);
-        found.error_j = 2.0 * libm::sqrtf(disagreement + self.variance_of(members, found.seconds));
+        let [.., ramps_j] = by_model;
+        let with_ramps = square(ramps_j - energy_j) + self.variance_of(RAMPS, members, found.seconds);
+        let own = self.variance_of(self.verdict.best(), members, found.seconds);
+        let filter = square(FILTER_SPREAD * found.correction_j as f32);
+        found.error_j = 2.0 * math::sqrt(disagreement + own.max(RAMP_DOUBT * with_ramps) + filter);
         found
     }
 
@@ -131,9 +142,10 @@ impl<'a> Solution<'a> {
             + found.and_then(|(it, normal, _)| normal.vector.get(set * it.unknowns_per_set()).copied()).unwrap_or(0.0)
     }
 
-    /// The variance of the energy of `members` under the best model.
-    fn variance_of(&mut self, members: u64, seconds: f32) -> f32 {
-        let Some((model, normal, times)) = self.systems.get(self.verdict.best()) else { return 0.0 };
+    /// The variance of the energy of `members` under one model.
+    #[cfg_attr(target_os = "none", inline(never))]
+    fn variance_of(&mut self, model: usize, members: u64, seconds: f32) -> f32 {
+        let Some((model, normal, times)) = self.systems.get(model) else { return 0.0 };
         times.fill(0.0);
         for (index, set) in among(self.sets, members) {
             times.get_mut(index * model.unknowns_per_set()).into_iter().for_each(|time| *time = set.seconds());
@@ -159,7 +171,7 @@ fn misfit_w(fit: &Fit, least: f32, variance: f32) -> f32 {
     let [.., squares] = fit.squares;
     let alike = squares - square(fit.alike.1) / fit.alike.0.max(f32::MIN_POSITIVE);
     let unexplained = if alike > least { least / alike } else { 1.0 };
-    (0.05 + 0.6 * unexplained * square(unexplained)) * libm::sqrtf((variance - square(NOISE_W)).max(0.0))
+    (0.05 + 0.6 * unexplained * square(unexplained)) * math::sqrt((variance - square(NOISE_W)).max(0.0))
 }
 
 fn among(sets: &[SetSlot], members: u64) -> impl Iterator<Item = (usize, &SetSlot)> {
@@ -168,8 +180,4 @@ fn among(sets: &[SetSlot], members: u64) -> impl Iterator<Item = (usize, &SetSlo
 
 fn integrated_w(set: &SetSlot) -> Option<f32> {
     (set.time_us > 0).then(|| set.charged_j as f32 / set.seconds())
-}
-
-fn square(value: f32) -> f32 {
-    value * value
 }
