@@ -12,13 +12,13 @@ pub(super) const LISTED: u32 = u32::MAX;
 
 /// A [`Mark`] in Unix time, packed because 15 s of them may wait.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Held<Name = u16> {
+pub(super) struct Held {
     pub(super) time: Time,
     pub(super) id: u64,
     pub(super) items: u64,
     pub(super) writer: u32,
     /// `None` for an end.
-    pub(super) begins: Option<Name>,
+    pub(super) begins: Option<u16>,
     pub(super) gpu: Option<u16>,
 }
 
@@ -68,11 +68,11 @@ impl Inbox {
     /// The earliest sorted or listed mark, if it is no later than `horizon`.
     pub(super) fn pop(&mut self, horizon: Time, names: &mut Names) -> Option<Held> {
         let own = self.sorted.front().map(|mark| mark.time).filter(|&time| time <= horizon);
-        let listed = self.list.mark(self.list_place).filter(|mark| mark.time <= own.unwrap_or(horizon));
-        let Some(Held { time, id, items, writer, begins, gpu }) = listed else {
+        let listed = self.list.nth_mark(self.list_place).filter(|mark| mark.time <= own.unwrap_or(horizon));
+        let Some(mark) = listed else {
             return own.and_then(|_| self.sorted.pop_front());
         };
         self.list_place += 1;
-        Some(Held { time, id, items, writer, begins: begins.map(|name| names.number(name)), gpu })
+        Some(Held::new(&mark, mark.time, names))
     }
 }

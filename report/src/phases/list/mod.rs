@@ -8,10 +8,10 @@ use std::collections::HashMap;
 use std::io::{self, Read};
 use std::sync::Arc;
 
-use gpulse_core::Time;
+use gpulse_core::{Mark, Time};
 
 use self::columns::{Columns, Phase};
-use super::inbox::{Held, LISTED};
+use super::inbox::LISTED;
 use crate::printable;
 use crate::text::shorten;
 
@@ -91,14 +91,17 @@ impl PhaseList {
         self.0.is_some()
     }
 
-    /// The mark at this place in the order of time.
-    pub(super) fn mark(&self, place: usize) -> Option<Held<&str>> {
+    /// The mark at this place in the order of time, which is Unix time.
+    pub(crate) fn nth_mark(&self, place: usize) -> Option<Mark<'_>> {
         let contents = self.0.as_deref()?;
         let &(id, is_end) = contents.marks.get(place)?;
         let phase = &contents.phases[id as usize];
-        let begins = (!is_end).then(|| &*contents.names[phase.name as usize]);
-        let (time, items) = if is_end { (phase.end?, 0) } else { (phase.start, phase.items) };
-        Some(Held { time, id: id.into(), items, writer: LISTED, begins, gpu: phase.gpu })
+        if is_end {
+            return Some(Mark::end(phase.end?, LISTED, id.into()));
+        }
+        let mut mark = Mark::begin(phase.start, LISTED, id.into(), &contents.names[phase.name as usize]);
+        (mark.gpu, mark.items) = (phase.gpu, phase.items);
+        Some(mark)
     }
 }
 
@@ -135,8 +138,9 @@ mod tests {
 
     fn marks(bytes: &[u8]) -> String {
         let list = PhaseList::read(bytes).unwrap();
-        let spell = |mark: Held<&str>| format!("{}@{}", mark.begins.unwrap_or("/"), mark.time.as_us());
-        (0..).map_while(|place| list.mark(place)).map(spell).collect::<Vec<_>>().join(" ")
+        let spell =
+            |mark: Mark<'_>| format!("{}@{}", if mark.name.is_empty() { "/" } else { mark.name }, mark.time.as_us());
+        (0..).map_while(|place| list.nth_mark(place)).map(spell).collect::<Vec<_>>().join(" ")
     }
 
     #[test]
