@@ -4,5 +4,5 @@
 need_nvml_header
 need_command cc gcc
 # The whole workspace is named so that the build of the Rust tests is reused.
-passed=$(cargo test --locked --workspace --lib --quiet the_binding_matches_the_header -- --ignored | tee /dev/stderr)
-grep -q ' 1 passed' <<<"$passed"
+output=$(cargo test --locked --workspace --lib --quiet the_binding_matches_the_header -- --ignored) || true
+grep 'ok. 1 passed' <<<"$output" || { echo "$output" >&2; exit 1; }
