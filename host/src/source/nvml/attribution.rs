@@ -34,12 +34,12 @@ pub(super) enum Trust {
 }
 
 impl Trust {
-    fn after(self, evidence: &Evidence, is_busy_with_tenants: bool) -> Self {
+    fn after(self, evidence: &Evidence, is_busy: bool) -> Self {
         match self {
             _ if evidence.has_active_tenant => Self::Earned,
             Self::Earned | Self::Refuted => self,
             _ if evidence.has_active_stranger => Self::Refuted,
-            _ if !is_busy_with_tenants => Self::Untested,
+            _ if !is_busy => Self::Untested,
             Self::Untested => Self::Shaken,
             Self::Shaken => Self::Refuted,
         }
@@ -113,21 +113,21 @@ impl Attribution {
         tenants: &mut [Tenant],
     ) -> Result<bool, Error> {
         let now = clock.time;
+        // The call costs 2 ms, so it is spared where there is nobody to ask about.
+        if tenants.is_empty() {
+            self.cursor = Some(now);
+            self.recent.clear();
+            return Ok(true);
+        }
         if now.since(self.last_asked) < SHORTEST_STEP_US {
             return Ok(false);
         }
         self.last_asked = now;
         let start = *self.cursor.get_or_insert(now.plus(-LONGEST_STEP_US));
+        let mut evidence = self.examine(self.uses_newer_call, link, scratch, clock, start, tenants)?;
         // It matters only while the entries have yet to prove themselves.
         let is_busy = self.trust != Trust::Earned && poll.value(Metric::GPU_UTIL).is_ok_and(|util| util >= BUSY);
-        let mut evidence = Evidence::default();
-        // The call costs 2 ms, so it is spared where there is nobody to ask about.
-        if !tenants.is_empty() || is_busy {
-            evidence = self.examine(self.uses_newer_call, link, scratch, clock, start, tenants)?;
-        }
-        let is_busy_with_tenants = is_busy && !tenants.is_empty();
-        if is_busy_with_tenants && !self.uses_newer_call && !evidence.has_active_tenant && !evidence.has_active_stranger
-        {
+        if is_busy && !self.uses_newer_call && !evidence.has_active_tenant && !evidence.has_active_stranger {
             let second = self.examine(true, link, scratch, clock, start, tenants);
             if let Some(second) = second.ok().filter(|second| second.has_active_tenant) {
                 (evidence, self.uses_newer_call) = (second, true);
@@ -136,7 +136,7 @@ impl Attribution {
         if evidence.newest.is_none() && now.since(start) < LONGEST_STEP_US {
             return Ok(false);
         }
-        self.trust = self.trust.after(&evidence, is_busy_with_tenants);
+        self.trust = self.trust.after(&evidence, is_busy);
         if self.trust == Trust::Shaken {
             return Ok(false);
         }

@@ -26,6 +26,8 @@ pub(super) struct Gauges {
     power_limit_mw: Option<i64>,
     /// Whether the older call for power gives a mean.
     averages_power: Option<bool>,
+    /// By kind of clock. They never change, and asking takes 2 ms each.
+    max_clocks: [Option<i64>; 3],
 }
 
 impl Gauges {
@@ -57,7 +59,6 @@ impl Poll<'_> {
     pub(super) fn value(&mut self, metric: Metric) -> Result<i64, Error> {
         let (api, gpu) = (self.api, self.gpu);
         let clock = |clock| milli(get(|mhz| api.clock(gpu, clock, mhz))?, MEGAHERTZ);
-        let max_clock = |clock| milli(get(|mhz| api.max_clock(gpu, clock, mhz))?, MEGAHERTZ);
         let ecc = |kind| within(get(|count| api.ecc_errors(gpu, kind, abi::ECC_VOLATILE, count))?, COUNT);
         match metric {
             Metric::GPU_UTIL => milli(self.utilization()?.gpu, PERCENT),
@@ -80,9 +81,9 @@ impl Poll<'_> {
             Metric::SM_CLOCK => clock(abi::CLOCK_SM),
             Metric::MEM_CLOCK => clock(abi::CLOCK_MEM),
             Metric::GRAPHICS_CLOCK => clock(abi::CLOCK_GRAPHICS),
-            Metric::MAX_SM_CLOCK => max_clock(abi::CLOCK_SM),
-            Metric::MAX_MEM_CLOCK => max_clock(abi::CLOCK_MEM),
-            Metric::MAX_GRAPHICS_CLOCK => max_clock(abi::CLOCK_GRAPHICS),
+            Metric::MAX_SM_CLOCK => self.max_clock(abi::CLOCK_SM),
+            Metric::MAX_MEM_CLOCK => self.max_clock(abi::CLOCK_MEM),
+            Metric::MAX_GRAPHICS_CLOCK => self.max_clock(abi::CLOCK_GRAPHICS),
             Metric::THROTTLE_REASONS => self.throttle_reasons(),
             Metric::PSTATE => within(get(|state| api.pstate(gpu, state))?, 0..=abi::PSTATE_SLOWEST.into()),
             Metric::FAN => milli(get(|percent| api.fan(gpu, percent))?, 0..=1000),
@@ -159,6 +160,12 @@ impl Poll<'_> {
         let memory = self.memory()?;
         // Libraries that interpose on NVML have given more than the total.
         within(part(memory).ok_or(Error::UNSUPPORTED)?, 0..=within(memory.total, COUNT)?)
+    }
+
+    fn max_clock(&mut self, clock: u32) -> Result<i64, Error> {
+        let known = &mut self.gauges.max_clocks[clock as usize];
+        let value = known.map_or_else(|| milli(get(|mhz| self.api.max_clock(self.gpu, clock, mhz))?, MEGAHERTZ), Ok)?;
+        Ok(*known.insert(value))
     }
 
     fn power(&mut self) -> Result<i64, Error> {

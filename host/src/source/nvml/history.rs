@@ -3,7 +3,7 @@
 //! Every drain asks for the whole buffer. The overlap with the last one shows that nothing was lost, and our place in
 //! it is kept in monotonic time, which a step of the wall clock does not move.
 
-use gpulse_core::{Clock, Meaning, Metric, SECOND, Time};
+use gpulse_core::{Absence, Clock, MILLISECOND, Meaning, Metric, SECOND, Time};
 
 use super::abi::{self, BufferedSample};
 use super::api::integer;
@@ -23,14 +23,28 @@ pub(super) struct Buffer {
     pub(super) drain_us: i64,
     /// With no sample as new as this, the driver has stopped taking them.
     stale_us: i64,
+    /// It takes no two samples closer than this, so a drain any sooner would be 2.5 ms spent on nothing.
+    rest_us: i64,
 }
 
-#[rustfmt::skip]
-pub(super) static BUFFERS: [Buffer; 3] = [
-    Buffer { metric: Metric::POWER, kind: abi::SAMPLES_POWER, meaning: Meaning::Filtered, drain_us: SECOND, stale_us: SECOND / 2 },
-    Buffer { metric: Metric::GPU_UTIL, kind: abi::SAMPLES_GPU_UTIL, meaning: Meaning::Mean, drain_us: 10 * SECOND, stale_us: 2 * SECOND },
-    Buffer { metric: Metric::MEM_UTIL, kind: abi::SAMPLES_MEM_UTIL, meaning: Meaning::Mean, drain_us: 10 * SECOND, stale_us: 2 * SECOND },
-];
+const POWER: Buffer = Buffer {
+    metric: Metric::POWER,
+    kind: abi::SAMPLES_POWER,
+    meaning: Meaning::Filtered,
+    drain_us: SECOND,
+    stale_us: SECOND / 2,
+    rest_us: 0,
+};
+const GPU_UTIL: Buffer = Buffer {
+    metric: Metric::GPU_UTIL,
+    kind: abi::SAMPLES_GPU_UTIL,
+    meaning: Meaning::Mean,
+    drain_us: 10 * SECOND,
+    stale_us: 2 * SECOND,
+    rest_us: 150 * MILLISECOND,
+};
+pub(super) static BUFFERS: [Buffer; 3] =
+    [POWER, GPU_UTIL, Buffer { metric: Metric::MEM_UTIL, kind: abi::SAMPLES_MEM_UTIL, ..GPU_UTIL }];
 
 /// How often a buffer is tried while it gives nothing, and polling stands in for it.
 const RETRY_US: i64 = SECOND;
@@ -40,8 +54,10 @@ enum State {
     Flowing,
     /// One drain failed. What it missed is still in the buffer.
     Stumbled,
-    /// It is empty, stale or failing.
+    /// It is empty, stale, failing or yet to be tried.
     Dry,
+    /// It has a depth, but refuses to give its samples.
+    Refused,
 }
 
 /// Our place in one buffer of one GPU.
@@ -60,10 +76,16 @@ impl History {
         Self { buffer, state: State::Flowing, capacity: 256, cursor: None, anchor: None }
     }
 
-    /// Whether the GPU has this buffer, and the epoch of its timestamps if it holds any.
+    /// Whether the GPU has this buffer, and the epoch of its timestamps if that comes cheap.
     pub(super) fn probe(&mut self, link: &Link<'_>, scratch: &mut Scratch) -> Result<Option<Epoch>, Error> {
-        let (samples, _) = self.fetch(link, scratch).map_err(Error::of_an_id)?;
-        Ok(samples.last().map(|newest| Epoch::of(newest.time_stamp)))
+        if self.buffer.metric == Metric::POWER {
+            let (samples, _) = self.fetch(link, scratch).map_err(Error::of_an_id)?;
+            return Ok(samples.last().map(|newest| Epoch::of(newest.time_stamp)));
+        }
+        // Fetching utilisation takes 2.5 ms, and asking only for the depth takes microseconds.
+        // SAFETY: with a null array, the call gives only a count.
+        let asked = unsafe { link.api.samples(link.handle, self.buffer.kind, 0, &mut 0, &mut 0, std::ptr::null_mut()) };
+        asked.map(|()| None).map_err(Error::of_an_id)
     }
 
     /// Gives what is new in the buffer. While there is nothing, polled values keep the same series going.
@@ -75,19 +97,22 @@ impl History {
         request: &Request,
         out: &mut Output<'_>,
     ) -> Result<(), Lost> {
-        let Buffer { metric, meaning, drain_us, stale_us, .. } = *self.buffer;
+        let Buffer { metric, meaning, drain_us, rest_us, .. } = *self.buffer;
         let now = request.clock.time;
-        let fetched = self.fetch(link, scratch);
-        let state = match link.judge(fetched)? {
-            Ok((samples, value_type)) => {
-                self.give(samples, value_type, poll, request, out);
-                let is_fresh = self.anchor.is_some() && self.cursor > Some(now.plus(-stale_us));
-                if is_fresh { State::Flowing } else { State::Dry }
+        if self.cursor.is_some_and(|cursor| now.since(cursor) < rest_us) {
+            return Ok(());
+        }
+        let state = match self.state {
+            State::Refused => State::Refused,
+            // At the start only the latest sample is wanted, and polling gives that without keeping a job waiting.
+            _ if self.cursor.is_none() && now.since(request.since) < rest_us => State::Dry,
+            _ => {
+                let fetched = self.fetch(link, scratch);
+                let given = link.judge(fetched)?.map(|(samples, tag)| self.give(samples, tag, poll, request, out));
+                self.state_after(given, now)
             }
-            Err(_) if self.state == State::Flowing && self.anchor.is_some() => State::Stumbled,
-            Err(_) => State::Dry,
         };
-        if state == State::Dry && self.cursor < Some(now) {
+        if matches!(state, State::Dry | State::Refused) && self.cursor < Some(now) {
             out.value(metric, meaning, link.judge(poll.value(metric))?);
             (self.cursor, self.anchor) = (Some(now), None);
         }
@@ -95,6 +120,16 @@ impl History {
             out.drain_every(metric, if state == State::Flowing { drain_us } else { RETRY_US });
         }
         Ok(())
+    }
+
+    fn state_after(&self, drained: Result<(), Absence>, now: Time) -> State {
+        match drained {
+            Err(Absence::Unsupported | Absence::NoPermission) => State::Refused,
+            _ if self.anchor.is_none() => State::Dry,
+            Ok(()) if self.cursor > Some(now.plus(-self.buffer.stale_us)) => State::Flowing,
+            Err(_) if self.state == State::Flowing => State::Stumbled,
+            _ => State::Dry,
+        }
     }
 
     /// The whole buffer, oldest first, and the type of its values.

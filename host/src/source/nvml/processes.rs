@@ -52,7 +52,9 @@ impl Processes {
         let listed = self.roster.list(link, scratch, tenants);
         if let Err(reason) = link.judge(listed)? {
             out.forget_processes(reason);
-            say_of_everyone(wanted, reason, out);
+            for metric in wanted.iter() {
+                out.value(metric, if SHARES.contains(&metric) { Meaning::Mean } else { Meaning::Point }, Err(reason));
+            }
             return Ok(());
         }
         self.attribution.remember(tenants);
@@ -66,9 +68,6 @@ impl Processes {
             Ok(false) => wanted = wanted - shares,
             Ok(true) if self.attribution.trust == Trust::Refuted => measured = Err(Absence::Unattributable),
             _ => {}
-        }
-        if let (Err(reason), true) = (measured, tenants.is_empty()) {
-            say_of_everyone(shares, reason, out);
         }
         for (tenant, metric) in tenants.iter().flat_map(|tenant| wanted.iter().map(move |metric| (tenant, metric))) {
             let value = match SHARES.iter().position(|&share| share == metric) {
@@ -85,11 +84,5 @@ impl Processes {
             out.end_of_processes();
         }
         Ok(())
-    }
-}
-
-fn say_of_everyone(metrics: MetricSet, reason: Absence, out: &mut Output<'_>) {
-    for metric in metrics.iter() {
-        out.value(metric, if SHARES.contains(&metric) { Meaning::Mean } else { Meaning::Point }, Err(reason));
     }
 }

@@ -35,8 +35,6 @@ pub(super) struct Unit {
     shape: Shape,
     gauges: Gauges,
     histories: [History; BUFFERS.len()],
-    /// Whether it buffers utilisation. One dear probe answers for both kinds.
-    buffers_utilization: Option<bool>,
     processes: Processes,
     gpm: Option<Result<Gpm, Error>>,
     health: Health,
@@ -49,7 +47,6 @@ impl Unit {
             shape,
             gauges: Gauges::default(),
             histories: BUFFERS.each_ref().map(History::new),
-            buffers_utilization: None,
             processes: Processes::new(),
             gpm: None,
             health: Health::default(),
@@ -139,17 +136,15 @@ impl Unit {
     /// How often to drain the metric's buffer, if the GPU has one.
     fn probe_buffer(&mut self, link: &Link<'_>, room: &mut Room, metric: Metric) -> Option<i64> {
         let history = self.histories.iter_mut().find(|history| history.buffer.metric == metric)?;
-        let drain_us = history.buffer.drain_us;
-        let mut probe = || match history.probe(link, &mut room.scratch) {
-            Ok(epoch) => {
-                self.processes.attribution.epoch = epoch.unwrap_or(self.processes.attribution.epoch);
-                true
-            }
-            Err(error) => !error.is_permanent(),
-        };
-        let exists =
-            if metric == Metric::POWER { probe() } else { *self.buffers_utilization.get_or_insert_with(probe) };
-        exists.then_some(drain_us)
+        let epoch = &mut self.processes.attribution.epoch;
+        match history.probe(link, &mut room.scratch) {
+            Ok(Some(seen)) => *epoch = seen,
+            Err(error) if error.is_permanent() => return None,
+            // With no sample to show, it may be the metric itself that the GPU lacks.
+            _ if self.gauges.poll(link.api, self.handle).value(metric).is_err_and(Error::is_permanent) => return None,
+            _ => {}
+        }
+        Some(history.buffer.drain_us)
     }
 
     fn start_gpm(&mut self, session: &Arc<Session>) -> Result<&Gpm, Error> {

@@ -75,6 +75,17 @@ fn a_sample_is_timed_to_well_within_a_millisecond() {
 }
 
 #[test]
+fn the_shortest_run_has_utilisation_without_the_dear_call() {
+    let mut rig = Rig::attached("log=LOG util=80");
+    assert_eq!(rig.drain(Metric::GPU_UTIL).samples[0].value, Ok(80_000));
+    rig.wait(30 * MILLISECOND);
+    assert_eq!(rig.drain(Metric::GPU_UTIL).samples, []);
+    assert!(!rig.calls().contains(&"nvmlDeviceGetSamples".into()));
+    rig.wait(SECOND);
+    assert_eq!(rig.drain(Metric::GPU_UTIL).samples.len(), 5);
+}
+
+#[test]
 fn an_overrun_is_counted() {
     let mut rig = Rig::attached("serial=1");
     let last = drains(&mut rig, [SECOND]).pop().unwrap();
@@ -99,6 +110,15 @@ fn a_gpu_with_no_buffers_is_polled() {
         assert_eq!([Metric::POWER, Metric::MEM_UTIL].map(|metric| rig.probe(metric)), [Ok(Supply::Polled); 2]);
     }
     assert_eq!(Rig::attached("buffers=none power=none").probe(Metric::POWER), Err(Absence::Unsupported));
+}
+
+#[test]
+fn a_buffer_that_turns_out_to_be_unsupported_is_left_alone() {
+    let mut rig = Rig::attached("log=LOG power=80; from=1s buffers=none");
+    rig.probe(Metric::POWER).unwrap();
+    rig.calls();
+    assert!(drains(&mut rig, [SECOND; 3]).iter().map(|sample| sample.value).eq([Ok(80_000); 3]));
+    assert_eq!(rig.calls().iter().filter(|call| call.ends_with("Samples")).count(), 1);
 }
 
 #[test]

@@ -115,6 +115,13 @@ fn an_unsupported_newer_call_is_made_once() {
 }
 
 #[test]
+fn a_maximum_clock_is_asked_for_once() {
+    let mut rig = Rig::attached("log=LOG");
+    assert_eq!(rig.value(Metric::MAX_SM_CLOCK), Ok(1_980_000));
+    assert_eq!(rig.calls().iter().filter(|call| call.contains("MaxClock")).count(), 1);
+}
+
+#[test]
 fn opening_touches_no_gpu() {
     assert_eq!(
         Rig::new("log=LOG gpus=8").calls(),

@@ -126,7 +126,7 @@ fn a_process_that_has_just_left_casts_no_doubt() {
 
 #[test]
 fn an_empty_gpu_is_spared_the_dear_call() {
-    let mut rig = running("log=LOG");
+    let mut rig = running("log=LOG util=90");
     assert_eq!(rig.read(MetricSet::PROCESS, MetricSet::EMPTY).samples, []);
     assert!(!rig.calls().iter().any(|call| call.contains("ProcessUtilization")));
 }
