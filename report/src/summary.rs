@@ -6,6 +6,7 @@ use serde::{Serialize, Serializer};
 
 use crate::Finding;
 use crate::input::InputInfo;
+use crate::phases::PhaseTable;
 
 /// The summary of one or more inputs. It serializes as the report's JSON, and displays as its text.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -40,7 +41,8 @@ pub struct Summary {
     /// Beside a job, the processes that are not known to be its own.
     pub other_processes: Vec<ProcessSummary>,
     /// The phases, if any were marked.
-    pub phases: Vec<()>,
+    #[serde(flatten)]
+    pub phases: PhaseTable,
     /// What stands out, the gravest first.
     pub findings: Vec<Finding>,
     /// Faults, recoveries and Xid errors: the first few of each kind on each GPU.

@@ -39,13 +39,24 @@ impl Gauge {
     /// Takes the next sample; `time` is a [`Time`] or an `Option` of one.
     #[inline]
     pub fn push(&mut self, time: impl Into<Option<Time>>, reading: Reading) {
+        match time.into() {
+            Some(time) => _ = self.advance(time, reading),
+            None => self.count_in(reading),
+        }
+    }
+
+    /// Takes the next sample, and returns the step to it.
+    #[inline]
+    pub fn advance(&mut self, time: Time, reading: Reading) -> Step {
         // Not `push_within(Span::ALL)`, whose code for cutting segments firmware has no room for.
         self.count_in(reading);
-        match time.into().map_or(Step::Nothing, |time| self.joiner.push(time, reading)) {
-            Step::Joined(segment) => self.over_time.add(&segment),
+        let step = self.joiner.push(time, reading);
+        match &step {
+            Step::Joined(segment) => self.over_time.add(segment),
             Step::Gap(_) => self.gaps = self.gaps.saturating_add(1),
             Step::Nothing => {}
         }
+        step
     }
 
     /// Takes the next sample, counts only what lies within `window`, and returns that part of the step to it.

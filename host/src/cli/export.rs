@@ -3,8 +3,9 @@
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
-use anyhow::bail;
+use anyhow::{Context, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use gpulse_report::SummaryOptions;
 use gpulse_report::export::{Export, Format, Pass};
 
 use super::console::{self, Usage};
@@ -26,6 +27,9 @@ pub(super) struct Args {
     /// Only the GPU with this index
     #[arg(long, alias = "gpus", value_name = "INDEX")]
     gpu: Option<u16>,
+    /// With --format trace: add to this trace of PyTorch's profiler, on the same clock
+    #[arg(long, value_name = "TRACE.json")]
+    merge: Option<PathBuf>,
     #[command(flatten)]
     read: ReadArgs,
 }
@@ -39,6 +43,9 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<()> {
     if args.output.is_none() && args.format.suffixes().len() > 1 {
         bail!(Usage(format!("{} writes two files\nhint: give the start of their names, as in -o run", args.format)));
     }
+    if args.merge.is_some() && args.format != Format::Trace {
+        bail!(Usage("--merge goes only with --format trace".to_owned()));
+    }
     let mut files = args.read.open(std::slice::from_ref(&args.file))?;
     let mut outputs = create_outputs(&args, &files)?;
     let mut stdout = io::stdout();
@@ -47,10 +54,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<()> {
         [] => vec![&mut stdout],
         outputs => outputs.iter_mut().map(|output| output as _).collect(),
     };
-    let mut export = Export::new(args.format, writers, &files.options)?;
-    if let Some(index) = args.gpu {
-        export = export.only_gpu(index);
-    }
+    let mut export = start(&args, writers, &files.options)?;
 
     let source = &mut files.sources[0];
     if args.format.reads_twice() {
@@ -71,10 +75,22 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<()> {
     outputs.into_iter().try_for_each(OutputFile::commit)
 }
 
+fn start<W: Write>(args: &Args, mut writers: Vec<W>, options: &SummaryOptions) -> anyhow::Result<Export<W>> {
+    let export = match &args.merge {
+        None => Export::new(args.format, writers, options)?,
+        Some(path) => {
+            let cannot = || format!("cannot merge with {}", path.display());
+            let trace = std::fs::read(path).with_context(cannot)?;
+            Export::merging_trace(writers.remove(0), options, &trace).with_context(cannot)?
+        }
+    };
+    Ok(args.gpu.into_iter().fold(export, Export::only_gpu))
+}
+
 fn create_outputs(args: &Args, files: &Files) -> anyhow::Result<Vec<OutputFile>> {
-    let Some(start) = &args.output else { return Ok(Vec::new()) };
+    let Some(stem) = &args.output else { return Ok(Vec::new()) };
     let create = |suffix| {
-        let mut path = start.clone().into_os_string();
+        let mut path = stem.clone().into_os_string();
         path.push(suffix);
         files::create(path.as_ref(), args.force, &files.sources)
     };

@@ -1,6 +1,5 @@
 //! gpulse's own CSV, which it also reads.
 
-use std::collections::HashMap;
 use std::io::{self, Write};
 use std::sync::Arc;
 
@@ -148,8 +147,8 @@ struct Table<W> {
     has_processes: bool,
     has_uuids: bool,
     has_partitions: bool,
-    /// For each GPU, the text after its index and at the end of its rows.
-    gpus: HashMap<u16, (String, String)>,
+    /// In order, each GPU's index, its name, and the text at the end of its rows.
+    gpus: Vec<(u16, String, String)>,
     /// The first cell of the open row.
     row: Option<Cell>,
 }
@@ -164,7 +163,7 @@ impl<W: Write> Table<W> {
             has_processes,
             has_uuids,
             has_partitions,
-            gpus: HashMap::new(),
+            gpus: Vec::new(),
             row: None,
         }
     }
@@ -188,7 +187,15 @@ impl<W: Write> Table<W> {
 
     fn declare(&mut self, gpu: Gpu<'_>) {
         let parent = gpu.parent.map(|parent| parent.to_string()).unwrap_or_default();
-        self.gpus.insert(gpu.index, (csv_cell(gpu.name), self.ending(&csv_cell(gpu.uuid), &parent)));
+        let place = self.place_of(gpu.index);
+        self.gpus[place] = (gpu.index, csv_cell(gpu.name), self.ending(&csv_cell(gpu.uuid), &parent));
+    }
+
+    fn place_of(&mut self, index: u16) -> usize {
+        self.gpus.binary_search_by_key(&index, |&(index, ..)| index).unwrap_or_else(|place| {
+            self.gpus.insert(place, (index, String::new(), self.ending("", "")));
+            place
+        })
     }
 
     fn ending(&self, uuid: &str, parent: &str) -> String {
@@ -223,10 +230,8 @@ impl<W: Write> Table<W> {
 
     fn end_row(&mut self) {
         let Some(Cell { time_us, series, command, .. }) = self.row.take() else { return };
-        if !self.gpus.contains_key(&series.gpu) {
-            self.declare(Gpu::new(series.gpu));
-        }
-        let ((name, ending), line) = (&self.gpus[&series.gpu], &mut self.output);
+        let place = self.place_of(series.gpu);
+        let ((_, name, ending), line) = (&self.gpus[place], &mut self.output);
         time_us.into_iter().for_each(|time_us| _ = line.integer(time_us));
         line.text(",").integer(series.gpu).text(",").text(name);
         let first_of_process = self.columns.partition_point(|column| !column.key.of_process);

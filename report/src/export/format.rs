@@ -10,6 +10,7 @@ use super::matrix::Matrix;
 use super::state_log::StateLog;
 use super::{Csv, Jsonl, Layout};
 use crate::SummaryOptions;
+use crate::phases::{PhaseTable, PhasesExport, TraceError, TraceExport};
 
 /// What an [`Export`] writes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +20,10 @@ pub enum Format {
     Jsonl,
     /// A column for each metric.
     Csv,
+    /// A row for each occurrence of a phase.
+    Phases,
+    /// Chrome's trace JSON, for Perfetto.
+    Trace,
     /// Two files: `gpu_util` and `mem_util`, each with a column for each GPU.
     UtilMatrix,
     /// One GPU's temperature, power and utilisations, and the phase that is open.
@@ -27,13 +32,16 @@ pub enum Format {
 
 impl Format {
     /// Every format.
-    pub const ALL: &'static [Self] = &[Self::Jsonl, Self::Csv, Self::UtilMatrix, Self::StateLog];
+    pub const ALL: &'static [Self] =
+        &[Self::Jsonl, Self::Csv, Self::Phases, Self::Trace, Self::UtilMatrix, Self::StateLog];
 
     /// Its name, as `--format` takes it.
     pub const fn name(self) -> &'static str {
         match self {
             Self::Jsonl => "jsonl",
             Self::Csv => "csv",
+            Self::Phases => "phases",
+            Self::Trace => "trace",
             Self::UtilMatrix => "util-matrix",
             Self::StateLog => "state-log",
         }
@@ -127,6 +135,8 @@ enum Stage<W> {
     Surveying { layout: Layout, format: Format, writers: Vec<W>, options: SummaryOptions },
     Jsonl(Jsonl<W>),
     Csv(Csv<W>),
+    Phases(PhasesExport<W>),
+    Trace(TraceExport<W>),
     Matrices(Vec<Matrix<W>>),
     StateLog(StateLog<W>),
 }
@@ -139,9 +149,20 @@ impl<W: Write> Export<W> {
         }
         let stage = match format {
             Format::Jsonl => Stage::Jsonl(Jsonl::new(writers.remove(0), options)),
+            Format::Phases => Stage::Phases(PhasesExport::new(writers.remove(0), &options.for_phases())),
+            Format::Trace => Stage::Trace(TraceExport::new(writers.remove(0), &options.for_phases())),
             _ => Stage::Surveying { layout: Layout::default(), format, writers, options: options.clone() },
         };
-        Ok(Self { stage: Box::new(stage), gpu: None, has_met_gpu: false })
+        Ok(Self::at(stage))
+    }
+
+    /// Starts a [`Format::Trace`] that also holds all of a PyTorch profiler's trace, on the same clock.
+    pub fn merging_trace(writer: W, options: &SummaryOptions, profiler_trace: &[u8]) -> Result<Self, TraceError> {
+        TraceExport::merging(writer, &options.for_phases(), profiler_trace).map(|export| Self::at(Stage::Trace(export)))
+    }
+
+    fn at(stage: Stage<W>) -> Self {
+        Self { stage: Box::new(stage), gpu: None, has_met_gpu: false }
     }
 
     /// Leaves out the samples of every GPU but this one.
@@ -156,6 +177,8 @@ impl<W: Write> Export<W> {
             Stage::Surveying { .. } => false,
             Stage::Jsonl(export) => export.has_failed(),
             Stage::Csv(export) => export.has_failed(),
+            Stage::Phases(export) => export.has_failed(),
+            Stage::Trace(export) => export.has_failed(),
             Stage::Matrices(exports) => exports.iter().any(Matrix::has_failed),
             Stage::StateLog(export) => export.has_failed(),
         }
@@ -166,17 +189,27 @@ impl<W: Write> Export<W> {
         if let Some(index) = self.gpu.filter(|_| !self.has_met_gpu) {
             return Err(ExportError::NoSuchGpu(index));
         }
-        match *self.stage {
+        let notes = match *self.stage {
             Stage::Surveying { layout, format, writers, options } => {
                 let stage = Box::new(Stage::writing(format, writers, &layout, &options)?);
                 return Ok(Pass::Again(Self { stage, ..self }));
             }
-            Stage::Jsonl(export) => export.finish()?,
-            Stage::Csv(export) => export.finish()?,
-            Stage::Matrices(exports) => exports.into_iter().try_for_each(Matrix::finish)?,
-            Stage::StateLog(export) => return Ok(Pass::Done(export.finish()?)),
-        }
-        Ok(Pass::Done(Vec::new()))
+            Stage::Jsonl(export) => export.finish().map(|()| Vec::new()),
+            Stage::Csv(export) => export.finish().map(|()| Vec::new()),
+            Stage::Phases(export) => export.finish().map(notes_on_phases),
+            Stage::Trace(export) => export.finish().map(|table| table.notes),
+            Stage::Matrices(exports) => exports.into_iter().try_for_each(Matrix::finish).map(|()| Vec::new()),
+            Stage::StateLog(export) => export.finish(),
+        };
+        Ok(Pass::Done(notes?))
+    }
+}
+
+fn notes_on_phases(table: PhaseTable) -> Vec<String> {
+    if table.rows.is_empty() && table.notes.is_empty() {
+        vec!["The input has no phases: mark them in the job, or give a list of them with --phases.".to_owned()]
+    } else {
+        table.notes
     }
 }
 
@@ -204,6 +237,8 @@ impl<W: Write> Stage<W> {
             Self::Surveying { layout, .. } => give(layout),
             Self::Jsonl(export) => give(export),
             Self::Csv(export) => give(export),
+            Self::Phases(export) => give(export),
+            Self::Trace(export) => give(export),
             Self::Matrices(exports) => exports.iter_mut().for_each(|export| give(export)),
             Self::StateLog(export) => give(export),
         }

@@ -57,7 +57,7 @@ fn shared(findings: &mut Findings<'_>, gpu: &GpuSummary, others: &[&ProcessSumma
     };
     let sm_share = gpu.job.as_ref().and_then(|job| job.sm_share_percent);
     let text = sm_share.map_or(text.clone(), |share| format!("{text} The job had {} of its SM use.", percent(share)));
-    let severity = if sm_share.is_some() { Severity::Warning } else { Severity::Note };
+    let severity = if sm_share.is_some_and(|share| share < 95.0) { Severity::Warning } else { Severity::Note };
     let advice = "The GPU's own figures include what is not the job's.";
     findings.about(gpu, "shared", severity, &text).value(others.len() as f64).advice(advice);
 }

@@ -12,19 +12,19 @@ const MAX_COLUMNS: usize = 1024;
 #[derive(Debug, Default)]
 pub(super) struct Columns {
     known: Vec<(String, Unit)>,
-    /// From this input's local ids to places in `known`.
-    of_input: Vec<Option<u16>>,
+    /// From this input's local ids to those that number `known`.
+    of_input: Vec<Option<Metric>>,
 }
 
-fn local_number(metric: Metric) -> usize {
-    usize::from(metric.id() - Metric::local(0).id())
+/// Which of the local metrics it is, if it is one.
+#[inline]
+pub(super) fn local_number(metric: Metric) -> Option<usize> {
+    metric.id().checked_sub(const { Metric::local(0).id() }).map(usize::from)
 }
 
 impl Columns {
     pub(super) fn declare(&mut self, column: Column<'_>) {
-        if !column.metric.is_local() {
-            return;
-        }
+        let Some(number) = local_number(column.metric) else { return };
         let place = self.known.iter().position(|(name, unit)| name == column.name && *unit == column.unit);
         let place = place.unwrap_or(self.known.len());
         if place == MAX_COLUMNS {
@@ -33,9 +33,8 @@ impl Columns {
         if place == self.known.len() {
             self.known.push((column.name.to_owned(), column.unit));
         }
-        let number = local_number(column.metric);
         self.of_input.resize(self.of_input.len().max(number + 1), None);
-        self.of_input[number] = Some(place as u16);
+        self.of_input[number] = Some(Metric::local(place as u16));
     }
 
     pub(super) fn end_input(&mut self) {
@@ -45,25 +44,22 @@ impl Columns {
     /// The id that stands for an input's `metric` across all inputs; `None` if nothing says what it is.
     #[inline]
     pub(super) fn resolve(&self, metric: Metric) -> Option<Metric> {
-        if metric.is_local() {
-            self.of_input.get(local_number(metric)).copied()?.map(Metric::local)
-        } else {
-            metric.info().map(|_| metric)
+        match local_number(metric) {
+            Some(number) => *self.of_input.get(number)?,
+            None => metric.info().map(|_| metric),
         }
     }
 
-    fn describe(&self, metric: Metric) -> (&str, Unit) {
-        metric.info().map(|info| (info.short_name(), info.unit)).unwrap_or_else(|| {
-            let (name, unit) = &self.known[local_number(metric)];
-            (name, *unit)
-        })
+    fn describe(&self, metric: Metric) -> Option<(&str, Unit)> {
+        let local = || self.known.get(local_number(metric)?).map(|(name, unit)| (name.as_str(), *unit));
+        metric.info().map(|info| (info.short_name(), info.unit)).or_else(local)
     }
 
     /// The statistics of each name, in order of id, from whichever of its series has the most values.
     pub(super) fn metrics(&self, tracks: &[Track]) -> Metrics {
         let mut metrics: Vec<(Metric, String, crate::Stats)> = Vec::new();
         for track in tracks {
-            let (name, unit) = self.describe(track.metric);
+            let Some((name, unit)) = self.describe(track.metric) else { continue };
             let Some(stats) = track.stats(unit) else { continue };
             match metrics.iter_mut().find(|(_, known, _)| known == name) {
                 Some((_, _, known)) if known.count < stats.count => *known = stats,

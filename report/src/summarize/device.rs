@@ -3,7 +3,7 @@
 use gpulse_core::stats::{Gauge, Span, Step};
 use gpulse_core::{Absence, Fault, Meaning, Metric, Reading, Time, Unit};
 
-use super::columns::Columns;
+use super::columns::{Columns, local_number};
 use super::energy::CounterCheck;
 use super::track::Track;
 use super::{Frame, non_empty, rounded};
@@ -41,8 +41,8 @@ pub(super) struct Device {
 /// Numbers the series of a GPU densely: the table's metrics, then the inputs' own columns.
 #[inline]
 fn slot(metric: Metric, meaning: Meaning) -> usize {
-    let number = if metric.is_local() { 64 + (metric.id() - Metric::local(0).id()) } else { metric.id() };
-    usize::from(number) * 4 + usize::from(meaning.code() & 3)
+    let number = local_number(metric).map_or(usize::from(metric.id()), |number| 64 + number);
+    number * 4 + (meaning as usize & 3)
 }
 
 impl Device {
@@ -50,7 +50,13 @@ impl Device {
         Self { identity, input, ..Self::default() }
     }
 
+    /// See [`Track::try_push`].
     #[inline]
+    pub(super) fn try_push(&mut self, metric: Metric, meaning: Meaning, time: Time, value: i64) -> bool {
+        let place = self.places.get(slot(metric, meaning)).map_or(0, |&place| usize::from(place));
+        self.tracks.get_mut(place.wrapping_sub(1)).is_some_and(|track| track.try_push(time, value))
+    }
+
     pub(super) fn push(
         &mut self,
         metric: Metric,
@@ -67,16 +73,17 @@ impl Device {
             },
         };
         let track = &mut self.tracks[place];
-        if track.has_had(time) {
-            return;
-        }
-        let step = track.push(time, reading, frame);
-        let Some(time) = time else { return };
-        if self.check.is_due(time) && self.power == Some(place) {
+        let Some((step, time)) = track.push(time, reading, frame).zip(time) else { return };
+        if metric == Metric::ENERGY {
+            track.unsettle();
+            self.push_energy(time, reading, frame);
+        } else if self.check.is_due(time) && self.power == Some(place) {
             let latest = if let Step::Joined(segment) = &step { Some(segment) } else { None };
             self.check.settle(&track.gauge, latest, frame.job);
-        } else if metric == Metric::ENERGY && frame.window.contains(time) {
-            self.push_energy(time, reading, frame);
+        }
+        // While a reading of the counter waits, each sample of power must come this way.
+        if let Some(power) = self.power.filter(|_| self.check.is_waiting()) {
+            self.tracks[power].unsettle();
         }
     }
 
@@ -97,7 +104,7 @@ impl Device {
     }
 
     fn push_energy(&mut self, time: Time, reading: Reading, frame: &Frame) {
-        let Ok(total_mj) = reading else { return };
+        let Some(total_mj) = reading.ok().filter(|_| frame.window.contains(time)) else { return };
         // Power has not passed the previous reading in a whole period of the counter, so it is in a gap.
         if self.check.is_waiting() && self.power.is_none_or(|place| self.tracks[place].gauge.current().is_none()) {
             self.settle(frame.job);
@@ -110,8 +117,8 @@ impl Device {
         self.check.settle(self.power.map_or(&nothing, |place| &self.tracks[place].gauge), None, job);
     }
 
-    pub(super) fn forget_lead(&mut self) {
-        self.tracks.iter_mut().for_each(Track::forget_lead);
+    pub(super) fn tracks_mut(&mut self) -> &mut [Track] {
+        &mut self.tracks
     }
 
     pub(super) fn end_input(&mut self) {

@@ -28,7 +28,9 @@ use self::events::EventLog;
 use self::process::Processes;
 use self::roster::Roster;
 use self::task::Task;
+use self::track::Track;
 use crate::input::InputInfo;
+use crate::phases::Phases;
 use crate::{InputSummary, Summary, SummaryOptions};
 
 /// Summarises one stream of records, or several in turn, in memory that does not grow with their length.
@@ -109,6 +111,7 @@ impl Input {
 struct Recording {
     /// Unix time less the stream's, by the first clock, so that a step of the wall clock bends nothing.
     offset_us: i64,
+    phases: Option<Phases>,
     task: Option<usize>,
     devices: Vec<usize>,
 }
@@ -176,6 +179,10 @@ impl Summarizer {
         if !self.continues(origin) {
             self.end_recording();
             self.recording.offset_us = self.input.clock.map_or(0, |clock| clock.to_unix_us(Time::ZERO));
+            self.recording.phases = Some(Phases::new(&self.options.for_phases()));
+        }
+        if let Some((clock, phases)) = self.input.clock.zip(self.recording.phases.as_mut()) {
+            phases.record(Record::Clock(clock));
         }
     }
 
@@ -195,6 +202,9 @@ impl Summarizer {
         for place in recording.devices {
             self.roster.devices[place].end_recording(self.frame.job);
         }
+        if let Some(phases) = recording.phases {
+            self.summary.phases.merge(phases.finish());
+        }
         self.frame.job = self.frame.window;
     }
 
@@ -203,8 +213,20 @@ impl Summarizer {
         time.plus(self.recording.offset_us)
     }
 
+    /// The short way, for a GPU's value in a series that is under way. `None` if the sample must go the long one.
     #[inline]
+    fn try_accumulate(&mut self, Sample { time, series, value, .. }: Sample) -> Option<()> {
+        let (time, value) = (self.unix(time?), value.ok().filter(|_| series.pid.is_none())?);
+        let (device, metric) = (self.roster.place(series.gpu)?, self.columns.resolve(series.metric)?);
+        self.input.span.end = self.input.span.end.max(time);
+        self.roster.devices[device].try_push(metric, series.meaning, time, value).then_some(())
+    }
+
+    #[inline(never)]
     fn accumulate(&mut self, Sample { time, series, value, .. }: Sample) {
+        if !self.input.has_begun {
+            self.begin_input(None);
+        }
         let time = time.map(|time| self.unix(time));
         if let Some(time) = time {
             self.input.include(time);
@@ -227,7 +249,7 @@ impl Summarizer {
         input.rank = origin.rank;
         origin.job_id.clone_into(&mut input.job_id);
         origin.host.clone_into(&mut self.roster.host);
-        input.summary.source = non_empty(origin.source.trim_end_matches("+relative"));
+        input.summary.source = non_empty(origin.source.trim_end_matches("+relative")).or(input.summary.source.take());
         input.summary.driver = non_empty(origin.driver).or(input.summary.driver.take());
         input.summary.host = non_empty(origin.host);
     }
@@ -248,12 +270,22 @@ impl Summarizer {
             return;
         }
         self.frame.job = self.frame.window.overlap(Span { start, end: Time::MAX });
+        self.each_track(Track::unsettle);
         // If the first declaration was lost to damage, what came before this one is mostly the job's, and is kept.
         let seen = self.input.span;
         if seen.end.since(start) <= start.since(seen.start).max(Cadence::MIN_GAP_US) {
-            self.roster.present.iter().for_each(|&place| self.roster.devices[place].forget_lead());
-            self.processes.forget_lead();
+            self.each_track(Track::forget_lead);
+            self.processes.each_present(|tenant| tenant.met_job = false);
         }
+    }
+
+    /// Visits every series of this input.
+    fn each_track(&mut self, visit: fn(&mut Track)) {
+        self.roster
+            .present
+            .iter()
+            .for_each(|&place| self.roster.devices[place].tracks_mut().iter_mut().for_each(visit));
+        self.processes.each_present(|tenant| tenant.tracks.iter_mut().for_each(visit));
     }
 
     fn note_event(&mut self, mut event: Event) {
@@ -264,6 +296,7 @@ impl Summarizer {
                 self.tasks[task].end = Some(end);
                 self.tasks[task].span.end = time;
                 self.frame.job.end = self.frame.job.end.min(time);
+                self.each_track(Track::unsettle);
             }
             (_, time, _) if time.is_none_or(|time| time <= self.frame.window.end) => self.note_trouble(event),
             _ => {}
@@ -332,14 +365,19 @@ impl Sink for Summarizer {
             Record::Watermark(watermark) if self.input.clock.is_none() => self.input.include(watermark.time),
             _ => {}
         }
+        if let Some(phases) = &mut self.recording.phases {
+            phases.record(record);
+        }
     }
 
     #[inline]
     fn sample(&mut self, sample: Sample) {
-        if !self.input.has_begun {
-            self.begin_input(None);
+        if self.try_accumulate(sample).is_none() {
+            self.accumulate(sample);
         }
-        self.accumulate(sample);
+        if let Some(phases) = &mut self.recording.phases {
+            phases.sample(sample);
+        }
     }
 }
 

@@ -36,7 +36,7 @@ impl Tenant {
             self.tracks.len() - 1
         });
         let track = &mut self.tracks[place];
-        if !track.has_had(time) {
+        if !time.zip(reading.ok()).is_some_and(|(time, value)| track.try_push(time, value)) {
             track.push(time, reading, frame);
         }
         let is_in = |span: Span| time.is_none_or(|time| span.contains(time)) || track.during.mean.covered_us() > 0;
@@ -140,11 +140,9 @@ impl Processes {
         Some((place, declared.role))
     }
 
-    pub(super) fn forget_lead(&mut self) {
-        for &place in &self.touched {
-            self.tenants[place].met_job = false;
-            self.tenants[place].tracks.iter_mut().for_each(Track::forget_lead);
-        }
+    /// Visits the tenants of this input.
+    pub(super) fn each_present(&mut self, mut visit: impl FnMut(&mut Tenant)) {
+        self.touched.iter().for_each(|&place| visit(&mut self.tenants[place]));
     }
 
     pub(super) fn end_input(&mut self) {

@@ -5,7 +5,7 @@ use gpulse_core::stats::{Segment, Span, TimeMean};
 
 use crate::summary::Chart;
 
-const BINS: usize = 256;
+const BINS: usize = 1 << u8::BITS;
 /// How many steps a [`Chart`] has. At least half of the bins are in use, so each step has several.
 pub(crate) const CHART_STEPS: usize = 36;
 
@@ -17,31 +17,32 @@ pub(super) struct Timeline {
     shift: u32,
     /// The bins in use, from the start of the first to the end of the last.
     span: Span,
-    /// The bin that was added to last, into which nearly every segment falls whole.
+    /// The bin that was added to last, into which nearly every segment falls whole, and its place.
     open: Span,
+    open_place: u8,
 }
 
 impl Timeline {
     pub(super) fn new() -> Self {
-        Self { bins: [TimeMean::new(); BINS], shift: 0, span: Span::EMPTY, open: Span::EMPTY }
+        Self { bins: [TimeMean::new(); BINS], shift: 0, span: Span::EMPTY, open: Span::EMPTY, open_place: 0 }
     }
 
+    pub(super) fn open(&self) -> Span {
+        self.open
+    }
+
+    /// Adds a segment that lies within [`open`](Self::open).
     #[inline]
-    pub(super) fn add(&mut self, segment: &Segment) {
-        if self.open.overlap(segment.span) == segment.span {
-            self.bins[place(self.number(self.open.start))].add(segment);
-        } else {
-            self.spread(segment);
-        }
+    pub(super) fn add_to_open(&mut self, segment: &Segment) {
+        self.bins[usize::from(self.open_place)].add(segment);
     }
 
-    #[cold]
-    fn spread(&mut self, segment: &Segment) {
+    pub(super) fn add(&mut self, segment: &Segment) {
         self.widen_to(self.span.hull(segment.span));
         for number in self.numbers(segment.span) {
-            self.open = self.span_of(number);
+            (self.open, self.open_place) = (self.span_of(number), place(number) as u8);
             if let Some(part) = segment.within(self.open) {
-                self.bins[place(number)].add(&part);
+                self.add_to_open(&part);
             }
         }
         self.span = self.span.hull(segment.span).hull(self.open);

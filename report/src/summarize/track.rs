@@ -1,7 +1,7 @@
 //! All that is kept of one series.
 
-use gpulse_core::stats::{Counter, Gauge, Joiner, Quantiles, Segment, Span, Step, TimeMean};
-use gpulse_core::{Absence, Kind, Metric, Reading, Time, Unit};
+use gpulse_core::stats::{Counter, Gauge, Quantiles, Segment, Span, Step, TimeMean};
+use gpulse_core::{Absence, Kind, Metric, Reading, Time, Unit, throttle};
 
 use super::timeline::Timeline;
 use super::{Frame, rounded};
@@ -45,10 +45,9 @@ impl During {
         self.idle = self.idle.saturating_add(idle_ends * segment.span.duration_us());
     }
 
-    fn add_flags(&mut self, segment: &Segment, within: Span) {
-        let span = segment.span.overlap(within);
+    fn add_flags(&mut self, span: Span, ends: [i64; 2]) {
         self.mean.add(&Segment { span, first: 0, last: 0 });
-        for reasons in [segment.first, segment.last] {
+        for reasons in ends.into_iter().filter(|&reasons| reasons & !throttle::IDLE != 0) {
             let mut held_us = 0;
             for (_, total) in ThrottleCause::ALL.iter().zip(&mut self.throttled_by).filter(|(c, _)| c.is_in(reasons)) {
                 held_us = span.duration_us();
@@ -70,8 +69,8 @@ enum Detail {
         timeline: Option<Box<Timeline>>,
     },
     Counter(Counter),
-    /// Bits have no values in between, so their segments must not be cut along a line.
-    Flags(Joiner),
+    /// The latest value. Bits have no values in between, so those of a segment that was cut along its line are no use.
+    Flags(i64),
 }
 
 /// The accumulators of one series, over every input that holds a part of it.
@@ -89,6 +88,9 @@ pub(super) struct Track {
     pub(super) span: Span,
     /// The times that earlier inputs have given, in order and apart.
     earlier: Vec<Span>,
+    /// Times at which a value needs none of the checks: they are within the job, the window and one bin of the chart,
+    /// as the latest sample was, and no earlier input has them.
+    steady: Span,
 }
 
 impl Track {
@@ -96,7 +98,7 @@ impl Track {
         let is_charted = matches!(metric, Metric::GPU_UTIL | Metric::MEM_USED | Metric::POWER | Metric::TEMPERATURE);
         let detail = match metric.info().map(|info| info.kind) {
             Some(Kind::Counter) => Detail::Counter(Counter::new()),
-            Some(Kind::Flags) => Detail::Flags(Joiner::new()),
+            Some(Kind::Flags) => Detail::Flags(0),
             _ => Detail::Level { quantiles: None, timeline: is_charted.then(|| Box::new(Timeline::new())) },
         };
         Self { detail, ..Self::of_process(metric) }
@@ -113,61 +115,102 @@ impl Track {
             detail: Detail::Plain,
             span: Span::EMPTY,
             earlier: Vec::new(),
+            steady: Span::EMPTY,
         }
     }
 
-    /// Whether an earlier input has already given this time of the series.
+    /// The short way to take a value, which serves nearly all of them. If it returns `false`, use [`push`](Self::push).
     #[inline]
-    pub(super) fn has_had(&self, time: Option<Time>) -> bool {
-        let holder = |time| self.earlier.get(self.earlier.partition_point(|span| span.end < time));
-        !self.earlier.is_empty() && time.is_some_and(|time| holder(time).is_some_and(|span| span.contains(time)))
+    pub(super) fn try_push(&mut self, time: Time, value: i64) -> bool {
+        if !self.steady.contains(time) {
+            return false;
+        }
+        match &mut self.detail {
+            Detail::Level { quantiles: Some(quantiles), .. } => quantiles.push(value),
+            Detail::Level { .. } if self.gauge.current() != Some(value) => return false,
+            Detail::Counter(counter) => _ = counter.push(Ok(value)),
+            Detail::Flags(latest) => *latest = value,
+            _ => {}
+        }
+        self.span.end = self.span.end.max(time);
+        match (self.gauge.advance(time, Ok(value)), &mut self.detail) {
+            (Step::Joined(segment), Detail::Flags(_)) => self.during.add_flags(segment.span, [segment.first, value]),
+            (Step::Joined(segment), detail) => {
+                if let Detail::Level { timeline: Some(timeline), .. } = detail {
+                    timeline.add_to_open(&segment);
+                }
+                self.during.add_level(&segment);
+            }
+            (Step::Gap(gap), _) => self.gap_us = self.gap_us.saturating_add(gap.duration_us()),
+            (Step::Nothing, _) => {}
+        }
+        true
     }
 
-    /// Takes a sample, and returns the step to it within the window.
-    #[inline]
-    pub(super) fn push(&mut self, time: Option<Time>, reading: Reading, frame: &Frame) -> Step {
-        let counted = time.is_none_or(|time| frame.window.contains(time));
+    /// Takes any sample, and returns the step to it within the window; `None` if an earlier input has had its time.
+    pub(super) fn push(&mut self, time: Option<Time>, reading: Reading, frame: &Frame) -> Option<Step> {
+        let next_had =
+            time.and_then(|time| self.earlier.get(self.earlier.partition_point(|span| span.end < time)).copied());
         match (time, reading) {
+            (Some(time), _) if next_had.is_some_and(|span| span.contains(time)) => return None,
             (Some(time), _) => self.span.include(time),
             (None, Ok(value)) => self.count_untimed(value),
             (None, Err(_)) => {}
         }
-        match (reading, &mut self.detail) {
-            (Err(Absence::Gone), _) if self.absence.is_some() => {}
-            (Err(absence), _) => self.absence = Some(absence),
-            (Ok(value), Detail::Level { quantiles: Some(quantiles), .. }) if counted => quantiles.push(value),
-            (Ok(value), Detail::Level { quantiles, .. }) if counted && self.gauge.current() != Some(value) => {
-                *quantiles = first_quantiles(&self.gauge, value);
-            }
-            (Ok(_), Detail::Counter(counter)) if counted => _ = counter.push(reading),
-            _ => {}
+        match reading {
+            Ok(value) if time.is_none_or(|time| frame.window.contains(time)) => self.count(value),
+            Err(Absence::Gone) if self.absence.is_some() => {}
+            Err(absence) => self.absence = Some(absence),
+            Ok(_) => {}
         }
         let step = self.gauge.push_within(time, reading, frame.window);
-        match (&step, &mut self.detail) {
-            (_, Detail::Flags(joiner)) => {
-                if let Some(Step::Joined(segment)) = time.map(|time| joiner.push(time, reading)) {
-                    self.during.add_flags(&segment, frame.job);
-                }
+        self.take_step(&step, reading, frame.job);
+
+        let from_now = time
+            .map_or(Span::EMPTY, |start| Span { start, end: next_had.map_or(Time::MAX, |span| span.start.plus(-1)) });
+        let steady = from_now.overlap(frame.job).overlap(self.timeline().map_or(Span::ALL, Timeline::open));
+        self.steady = if steady.start == from_now.start { steady } else { Span::EMPTY };
+        Some(step)
+    }
+
+    fn count(&mut self, value: i64) {
+        match &mut self.detail {
+            Detail::Level { quantiles: Some(quantiles), .. } => quantiles.push(value),
+            Detail::Level { quantiles, .. } => *quantiles = first_quantiles(&self.gauge, value),
+            Detail::Counter(counter) => _ = counter.push(Ok(value)),
+            Detail::Plain | Detail::Flags(_) => {}
+        }
+    }
+
+    fn take_step(&mut self, step: &Step, reading: Reading, job: Span) {
+        match (step, &mut self.detail) {
+            (Step::Joined(segment), Detail::Flags(latest)) => {
+                self.during.add_flags(segment.span.overlap(job), [*latest, reading.unwrap_or(*latest)]);
             }
             (Step::Joined(segment), detail) => {
                 if let Detail::Level { timeline: Some(timeline), .. } = detail {
                     timeline.add(segment);
                 }
-                if let Some(part) = segment.within(frame.job) {
-                    self.during.add_level(&part);
-                }
+                segment.within(job).iter().for_each(|part| self.during.add_level(part));
             }
             (Step::Gap(gap), _) => self.gap_us = self.gap_us.saturating_add(gap.duration_us()),
             (Step::Nothing, _) => {}
         }
-        step
+        if let (Ok(value), Detail::Flags(latest)) = (reading, &mut self.detail) {
+            *latest = value;
+        }
+    }
+
+    /// Sends the next sample the long way, as when the job's bounds have changed.
+    pub(super) fn unsettle(&mut self) {
+        self.steady = Span::EMPTY;
     }
 
     /// With no times every sample weighs the same, which is enough for shares of the time.
     fn count_untimed(&mut self, value: i64) {
         let unit = Segment { span: Span { start: Time::ZERO, end: Time::from_us(1) }, first: value, last: value };
         match self.detail {
-            Detail::Flags(_) => self.during.add_flags(&unit, Span::ALL),
+            Detail::Flags(_) => self.during.add_flags(unit.span, [value; 2]),
             _ => self.during.add_level(&unit),
         }
     }
@@ -178,6 +221,7 @@ impl Track {
     }
 
     pub(super) fn end_input(&mut self) {
+        self.unsettle();
         self.during_before = self.during;
         let mut span = std::mem::take(&mut self.span);
         if !span.is_empty() {
@@ -224,7 +268,6 @@ impl Track {
 }
 
 /// The percentiles of a series that has had one value only, and now has `value`; `None` if that is the same one.
-#[cold]
 fn first_quantiles(gauge: &Gauge, value: i64) -> Option<Box<Quantiles<256>>> {
     let constant = gauge.current().or(gauge.max()).filter(|&constant| constant != value)?;
     let mut quantiles = Box::new(Quantiles::new());

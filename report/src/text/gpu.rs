@@ -13,6 +13,19 @@ const NOT_AMONG_MEANS: [&str; 8] =
     ["gpu_util", "power", "power_limit", "temperature", "pstate", "mem_clock", "mem_used", "mem_free"];
 const MAX_MEANS: usize = 5;
 
+/// People take `mem_util` for how full the memory is, so it is called busy time.
+const WORDS: [(&str, &str); 9] = [
+    ("mem_util", "memory busy"),
+    ("mem_used", "memory used"),
+    ("mem_free", "memory free"),
+    ("mem_temperature", "memory at"),
+    ("sm_clock", "SM clock"),
+    ("mem_clock", "memory clock"),
+    ("graphics_clock", "graphics clock"),
+    ("enc_util", "encoder"),
+    ("dec_util", "decoder"),
+];
+
 const INSIDE: [(&str, &str); 8] = [
     ("sm_activity", "SMs"),
     ("sm_occupancy", "occupancy"),
@@ -131,8 +144,8 @@ fn other_means(gpu: &GpuSummary) -> String {
     let more = (changed.len() + constant.len()).checked_sub(MAX_MEANS).filter(|&more| more > 0);
     let shown = changed.iter().chain(&constant).take(MAX_MEANS);
     let shown = shown.map(|(name, stats)| {
-        // People take `mem_util` for how full the memory is.
-        let name = if *name == "mem_util" { "memory busy".to_owned() } else { shorten(name, 32) };
+        let words = WORDS.iter().find(|(known, _)| known == name);
+        let name = shorten(words.map_or(name, |(_, words)| words), 32);
         Some(format!("{name} {}", mean(stats)?))
     });
     listed(shown.chain([more.map(|more| format!("{more} more in --json"))]))

@@ -91,7 +91,7 @@ fn source(summary: &Summary) -> String {
     };
     let drivers = few(&distinct(summary, |input| input.driver.as_deref())).map(|drivers| format!("driver {drivers}"));
     let id = summary.job.as_ref().and_then(|job| job.id.as_ref()).map(|id| format!("job {id}"));
-    listed([few(&sources), drivers, hosts, id])
+    if summary.gpus.is_empty() { String::new() } else { listed([few(&sources), drivers, hosts, id]) }
 }
 
 fn job_rows(page: &mut Page, summary: &Summary, job: &JobSummary) {
@@ -118,9 +118,10 @@ fn job_rows(page: &mut Page, summary: &Summary, job: &JobSummary) {
     }
     let summed = |peak: Option<f64>, mean: Option<f64>, spell: fn(f64) -> String| match job.cannot_attribute {
         Some(_) => CANNOT_ATTRIBUTE.to_owned(),
-        None => {
-            listed([peak.map(|peak| format!("peak {}", spell(peak))), mean.map(|mean| format!("mean {}", spell(mean)))])
-        }
+        None => listed([
+            peak.map(|peak| format!("peak {}", spell(peak))),
+            mean.map(|mean| format!("mean {} over the run", spell(mean))),
+        ]),
     };
     page.row("GPU memory", &summed(job.peak_mem_used.map(|peak| peak as f64), job.mean_mem_used, bytes));
     if summary.hides_sm_use() {

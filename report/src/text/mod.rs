@@ -25,6 +25,12 @@ impl fmt::Display for Summary {
         header::write(&mut page, self);
         gpus(&mut page, self);
         processes::write(&mut page, self);
+        for (number, line) in self.phases.to_string().lines().enumerate() {
+            if number == 0 {
+                page.section();
+            }
+            page.line(line);
+        }
         findings::write(&mut page, self);
         if self.energy_j.is_some() {
             page.section();

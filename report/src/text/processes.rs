@@ -25,9 +25,10 @@ pub(super) fn write(page: &mut Page, summary: &Summary) {
         .sort_by_cached_key(|process| (size(process.metrics.max("mem_used")), size(process.metrics.mean("sm_util"))));
     let (mut table, limit) = match summary.snapshot {
         true => (Table::new(&["<Node", ">GPU", ">PID", ">Memory", ">SM use", "<Whose", "<Process"]), MAX_SNAPSHOT_ROWS),
-        false => {
-            (Table::new(&["<Node", ">GPU", ">PID", ">Peak memory", ">Mean SM use", "<Whose", "<Process"]), MAX_ROWS)
-        }
+        false => (
+            Table::new(&["<Node", ">GPU", ">PID", ">Peak memory", ">SM use while alive", "<Whose", "<Process"]),
+            MAX_ROWS,
+        ),
     };
     // A line to say that one row is left out would take as much room as that row.
     let shown = if processes.len() > limit + 1 { limit } else { processes.len() };
@@ -40,7 +41,7 @@ pub(super) fn write(page: &mut Page, summary: &Summary) {
             process.metrics.max("mem_used").map(bytes),
             process.metrics.mean("sm_util").map(percent),
             is_mixed.then(|| process.role.to_owned()),
-            Some(shorten(&process.command, if has_many_hosts || is_mixed { 24 } else { 36 }))
+            Some(shorten(&process.command, if has_many_hosts || is_mixed { 20 } else { 32 }))
                 .filter(|name| !name.is_empty()),
         ]);
     }

@@ -50,9 +50,13 @@ pub(crate) fn byte_rate(bytes_per_second: f64) -> String {
     scaled(bytes_per_second / 1e6, 1000.0, &["MB/s", "GB/s", "TB/s"])
 }
 
-/// Whole percents, except that a little is never shown as none.
+/// Whole percents, except that a little is never shown as none, nor nearly all as all.
 pub(crate) fn percent(percent: f64) -> String {
-    if percent > 0.0 && percent <= 0.5 { "<1%".to_owned() } else { format!("{percent:.0}%") }
+    match percent {
+        1e-6..=0.5 => "<1%".to_owned(),
+        99.5..99.999 => ">99%".to_owned(),
+        _ => format!("{percent:.0}%"),
+    }
 }
 
 pub(crate) fn celsius(degrees: f64) -> String {

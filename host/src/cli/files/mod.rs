@@ -6,11 +6,12 @@ mod progress;
 mod source;
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::bail;
+use anyhow::{Context, bail};
 use gpulse_report::input::{DateOrder, InputInfo, ReadOptions, TimeZone};
+use gpulse_report::phases::PhaseList;
 use gpulse_report::{Summarizer, Summary, SummaryOptions, printable};
 
 use self::instant::Instant;
@@ -77,6 +78,7 @@ impl ReadArgs {
         files.read_options.date_order = self.dates;
         files.read_options.row_period_us = self.row_period.map(micros);
         (files.read_options.zone, files.options.zone) = (zone.clone(), zone);
+        files.options.phases = self.phases.as_deref().map(read_phases).transpose()?.unwrap_or_default();
         if files.sources.len() > 1 || self.from.is_some() || self.to.is_some() {
             files.put_in_order()?;
         }
@@ -87,6 +89,11 @@ impl ReadArgs {
         }
         Ok(files)
     }
+}
+
+fn read_phases(path: &Path) -> anyhow::Result<PhaseList> {
+    let mut source = Source::open(path)?;
+    PhaseList::read(source.bytes()?).with_context(|| format!("cannot use the phases in {}", printable(source.name())))
 }
 
 impl Files {
