@@ -16,19 +16,28 @@ impl Measure {
     pub(super) const MEBIBYTES_A_SECOND: Self = Self { unit: Unit::BytesPerSecond, steps: 1 << 20 };
 
     /// The unit itself, with no prefix.
+    #[inline]
     pub const fn of(unit: Unit) -> Self {
         Self { unit, steps: unit.scale() as u32 }
     }
 
     /// The measure with this symbol. As in `nvidia-smi`, `MB` is 2<sup>20</sup> bytes.
-    #[inline]
     pub fn parse(symbol: &str) -> Option<Self> {
-        Some(match symbol.as_bytes() {
-            b"%" => Self::of(Unit::Percent),
-            b"W" => Self::of(Unit::Watts),
-            b"MiB" => Self::MEBIBYTES,
-            b"MHz" => Self::of(Unit::Megahertz),
-            _ => return Self::parse_rare(symbol),
+        match Self::usual(symbol.as_bytes()) {
+            Some((measure, [])) => Some(measure),
+            _ => Self::parse_rare(symbol),
+        }
+    }
+
+    /// One of the symbols that `--query-gpu` prints, and what follows it.
+    #[inline]
+    pub(super) fn usual(text: &[u8]) -> Option<(Self, &[u8])> {
+        Some(match text {
+            [b'%', rest @ ..] => (Self::of(Unit::Percent), rest),
+            [b'W', rest @ ..] => (Self::of(Unit::Watts), rest),
+            [b'M', b'i', b'B', rest @ ..] => (Self::MEBIBYTES, rest),
+            [b'M', b'H', b'z', rest @ ..] => (Self::of(Unit::Megahertz), rest),
+            _ => return None,
         })
     }
 
@@ -59,6 +68,7 @@ impl Measure {
     }
 
     /// What it is a multiple of.
+    #[inline]
     pub const fn unit(self) -> Unit {
         self.unit
     }
@@ -101,9 +111,9 @@ impl Cell {
     /// Reads a cell that has been trimmed.
     #[inline]
     pub fn parse(text: &str, notation: Notation) -> Self {
-        match Number::plain(text) {
+        match Number::plain(text.as_bytes()) {
             Some((number, _)) if notation == Notation::AnyGroups && number.precision() == -3 => None,
-            Some((number, rest)) => with_unit(number, rest),
+            Some((number, rest)) => text.get(text.len() - rest.len()..).and_then(|rest| with_unit(number, rest)),
             None => common_word(text),
         }
         .unwrap_or_else(|| Self::parse_rare(text, notation))
@@ -144,7 +154,7 @@ fn absence(text: &str) -> Option<Absence> {
         (&["Insufficient Permissions", "No Permission"], Absence::NoPermission),
         (&["GPU is lost", "GPU requires reset"], Absence::Lost),
         (&["Timeout"], Absence::TimedOut),
-        (&["ERR!", "Unknown Error", "Unknown"], Absence::Failed),
+        (&["ERR!", "Unknown Error", "Unknown", "#VALUE!", "#DIV/0!", "#REF!", "#NAME?", "#NUM!"], Absence::Failed),
     ];
     let bracketed = text.strip_prefix('[').and_then(|text| text.strip_suffix(']'));
     let words = bracketed.unwrap_or(text);

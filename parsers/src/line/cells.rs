@@ -1,5 +1,7 @@
 //! Splitting a row into cells. `nvidia-smi` never quotes and spreadsheets do, so a quote counts only around a whole cell.
 
+use super::{Measure, Number, Timestamp, timestamp};
+
 /// What stands between the cells of a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -60,6 +62,36 @@ pub struct Cells<'a> {
 }
 
 impl<'a> Cells<'a> {
+    /// The next cell if it is a number just as `nvidia-smi` prints one in CSV. Otherwise nothing is taken.
+    ///
+    /// It is a short cut for [`Cell::parse`](super::Cell::parse) of the next cell, which reads each byte once.
+    #[inline]
+    pub fn next_number(&mut self) -> Option<(Number, Option<Measure>)> {
+        self.next_if(|text| match Number::plain(text)? {
+            (number, [b' ', symbol @ ..]) => Measure::usual(symbol).map(|(unit, rest)| ((number, Some(unit)), rest)),
+            (number, rest) => Some(((number, None), rest)),
+        })
+    }
+
+    /// The same short cut for [`Timestamp::parse`].
+    #[inline]
+    pub fn next_timestamp(&mut self) -> Option<Timestamp> {
+        self.next_if(|text| text.split_first_chunk().and_then(|(stamp, rest)| Some((timestamp::native(stamp)?, rest))))
+    }
+
+    /// Takes the next cell of a row with commas, if `parse` matches all of it.
+    #[inline(always)]
+    fn next_if<T>(&mut self, parse: impl FnOnce(&[u8]) -> Option<(T, &[u8])>) -> Option<T> {
+        let text = self.rest.filter(|_| self.separator == Separator::Comma)?;
+        let (parsed, rest) = parse(text.as_bytes().strip_prefix(b" ").unwrap_or(text.as_bytes()))?;
+        self.rest = match rest {
+            [b',', rest @ ..] => Some(text.get(text.len() - rest.len()..)?),
+            [] => None,
+            _ => return None,
+        };
+        Some(parsed)
+    }
+
     /// All but the last `following` cells as one, for a name that may hold the separator.
     pub fn next_leaving(&mut self, following: usize) -> Option<&'a str> {
         let rest = self.rest?;

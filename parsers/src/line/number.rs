@@ -51,25 +51,29 @@ impl Number {
         scaled.try_into().ok()
     }
 
-    /// The power of ten of the last digit that was printed: -2 for `81.98`, 10 for `1.79819E+15`.
+    /// Whether it is all that a spreadsheet has left of a long number, as in `1.79819E+15`.
+    pub fn is_rounded(self) -> bool {
+        self.exponent > 0 && self.digits.unsigned_abs() < 10_000_000
+    }
+
+    /// The power of ten of the last digit that was printed: -2 for `81.98`.
     pub(super) fn precision(self) -> i32 {
         self.exponent
     }
 
     /// Digits and at most one point, which is all that `nvidia-smi` prints. Gives what follows them too.
     #[inline]
-    pub(super) fn plain(text: &str) -> Option<(Self, &str)> {
-        let (mut digits, mut point, mut length) = (0_i64, None, 0);
-        for &byte in text.as_bytes().iter().take(MOST_DIGITS) {
-            match byte {
-                b'0'..=b'9' => digits = digits * 10 + i64::from(byte - b'0'),
-                b'.' if point.is_none() && length > 0 => point = Some(length + 1),
-                _ => break,
+    pub(super) fn plain(text: &[u8]) -> Option<(Self, &[u8])> {
+        let (digits, rest) = append_digits(0, text);
+        let (digits, rest, places) = match rest {
+            _ if rest.len() == text.len() => return None,
+            [b'.', fraction @ ..] => {
+                let (digits, rest) = append_digits(digits, fraction);
+                (digits, rest, fraction.len() - rest.len())
             }
-            length += 1;
-        }
-        let exponent = point.map_or(0, |point| point as i32 - length as i32);
-        (length > 0).then_some((Self { digits, exponent }, text.get(length..)?))
+            _ => (digits, rest, 0),
+        };
+        (text.len() - rest.len() <= MOST_DIGITS).then_some((Self { digits, exponent: -(places as i32) }, rest))
     }
 
     /// Any spelling: with a sign, a decimal comma, grouped thousands or an exponent. Gives what follows it too.
@@ -103,6 +107,16 @@ impl Number {
         }
         Some(number)
     }
+}
+
+/// The result has wrapped if there are more than [`MOST_DIGITS`] in all.
+#[inline]
+fn append_digits(mut number: i64, mut text: &[u8]) -> (i64, &[u8]) {
+    while let [digit @ b'0'..=b'9', rest @ ..] = text {
+        number = number.wrapping_mul(10).wrapping_add((digit - b'0').into());
+        text = rest;
+    }
+    (number, text)
 }
 
 fn power_of_ten(text: &str) -> Parsed<'_, Option<i8>> {

@@ -61,7 +61,7 @@ impl Timestamp {
     /// Reads a cell that holds a timestamp and nothing else.
     #[inline]
     pub fn parse(text: &str) -> Option<Self> {
-        native(text).or_else(|| Self::parse_rare(text))
+        text.as_bytes().try_into().ok().and_then(native).or_else(|| Self::parse_rare(text))
     }
 
     fn parse_rare(text: &str) -> Option<Self> {
@@ -124,11 +124,11 @@ impl Timestamp {
 
 /// `2026/12/25 09:45:27.130`, which nearly every row of a large log has.
 #[inline]
-fn native(text: &str) -> Option<Timestamp> {
+pub(super) fn native(text: &[u8; 23]) -> Option<Timestamp> {
     const SHAPE: &[u8; 23] = b"0000/00/00 00:00:00.000";
-    let text: &[u8; 23] = text.as_bytes().try_into().ok()?;
-    let fits = |(byte, shape): (&u8, &u8)| if *shape == b'0' { byte.is_ascii_digit() } else { byte == shape };
-    if !text.iter().zip(SHAPE).fold(true, |all, pair| all & fits(pair)) {
+    const LEEWAY: &[u8; 23] = &[9, 9, 9, 9, 0, 9, 9, 0, 9, 9, 0, 9, 9, 0, 9, 9, 0, 9, 9, 0, 9, 9, 9];
+    // No early exit, so that it vectorises.
+    if (0..23).fold(0, |excess, at| excess | text[at].wrapping_sub(SHAPE[at]).saturating_sub(LEEWAY[at])) != 0 {
         return None;
     }
     let at = |start: usize, length| text[start..][..length].iter().fold(0, |n, digit| n * 10 + u32::from(digit & 0xf));
@@ -141,8 +141,7 @@ fn from_number(number: Number) -> Option<Timestamp> {
     const SPREADSHEET_1970: i64 = 25_569;
     let unix = |divisor: i64| Some(Timestamp::Unix(number.times(SECOND / divisor)?));
     match number.times(1)? {
-        // A spreadsheet has rounded it to six digits.
-        _ if number.precision() > 3 => None,
+        _ if number.is_rounded() => None,
         37_000..72_000 if number.precision() < -3 => {
             let ms = number.times(DAY / MILLISECOND)? - SPREADSHEET_1970 * (DAY / MILLISECOND);
             let time = TimeOfDay { us: ms * MILLISECOND % DAY, offset_s: None, has_seconds: true };

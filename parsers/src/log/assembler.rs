@@ -11,7 +11,7 @@ use gpulse_core::{
 
 use super::devices::{Device, Devices};
 use super::layout::{Local, local_place};
-use super::row::Row;
+use super::row::{Row, Value};
 use super::survey::Habits;
 use super::timeline::Timeline;
 use super::{Format, Limit, LogError, Warning};
@@ -75,40 +75,29 @@ impl Assembler {
         if let Some(pid) = row.pid {
             self.declare_process(pid, &row.command, sink).map_err(|limit| limit.passed_at(row.line))?;
         }
-        self.give_samples(row, gpu, time, &habits, locals, sink);
+        let is_usual = row.pid.is_none() && !habits.has_filtered_power;
+        for value in &row.values {
+            let series = Series::new(gpu, value.metric, value.meaning);
+            if is_usual && !value.is_of_process && !value.metric.is_local() {
+                sink.sample(Sample::new(time, series, value.reading));
+            } else if let Some(series) = refine(series, value, row, &habits)
+                && self.declare_column(value, locals, sink)
+            {
+                sink.sample(Sample::new(time, series, value.reading));
+            }
+        }
         Ok(())
     }
 
-    #[inline]
-    fn give_samples<S: Sink + ?Sized>(
-        &mut self,
-        row: &Row,
-        gpu: u16,
-        time: Option<Time>,
-        habits: &Habits,
-        locals: &[Local],
-        sink: &mut S,
-    ) {
-        for value in &row.values {
-            let mut series = Series::new(gpu, value.metric, value.meaning);
-            if value.is_of_process {
-                let Some(pid) = row.pid else { continue };
-                series = series.of_process(pid);
-            }
-            if habits.has_filtered_power && value.metric == Metric::POWER {
-                series.meaning = Meaning::Filtered;
-            }
-            if let Some(place) =
-                local_place(value.metric).filter(|&place| self.declared_locals.get(place) != Some(&true))
-            {
-                // Until a column has had a number, it may be one of text.
-                let (Ok(_), Some(local)) = (value.reading, locals.get(place)) else { continue };
-                self.declared_locals.resize(locals.len(), false);
-                self.declared_locals[place] = true;
-                sink.record(Record::Column(Column::new(value.metric, &local.name, local.unit)));
-            }
-            sink.sample(Sample::new(time, series, value.reading));
+    /// Whether a value's metric is known to the sink. Until a column has had a number, it may be one of text.
+    fn declare_column<S: Sink + ?Sized>(&mut self, value: &Value, locals: &[Local], sink: &mut S) -> bool {
+        let Some(place) = local_place(value.metric) else { return true };
+        self.declared_locals.resize(locals.len(), false);
+        if !self.declared_locals[place] && value.reading.is_ok() {
+            self.declared_locals[place] = true;
+            sink.record(Record::Column(Column::new(value.metric, &locals[place].name, locals[place].unit)));
         }
+        self.declared_locals[place]
     }
 
     #[cold]
@@ -144,6 +133,14 @@ impl Assembler {
         }
         if self.origin.is_none() { Some(Warning::NoRows) } else { self.devices.warning }
     }
+}
+
+/// `None` for a process's value in a row that has no process, as that of an idle GPU.
+fn refine(mut series: Series, value: &Value, row: &Row, habits: &Habits) -> Option<Series> {
+    if habits.has_filtered_power && value.metric == Metric::POWER {
+        series.meaning = Meaning::Filtered;
+    }
+    if value.is_of_process { row.pid.map(|pid| series.of_process(pid)) } else { Some(series) }
 }
 
 #[cold]

@@ -4,15 +4,16 @@ use alloc::string::String;
 
 const ESCAPE: char = '\x1b';
 
-/// A line as UTF-8, with no colour codes, byte-order marks, odd spaces, or control characters but the tab.
-#[inline]
-pub(super) fn clean<'a>(raw: &'a [u8], buffer: &'a mut String) -> &'a str {
+/// Any number of lines as text, if none of them needs cleaning.
+pub(super) fn plain(bytes: &[u8]) -> Option<&str> {
     // No early exit, so that it vectorises.
-    let is_plain = raw.iter().fold(true, |all, byte| all & (matches!(byte, b' '..=b'~') | (*byte == b'\t')));
-    match is_plain.then(|| str::from_utf8(raw)) {
-        Some(Ok(text)) => text,
-        _ => rewrite(raw, buffer),
-    }
+    let is_plain = bytes.iter().fold(true, |all, byte| all & matches!(byte, b' '..=b'~' | b'\t' | b'\n' | b'\r'));
+    is_plain.then(|| str::from_utf8(bytes).ok())?
+}
+
+/// A line as UTF-8, with no colour codes, byte-order marks, odd spaces, or control characters but the tab.
+pub(super) fn clean<'a>(raw: &'a [u8], buffer: &'a mut String) -> &'a str {
+    plain(raw).unwrap_or_else(|| rewrite(raw, buffer))
 }
 
 #[cold]
@@ -27,6 +28,7 @@ fn rewrite<'a>(raw: &[u8], buffer: &'a mut String) -> &'a str {
         match character {
             ESCAPE => skip_escape_sequence(&mut characters),
             '\t' => buffer.push('\t'),
+            '０'..='９' => buffer.extend(char::from_digit(u32::from(character) - u32::from('０'), 10)),
             _ if character.is_control() || is_invisible(character) => {}
             _ if character.is_whitespace() => buffer.push(' '),
             _ => buffer.push(character),

@@ -6,9 +6,9 @@ use alloc::vec::Vec;
 use gpulse_core::{Absence, Meaning, Metric, MetricSet, Reading, Unit};
 
 use super::header::Header;
-use super::row::{Row, Value, is_identity, push_name};
+use super::row::{Row, Value, is_identity, push_cell, push_name};
 use super::{Flaw, Format, Limit};
-use crate::line::{Cell, Dialect, Field, Heading, Measure, Notation, Separator, Timestamp};
+use crate::line::{Cell, Cells, Dialect, Field, Heading, Measure, Notation, Number, Separator, Timestamp};
 
 /// A column that the metric table has no row for. Its metric is [`Metric::local`] of its place among them.
 #[derive(Debug)]
@@ -117,31 +117,52 @@ impl Layout {
     /// Fills in `row`, which has been reset, from a line that has a cell for every column from `first` on.
     #[inline]
     pub(super) fn read(&mut self, line: &str, separator: Separator, first: usize, row: &mut Row) -> Result<(), Flaw> {
-        let miscount = || Flaw::CellCount { found: separator.cells(line).count(), expected: self.named };
         let mut cells = separator.cells(line);
         let mut throttle = Err(Absence::NotAvailable);
         for (place, column) in self.columns.iter().enumerate().skip(first) {
-            let is_command = matches!(column, Column::Field(Field::Command)) && self.format != Format::Csv;
-            let cell = if is_command { cells.next_leaving(self.columns.len() - place - 1) } else { cells.next() };
-            let read = match (cell, column) {
-                (Some(cell), Column::Readings(readings)) => self.read_value(cell, readings, separator, row),
-                (Some(cell), &Column::Field(Field::ThrottleReason(bit))) => read_throttle(cell, bit, &mut throttle),
-                (Some(cell), &Column::Field(field)) => self.read_field(cell, field, line, row),
-                // pmon prints no name for a process that it may not look at.
-                (None, _) if place >= self.named || is_command && self.format == Format::Pmon => Ok(()),
-                (None, _) => return Err(miscount()),
+            let read = match column {
+                Column::Readings(readings) => match cells.next_number() {
+                    Some((number, measure)) => Some(readings.read_number(number, measure, row)),
+                    None => cells.next().map(|cell| self.read_value(cell, readings, separator, row)),
+                },
+                Column::Field(Field::Command) if self.format != Format::Csv => {
+                    // pmon prints no name for a process that it may not look at.
+                    let blank = (self.format == Format::Pmon).then_some("");
+                    let cell = cells.next_leaving(self.columns.len() - place - 1).or(blank);
+                    cell.map(|cell| self.read_field(cell, Field::Command, line, row))
+                }
+                Column::Field(Field::Time) => match cells.next_timestamp() {
+                    Some(stamp) => Some(self.read_time(Some(stamp), row)),
+                    None => cells.next().map(|cell| self.read_time(Timestamp::parse(cell), row)),
+                },
+                Column::Field(Field::Index) => read_index(&mut cells, row),
+                &Column::Field(Field::ThrottleReason(bit)) => {
+                    cells.next().map(|cell| read_throttle(cell, bit, &mut throttle))
+                }
+                &Column::Field(field) => cells.next().map(|cell| self.read_field(cell, field, line, row)),
             };
-            read.map_err(|expected| match miscount() {
-                flaw @ Flaw::CellCount { found, expected } if found != expected && !self.has_command() => flaw,
-                _ => Flaw::BadCell { cell: place + 1, expected },
-            })?;
+            match read {
+                Some(Ok(())) => {}
+                None if place >= self.named => {}
+                failure => return Err(self.flaw(line, separator, failure.and_then(Result::err).zip(Some(place)))),
+            }
         }
         if cells.any(|cell| !cell.is_empty()) {
-            return Err(miscount());
+            return Err(self.flaw(line, separator, None));
         }
         self.complete(row, throttle);
         (self.separator, row.has_semicolons) = (separator, separator == Separator::Semicolon);
         Ok(())
+    }
+
+    /// A wrong count of cells is the likelier cause of a cell that does not suit its column.
+    #[cold]
+    fn flaw(&self, line: &str, separator: Separator, bad_cell: Option<(&'static str, usize)>) -> Flaw {
+        let found = separator.cells(line).count();
+        match bad_cell.filter(|_| found == self.named || self.has_command()) {
+            Some((expected, place)) => Flaw::BadCell { cell: place + 1, expected },
+            None => Flaw::CellCount { found, expected: self.named },
+        }
     }
 
     fn has_command(&self) -> bool {
@@ -162,7 +183,6 @@ impl Layout {
     }
 
     /// On failure, says what the cell should have been.
-    #[inline]
     fn read_value(&self, cell: &str, of: &Readings, separator: Separator, row: &mut Row) -> Result<(), &'static str> {
         let unit = of.measure.unit();
         let notation = match separator {
@@ -172,10 +192,7 @@ impl Layout {
             _ => Notation::Decimal,
         };
         let reading = match Cell::parse(cell, notation) {
-            Cell::Number(number, Some(own)) if own.unit() == unit => own.steps(number).ok_or(Absence::Failed),
-            Cell::Number(number, own) if own.is_none() || unit == Unit::Number => {
-                of.measure.steps(number).ok_or(Absence::Failed)
-            }
+            Cell::Number(number, measure) => return of.read_number(number, measure, row),
             Cell::Absent(absence) => Err(absence),
             Cell::Empty if self.format == Format::Csv => return Ok(()),
             Cell::Empty => Err(Absence::NotAvailable),
@@ -183,57 +200,74 @@ impl Layout {
             Cell::State(level) if of.metric == Metric::PSTATE => Ok(level.into()),
             // Nothing says that a column with no metric is numeric, except that all of a monitor's are.
             _ if of.metric.is_local() && !matches!(self.format, Format::Pmon | Format::Dmon) => return Ok(()),
-            Cell::Number(..) => return Err("in the unit of its column"),
             _ => return Err("a number"),
         };
-        row.values.push(Value { metric: of.metric, meaning: of.meaning, is_of_process: of.is_of_process, reading });
+        of.push(reading, row);
         Ok(())
     }
 
     #[inline]
     fn read_field(&self, cell: &str, field: Field, line: &str, row: &mut Row) -> Result<(), &'static str> {
         match field {
-            Field::Time => self.read_time(cell, row).ok_or("a timestamp")?,
             Field::Microseconds if cell.is_empty() => {}
             Field::Microseconds => row.stamp = Some(Timestamp::Unix(microseconds(cell)?)),
-            Field::Index => row.index = whole(cell).ok_or("the index of a GPU")?,
             Field::Parent => row.parent = whole(cell).ok_or("the index of a GPU")?,
             // No system has pids as large as Unix times, which a script may have put before the row.
             Field::Pid => row.pid = whole(cell).filter(|pid| *pid < Some(1_000_000_000)).ok_or("a pid")?,
             Field::Command => self.read_text(cell, line, &mut row.command),
             _ if !is_identity(cell) => {}
-            Field::Name if row.name.is_empty() => self.read_text(cell, line, &mut row.name),
-            Field::Uuid => push_name(&mut row.uuid, cell),
-            Field::BusId => push_name(&mut row.bus_id, cell),
-            Field::Serial => push_name(&mut row.serial, cell),
-            Field::Driver => push_name(&mut row.driver, cell),
+            Field::Name => self.read_text(cell, line, &mut row.name),
+            Field::Uuid => self.read_text(cell, line, &mut row.uuid),
+            Field::BusId => self.read_text(cell, line, &mut row.bus_id),
+            Field::Serial => self.read_text(cell, line, &mut row.serial),
+            Field::Driver => self.read_text(cell, line, &mut row.driver),
             _ => {}
         }
         Ok(())
     }
 
     #[inline]
-    fn read_time(&self, cell: &str, row: &mut Row) -> Option<()> {
-        let stamp = Timestamp::parse(cell)?;
-        let is_torn = self.has_days && !stamp.names_a_day() && self.time_columns() == 1;
-        row.stamp = Some(row.stamp.map_or(stamp, |earlier| earlier.join(stamp)));
-        (!is_torn).then_some(())
+    fn read_time(&self, stamp: Option<Timestamp>, row: &mut Row) -> Result<(), &'static str> {
+        let is_torn = |stamp: &Timestamp| !stamp.names_a_day() && self.has_days && self.time_columns() == 1;
+        let stamp = stamp.filter(|stamp| !is_torn(stamp)).ok_or("a timestamp")?;
+        match &mut row.stamp {
+            Some(earlier) => *earlier = earlier.join(stamp),
+            none => *none = Some(stamp),
+        }
+        Ok(())
     }
 
     fn time_columns(&self) -> usize {
         self.columns.iter().filter(|column| matches!(column, Column::Field(Field::Time))).count()
     }
 
-    /// Takes off what a CSV writer has added: doubled quotes, and our own guard against formulas.
+    /// gpulse's CSV puts an apostrophe before text that a spreadsheet would take for a formula.
     #[inline]
     fn read_text(&self, cell: &str, line: &str, to: &mut String) {
-        let cell = cell.strip_prefix('\'').filter(|_| self.format == Format::Csv).unwrap_or(cell);
-        if cell.bytes().fold(false, |any, byte| any | matches!(byte, b'"' | b'\t')) {
-            let was_quoted = line.contains(&alloc::format!("{cell}\""));
-            push_name(to, &cell.replace('\t', " ").replace(if was_quoted { "\"\"" } else { "\"" }, "\""));
-        } else {
-            push_name(to, cell);
-        }
+        push_cell(to, cell.strip_prefix('\'').filter(|_| self.format == Format::Csv).unwrap_or(cell), line);
+    }
+}
+
+impl Readings {
+    #[inline]
+    fn read_number(&self, number: Number, own: Option<Measure>, row: &mut Row) -> Result<(), &'static str> {
+        let measure = match own {
+            Some(own) if own.unit() == self.measure.unit() => own,
+            Some(_) if !self.metric.is_local() => return Err("in the unit of its column"),
+            _ => self.measure,
+        };
+        self.push(measure.steps(number).ok_or(Absence::Failed), row);
+        Ok(())
+    }
+
+    #[inline]
+    fn push(&self, reading: Reading, row: &mut Row) {
+        row.values.push(Value {
+            metric: self.metric,
+            meaning: self.meaning,
+            is_of_process: self.is_of_process,
+            reading,
+        });
     }
 }
 
@@ -271,7 +305,7 @@ fn distinct_fields(headings: &[Heading<'_>]) -> Vec<Field> {
 
 fn local_metric(name: &str, unit: Unit, is_of_process: bool, locals: &mut Vec<Local>) -> Result<Metric, Limit> {
     let mut own_name = String::new();
-    push_name(&mut own_name, &name.replace('\t', " "));
+    push_name(&mut own_name, name);
     let is_same = |local: &Local| local.name == own_name && local.key == (unit, is_of_process);
     let place = locals.iter().position(is_same).unwrap_or_else(|| {
         locals.push(Local { name: own_name.clone(), unit, key: (unit, is_of_process) });
@@ -289,12 +323,22 @@ pub(super) fn local_place(metric: Metric) -> Option<usize> {
 
 /// In gpulse's CSV, a row that has a pid may use the short names of a process's metrics.
 fn give_to_process(value: &mut Value) {
-    value.is_of_process = true;
     value.metric = match value.metric {
         Metric::MEM_USED => Metric::PROCESS_MEM_USED,
         Metric::MEM_UTIL => Metric::PROCESS_MEM_UTIL,
         metric => metric,
     };
+    value.is_of_process = value.metric.is_local() || MetricSet::PROCESS.contains(value.metric);
+}
+
+/// `None` if there are no more cells.
+#[inline]
+fn read_index(cells: &mut Cells<'_>, row: &mut Row) -> Option<Result<(), &'static str>> {
+    let index = match cells.next_number() {
+        Some((number, measure)) => integer(number).filter(|_| measure.is_none()).map(Some),
+        None => whole(cells.next()?),
+    };
+    Some(index.map(|index| row.index = index).ok_or("the index of a GPU"))
 }
 
 fn read_throttle(cell: &str, bit: i64, reasons: &mut Reading) -> Result<(), &'static str> {
@@ -310,21 +354,23 @@ fn read_throttle(cell: &str, bit: i64, reasons: &mut Reading) -> Result<(), &'st
 
 fn microseconds(cell: &str) -> Result<i64, &'static str> {
     match Cell::parse(cell, Notation::AnyGroups) {
-        Cell::Number(..) if cell.contains("E+") => Err("exact, since a spreadsheet has rounded it"),
+        Cell::Number(number, _) if number.is_rounded() => Err("exact, since a spreadsheet has rounded it"),
         Cell::Number(number, None) => number.times(1).ok_or("a time in microseconds"),
         _ => Err("a time in microseconds"),
     }
 }
 
 /// A whole number that fits, or `Some(None)` for a marker.
-#[inline]
 fn whole<T: TryFrom<i64>>(cell: &str) -> Option<Option<T>> {
     match Cell::parse(cell, Notation::AnyGroups) {
-        Cell::Number(number, None) => {
-            let thousandths = number.times(1000).filter(|thousandths| thousandths % 1000 == 0)?;
-            (thousandths / 1000).try_into().ok().map(Some)
-        }
+        Cell::Number(number, None) => integer(number).map(Some),
         Cell::Absent(_) | Cell::Empty => Some(None),
         _ => None,
     }
+}
+
+#[inline]
+fn integer<T: TryFrom<i64>>(number: Number) -> Option<T> {
+    let thousandths = number.times(1000).filter(|thousandths| thousandths % 1000 == 0)?;
+    (thousandths / 1000).try_into().ok()
 }

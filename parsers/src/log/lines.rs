@@ -3,7 +3,7 @@
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::clean::clean;
+use super::clean::{clean, plain};
 use super::{Limit, LogError};
 
 #[derive(Clone, Copy, Debug)]
@@ -31,18 +31,19 @@ impl Lines {
         bytes: &[u8],
         mut take: impl FnMut(Line<'_>) -> Result<(), LogError>,
     ) -> Result<(), LogError> {
-        let mut start = 0;
+        let (mut start, plain) = (0, plain(bytes));
         for end in memchr::memchr2_iter(b'\n', b'\r', bytes) {
-            let mut raw = &bytes[start..end];
+            let (mut raw, mut text) = (&bytes[start..end], plain.and_then(|plain| plain.get(start..end)));
             start = end + 1;
             if !self.partial.is_empty() || raw.len() > Limit::LineBytes.most() || raw.first() == Some(&0) {
                 self.hold(raw)?;
-                raw = &self.partial;
+                (raw, text) = (&self.partial, None);
             }
             // CR CR LF is what Python's csv module writes on Windows, and still one line end.
             if !(self.follows_cr && raw.is_empty()) {
                 self.finished += 1;
-                take(Line { text: clean(raw, &mut self.cleaned), number: self.finished, is_terminated: true })?;
+                let text = text.unwrap_or_else(|| clean(raw, &mut self.cleaned));
+                take(Line { text, number: self.finished, is_terminated: true })?;
             }
             self.follows_cr = bytes[end] == b'\r';
             self.partial.clear();

@@ -71,12 +71,23 @@ impl Row {
     }
 }
 
-/// Appends a name, cut to a length that no real one reaches.
-#[inline]
+/// No real name is this long.
+const LONGEST_NAME: usize = 4096;
+
+/// Appends a name, with spaces for its tabs and cut to a length that no real one reaches.
 pub(super) fn push_name(to: &mut String, name: &str) {
-    const LONGEST: usize = 4096;
-    let end = (0..=name.len().min(LONGEST)).rfind(|&end| name.is_char_boundary(end)).unwrap_or(0);
-    to.push_str(&name[..end]);
+    let fitting = name.char_indices().take_while(|&(place, _)| place < LONGEST_NAME);
+    to.extend(fitting.map(|(_, character)| if character == '\t' { ' ' } else { character }));
+}
+
+/// [`push_name`] for a cell of `line`, whose quotes are doubled if it stood in quotes.
+#[inline]
+pub(super) fn push_cell(to: &mut String, cell: &str, line: &str) {
+    match memchr::memchr2(b'"', b'\t', cell.as_bytes()) {
+        None if cell.len() <= LONGEST_NAME => to.push_str(cell),
+        _ if line.contains(&alloc::format!("{cell}\"")) => push_name(to, &cell.replace("\"\"", "\"")),
+        _ => push_name(to, cell),
+    }
 }
 
 /// Whether a cell names something, rather than being a marker, or the `GPU-` or the zeros that stand for no identity.

@@ -71,6 +71,9 @@ impl Scanner {
 
     #[inline]
     pub(super) fn scan(&mut self, line: Line<'_>) -> Result<Scanned, Limit> {
+        if self.row.line + 1 == line.number {
+            self.last_stamp = self.row.stamp;
+        }
         let scanned = if self.read_usual_row(line.text) { Scanned::Row } else { self.scan_any(line)? };
         if let (Scanned::Row, Some(layout)) = (scanned, self.row.layout) {
             if !line.is_terminated && self.is_cut(line.text, layout) {
@@ -97,8 +100,9 @@ impl Scanner {
         row.line = line;
         row.opens_sample = !row.is_fault && take(&mut self.opens_sample);
         row.has_inherited_stamp = row.stamp.is_none();
-        row.stamp = row.stamp.or(self.inherited);
-        self.last_stamp = row.stamp;
+        if row.has_inherited_stamp {
+            row.stamp = self.inherited;
+        }
     }
 
     /// The short cut for a line like the last one.
@@ -145,6 +149,12 @@ impl Scanner {
         }
         if let Some(scanned) = self.scan_date(line) {
             return Ok(scanned);
+        }
+        // A row's own timestamp is not a prefix, even if a decimal comma in it would do for a separator.
+        if let Some(current) = self.current.filter(|&current| self.layouts[current].opens_with_time())
+            && self.read_row(line.text, current, header::separator_of(line.text), 0).is_ok()
+        {
+            return Ok(Scanned::Row);
         }
         let mut prefixed_flaw = None;
         for (stamp, rest) in Timestamp::split_off(line.text) {

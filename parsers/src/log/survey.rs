@@ -186,8 +186,9 @@ fn turns_by_pauses(rows: &[&Row], order: DateOrder) -> Option<Turns> {
         let sizes: Vec<usize> = steps.split(|&step| step > pause_us).map(|within| within.len() + 1).collect();
         let between_us = median(steps.iter().copied().filter(|&step| step > pause_us))?;
         let within_us = median(steps.iter().copied().filter(|&step| step <= pause_us))?;
+        let stands_out = between_us / 2 >= pause_us && between_us / 4 >= within_us.max(MILLISECOND);
         // A slow driver takes long over each GPU, but then it takes more than one pause to rule out a restart.
-        let is_clear = between_us / 2 >= pause_us && (within_us <= 10 * MILLISECOND || sizes.len() > 3);
+        let is_clear = stands_out && (within_us <= 10 * MILLISECOND || sizes.len() > 3);
         let gpus = usual_size(&sizes).filter(|_| is_clear)?;
         Some((sizes.iter().filter(|&&size| size == gpus).count() * gpus, Turns { gpus, pause_us }))
     };
