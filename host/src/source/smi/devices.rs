@@ -94,6 +94,11 @@ impl Board {
         }
     }
 
+    /// Drops what has not been delivered, which would be older than the news that the GPU is lost.
+    pub(super) fn discard(&mut self, slot: usize) {
+        self.gpus[slot].metrics.iter_mut().flatten().for_each(|latest| latest.undelivered = 0);
+    }
+
     fn entry(&mut self, slot: usize, metric: Metric) -> Option<&mut Latest> {
         self.gpus.get_mut(slot)?.metrics.get_mut(usize::from(metric.id()))?.as_mut()
     }

@@ -108,6 +108,7 @@ impl Smi {
         let trouble = self.trouble(&board, slot);
         // A GPU that has hung is not lost as well just because the next child starts by failing.
         if trouble == Some(Absence::Lost) && !self.is_hung[slot] {
+            board.discard(slot);
             return Err(Lost);
         }
         if std::mem::replace(&mut self.is_hung[slot], trouble.is_some()) != trouble.is_some() {
