@@ -1,0 +1,5 @@
+# shellcheck shell=bash
+# A few seconds for each fuzz target, so that they keep building and their seeds keep passing.
+
+cargo fmt --manifest-path fuzz/Cargo.toml --check
+fuzz/run 3
