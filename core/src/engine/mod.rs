@@ -68,12 +68,20 @@ pub struct Engine<'a, O> {
     next_flush: Time,
     next_declaration: Time,
     missed_ticks: u64,
-    is_finished: bool,
+    stage: Stage,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Stage {
+    /// Nothing has been written. If `new` wrote, the engine would be built and then moved, and take twice the stack.
+    Fresh,
+    Running,
+    Finished,
 }
 
 impl<'a, O: FrameSink> Engine<'a, O> {
     /// Starts the recording. Whatever is in `memory` is cleared.
-    #[inline]
+    #[inline(never)] // So that its temporaries leave the stack when it returns.
     pub fn new(setup: Setup<'a>, memory: Memory<'a>, mut output: O) -> Result<Self, EngineError> {
         let Memory { devices, accumulators, watches, history, frame } = memory;
         let lengths = devices.iter().map(Device::text_len).chain(setup.phases.iter().map(|name| name.len()));
@@ -86,7 +94,7 @@ impl<'a, O: FrameSink> Engine<'a, O> {
         accumulators.fill(Accumulator::EMPTY);
         output.frame(&HEADER);
         let start = setup.start;
-        let mut engine = Self {
+        Ok(Self {
             setup,
             devices,
             accumulators,
@@ -95,15 +103,13 @@ impl<'a, O: FrameSink> Engine<'a, O> {
             next_flush: start,
             next_declaration: start,
             missed_ticks: 0,
-            is_finished: false,
-        };
-        engine.open_second(start);
-        Ok(engine)
+            stage: Stage::Fresh,
+        })
     }
 
     /// Begins a watch. The field keeps its accumulator for good, even after the watch.
     pub fn watch(&mut self, watch: Watch) -> Result<WatchId, EngineError> {
-        self.check_running()?;
+        self.run()?;
         let id = self.watches.watch(watch)?;
         self.claim(watch.field).inspect_err(|_| _ = self.watches.unwatch(id)).map(|()| id)
     }
@@ -120,7 +126,7 @@ impl<'a, O: FrameSink> Engine<'a, O> {
 
     /// Reads the fields that are due, sends a frame once a second, and says when to call again.
     pub fn poll(&mut self, now: Time, mut read: impl FnMut(Field) -> Reading) -> Time {
-        if self.is_finished {
+        if self.run().is_err() {
             return Time::MAX;
         }
         if now >= self.next_flush {
@@ -142,7 +148,7 @@ impl<'a, O: FrameSink> Engine<'a, O> {
     /// Each field's samples must come in order of time, and no later than [`Setup::late_us`].
     #[inline]
     pub fn push(&mut self, time: Time, field: Field, reading: Reading) -> Result<(), EngineError> {
-        self.check_running()?;
+        self.run()?;
         if self.accumulator(field).is_none() {
             self.claim(field)?;
         }
@@ -175,7 +181,8 @@ impl<'a, O: FrameSink> Engine<'a, O> {
 
     /// Closes the recording and settles the phases' energy. After this the engine can only be read.
     pub fn finish(&mut self, now: Time) {
-        if !core::mem::replace(&mut self.is_finished, true) {
+        if self.run().is_ok() {
+            self.stage = Stage::Finished;
             self.devices.iter_mut().for_each(|device| device.meter.finish());
             self.close_second(now, now);
             self.writer.record(Record::Event(Event::new(now, None, EventKind::Closed)));
@@ -185,7 +192,7 @@ impl<'a, O: FrameSink> Engine<'a, O> {
 
     /// Whether [`finish`](Self::finish) has been called.
     pub const fn is_finished(&self) -> bool {
-        self.is_finished
+        matches!(self.stage, Stage::Finished)
     }
 
     /// The statistics of a field that has been watched or pushed.
@@ -202,18 +209,18 @@ impl<'a, O: FrameSink> Engine<'a, O> {
         self.device(gpu).ok().filter(|_| is_known)?.meter.estimate(phase)
     }
 
-    /// The names of the phases.
-    pub const fn phases(&self) -> &'a [&'a str] {
-        self.setup.phases
-    }
-
+    /// Comes before anything that is recorded.
     #[inline]
-    fn check_running(&self) -> Result<(), EngineError> {
-        if self.is_finished { Err(EngineError::Finished) } else { Ok(()) }
+    fn run(&mut self) -> Result<(), EngineError> {
+        if self.stage == Stage::Fresh {
+            self.stage = Stage::Running;
+            self.open_second(self.setup.start);
+        }
+        if self.is_finished() { Err(EngineError::Finished) } else { Ok(()) }
     }
 
-    fn name_of(&self, phase: u16) -> Result<&'a str, EngineError> {
-        self.check_running()?;
+    fn name_of(&mut self, phase: u16) -> Result<&'a str, EngineError> {
+        self.run()?;
         self.setup.phases.get(usize::from(phase)).copied().ok_or(EngineError::NoSuchPhase)
     }
 

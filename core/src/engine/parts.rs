@@ -3,7 +3,7 @@
 use crate::phase::{MarkError, Meter, Sensor, Slots};
 use crate::stats::{Counter, Gauge};
 use crate::watch::{Cell, Field, Slot, WatchError};
-use crate::{Gpu, Kind, Meaning, Metric, Origin, Reading, Series, Time};
+use crate::{Gpu, Meaning, Metric, Origin, Reading, Series, Time};
 
 /// An engine's settings. Start from [`new`](Self::new).
 #[derive(Clone, Copy, Debug)]
@@ -59,7 +59,7 @@ pub struct Device<'a> {
 
 impl<'a> Device<'a> {
     /// A GPU whose power samples mean `power`. With the model's name, that decides how phases are told apart.
-    #[inline]
+    #[inline(never)] // So that its temporaries leave the stack when it returns.
     pub fn new(gpu: Gpu<'a>, power: Meaning, slots: Slots<'a>) -> Self {
         Self { gpu, power, meter: Meter::new(Sensor::of(gpu.name, power), slots) }
     }
@@ -74,12 +74,12 @@ impl<'a> Device<'a> {
 
     /// `None` if the metric is not one of a whole GPU.
     pub(super) fn series(&self, field: Field) -> Option<Series> {
-        let meaning = match field.metric.info().filter(|info| !info.is_of_process())?.kind {
-            Kind::Counter => Meaning::Counter,
-            _ if field.metric == Metric::POWER => self.power,
+        let meaning = match field.metric {
+            Metric::POWER => self.power,
+            metric if Metric::COUNTERS.contains(metric) => Meaning::Counter,
             _ => Meaning::Point,
         };
-        Some(Series::new(field.gpu, field.metric, meaning))
+        field.is_watchable().then(|| Series::new(field.gpu, field.metric, meaning))
     }
 }
 

@@ -30,7 +30,7 @@ use core::num::NonZeroU32;
 pub use history::Cell;
 pub use table::{Slot, Watches};
 
-use crate::{Absence, Metric, Time};
+use crate::{Absence, Metric, MetricSet, Time};
 
 /// One metric of one GPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -45,6 +45,11 @@ impl Field {
     /// Names a field.
     pub const fn new(gpu: u16, metric: Metric) -> Self {
         Self { gpu, metric }
+    }
+
+    /// Whether the metric is known, and belongs to a whole GPU rather than to a process.
+    pub const fn is_watchable(self) -> bool {
+        MetricSet::ALL.contains(self.metric) && !MetricSet::PROCESS.contains(self.metric)
     }
 }
 

@@ -1,1 +1,245 @@
-//! Watches over live GPUs.
+//! Watches over live GPUs: ask for fields at run time, and read them without ever waiting on the driver.
+//!
+//! ```no_run
+//! use std::time::Duration;
+//!
+//! use gpulse::Config;
+//! use gpulse::engine::{MILLISECOND, Metric};
+//! use gpulse::watch::{Field, Mode, Watch, Watcher};
+//!
+//! let watcher = Watcher::start(Config::default(), Mode::default())?;
+//! let power = Field::new(0, Metric::POWER);
+//! watcher.watch(Watch::new(power, 100 * MILLISECOND, 600))?;
+//! watcher.wait(Duration::from_secs(10))?;
+//! println!("{} W", watcher.latest(power).quantity()?);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+mod table;
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+pub use gpulse_core::watch::{BATCH, Field, Missing, Value, Watch, WatchError, WatchId, in_batches};
+use gpulse_core::{Absence, Record, SECOND, Sink, Time};
+use table::{Feed, Table};
+
+use crate::{Config, Error, Inventory, Isolation, Monitor, Sampler, clock};
+
+/// How long past its period a value may still pass for the latest.
+const GRACE_US: i64 = 3 * SECOND;
+
+/// Who calls the driver.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Mode {
+    /// A [`Monitor`], whose driver has this long to start.
+    Background(Isolation, Duration),
+    /// The caller, through [`Watcher::poll`]. There is no thread, and the driver can block every call but a read.
+    Polled,
+}
+
+impl Mode {
+    /// Enough for the first start of NVML on a large machine.
+    pub const USUAL_PATIENCE: Duration = Duration::from_secs(60);
+}
+
+impl Default for Mode {
+    /// A thread.
+    fn default() -> Self {
+        Self::Background(Isolation::Thread, Self::USUAL_PATIENCE)
+    }
+}
+
+/// Why a [`Watcher`] refused a call. Nothing has changed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum WatcherError {
+    /// The watch itself is at fault.
+    #[error(transparent)]
+    Watch(#[from] WatchError),
+    /// No GPU has this index.
+    #[error("there is no GPU {0}; `gpulse list` shows the GPUs")]
+    NoSuchGpu(u16),
+    /// The GPU does not have the metric.
+    #[error("GPU {} has no {}: {}; `gpulse list` shows what each GPU has", .0.gpu, .0.metric, .1.name())]
+    Unsupported(Field, Absence),
+    /// The sampler refused.
+    #[error(transparent)]
+    Sampler(#[from] Error),
+    /// Some watched field is still to be read.
+    #[error("a watched field has not been read in the time allowed")]
+    TimedOut,
+    /// It samples in the background.
+    #[error("it samples in the background, and so cannot be polled")]
+    NotPolled,
+    /// It has been stopped.
+    #[error("sampling has been stopped")]
+    Stopped,
+}
+
+/// Reads the fields that are watched, and keeps their recent values. It may be shared between threads.
+///
+/// Times are those of [`clock::now`]. Dropping it stops the sampling, and does not wait.
+#[derive(Debug)]
+pub struct Watcher<S = fn(Record<'_>)> {
+    table: Arc<Table>,
+    inventory: Inventory,
+    is_polled: bool,
+    /// `None` once stopped. Reads never lock it.
+    driver: Mutex<Option<Driver<S>>>,
+}
+
+#[derive(Debug)]
+enum Driver<S> {
+    Background(Monitor<Feed<S>>),
+    Polled(Sampler, Feed<S>),
+}
+
+impl Watcher {
+    /// Finds the GPUs of `config`, and reads nothing until it is watched, whatever metrics that names.
+    pub fn start(config: Config, mode: Mode) -> Result<Self, Error> {
+        Self::with_sink(Config { metrics: Vec::new(), ..config }, mode, |_| {})
+    }
+}
+
+impl<S: Sink + Send + 'static> Watcher<S> {
+    /// Reads the metrics of `config` as well as what is watched, and gives `sink` every record.
+    pub fn with_sink(config: Config, mode: Mode, sink: S) -> Result<Self, Error> {
+        let config = Config { is_live: true, ..config };
+        let (table, is_polled) = (Arc::new(Table::new()), mode == Mode::Polled);
+        let feed = Feed { table: Arc::clone(&table), sink };
+        let (inventory, driver) = match mode {
+            Mode::Background(isolation, patience) => {
+                let monitor = Monitor::start(config, isolation, feed)?;
+                (monitor.wait_ready(patience)?, Driver::Background(monitor))
+            }
+            Mode::Polled => {
+                let mut sampler = Sampler::open(&config)?;
+                (sampler.inventory(), Driver::Polled(sampler, feed))
+            }
+        };
+        Ok(Self { table, inventory, is_polled, driver: Mutex::new(Some(driver)) })
+    }
+
+    /// The GPUs, as they were at the start.
+    pub fn inventory(&self) -> &Inventory {
+        &self.inventory
+    }
+
+    /// Whether a field can be watched.
+    pub fn supports(&self, field: Field) -> Result<(), WatcherError> {
+        let gpu = self.inventory.gpus.iter().find(|gpu| gpu.index == field.gpu);
+        let gpu = gpu.ok_or(WatcherError::NoSuchGpu(field.gpu))?;
+        if !field.is_watchable() {
+            return Err(WatchError::NotAField.into());
+        }
+        gpu.support(field.metric).map_err(|reason| WatcherError::Unsupported(field, reason))
+    }
+
+    /// Begins a watch. All watches together may keep 2²⁴ values, at 16 bytes each.
+    ///
+    /// Power is polled like any field. For the driver's own buffer of it, have it among the configured metrics, and
+    /// watch it with the period [`Watch::NEVER`].
+    pub fn watch(&self, watch: Watch) -> Result<WatchId, WatcherError> {
+        self.supports(watch.field)?;
+        self.with_driver(|driver| {
+            let before = self.period(watch.field);
+            let id = self.table.watch(watch)?;
+            if self.period(watch.field) != before {
+                self.reschedule(driver, watch.field).inspect_err(|_| _ = self.table.unwatch(id))?;
+            }
+            Ok(id)
+        })
+    }
+
+    /// Ends a watch. With a field's last, its history goes and it is no longer read.
+    pub fn unwatch(&self, id: WatchId) -> Result<(), WatcherError> {
+        self.with_driver(|driver| Ok(self.reschedule(driver, self.table.unwatch(id)?)?))
+    }
+
+    /// In [`Mode::Polled`], reads what is due, and returns when to call again.
+    pub fn poll(&self) -> Result<Time, WatcherError> {
+        self.with_driver(|driver| match driver {
+            Driver::Polled(sampler, feed) => Ok(sampler.poll(feed)),
+            Driver::Background(_) => Err(WatcherError::NotPolled),
+        })
+    }
+
+    /// Waits until every watched field has been read once. In [`Mode::Polled`] it does the polling meanwhile.
+    pub fn wait(&self, timeout: Duration) -> Result<(), WatcherError> {
+        let deadline = clock::now().plus(clock::micros(timeout));
+        loop {
+            let next = if self.is_polled { self.poll()? } else { deadline };
+            if self.table.wait_for_first_values(clock::until(next.min(deadline))) {
+                return Ok(());
+            } else if clock::now() >= deadline {
+                return Err(WatcherError::TimedOut);
+            }
+        }
+    }
+
+    /// A field's latest value. One that is 3 s overdue from the background has [timed out](Absence::TimedOut).
+    pub fn latest(&self, field: Field) -> Value {
+        let state = self.table.lock();
+        let mut latest = state.watches.latest(field);
+        let due = latest.time.zip(state.watches.shared(field)).map(|(time, watch)| time.plus(watch.period_us));
+        let is_expected = !self.is_polled && !state.is_closed && !state.is_replay;
+        if is_expected && latest.value.is_ok() && due.is_some_and(|due| clock::now().since(due) > GRACE_US) {
+            latest.value = Err(Missing::Absent(Absence::TimedOut));
+        }
+        latest
+    }
+
+    /// Gives `take` a field's values at or after `since`, oldest first. Sampling waits meanwhile, so be brief, and
+    /// leave the watcher alone.
+    pub fn since<T>(
+        &self,
+        field: Field,
+        since: Time,
+        take: impl FnOnce(&mut dyn Iterator<Item = Value>) -> T,
+    ) -> Result<T, Missing> {
+        Ok(take(&mut self.table.lock().watches.since(field, since).ok_or(Missing::NotWatched)?))
+    }
+
+    /// Delivers the [latest](Self::latest) value of each field, in order and [`in_batches`].
+    pub fn fetch<E>(&self, fields: &[Field], deliver: impl FnMut(&[Value]) -> Result<(), E>) -> Result<(), E> {
+        in_batches(fields.iter().map(|field| self.latest(*field)), deliver)
+    }
+
+    /// Reads everything once more, ends the stream, and hands the sink back. The values stay readable.
+    ///
+    /// In the background, it returns even if the driver hangs: see [`Monitor::stop`].
+    pub fn stop(&self) -> Result<S, WatcherError> {
+        let driver = lock(&self.driver).take().ok_or(WatcherError::Stopped)?;
+        Ok(match driver {
+            Driver::Background(monitor) => monitor.stop().sink,
+            Driver::Polled(sampler, mut feed) => {
+                sampler.finish(&mut feed);
+                feed.sink
+            }
+        })
+    }
+
+    fn with_driver<T>(&self, act: impl FnOnce(&mut Driver<S>) -> Result<T, WatcherError>) -> Result<T, WatcherError> {
+        act(lock(&self.driver).as_mut().ok_or(WatcherError::Stopped)?)
+    }
+
+    /// How often the watches want a field read.
+    fn period(&self, field: Field) -> Option<Duration> {
+        let shared = self.table.lock().watches.shared(field).filter(|watch| watch.period_us != Watch::NEVER)?;
+        Some(Duration::from_micros(shared.period_us.unsigned_abs()))
+    }
+
+    fn reschedule(&self, driver: &mut Driver<S>, field: Field) -> Result<(), Error> {
+        match driver {
+            Driver::Background(monitor) => monitor.set_period(field.gpu, field.metric, self.period(field)),
+            Driver::Polled(sampler, _) => sampler.set_period(field.gpu, field.metric, self.period(field)),
+        }
+    }
+}
+
+/// A panic in a caller's closure leaves the data as it was.
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

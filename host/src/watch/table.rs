@@ -1,0 +1,144 @@
+//! The watches that the sampler fills and the caller reads. Their lock is never held during a call to the driver.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use gpulse_core::watch::{Cell, Field, Missing, Slot, Watch, WatchError, WatchId, Watches};
+use gpulse_core::{Absence, Event, EventKind, Fault, Meaning, Metric, Record, Sample, Series, Sink, Time};
+
+const MAX_CELLS: usize = 1 << 24;
+
+#[derive(Debug)]
+pub(super) struct Table {
+    state: Mutex<State>,
+    changed: Condvar,
+}
+
+#[derive(Debug)]
+pub(super) struct State {
+    pub(super) watches: Watches<Vec<Slot>, Vec<Cell>>,
+    pub(super) is_replay: bool,
+    pub(super) is_closed: bool,
+    /// The GPUs whose power has come from the driver's buffer.
+    buffered: BTreeSet<u16>,
+    /// Waking nobody would still cost a system call for each sample.
+    waiters: usize,
+}
+
+impl Table {
+    pub(super) fn new() -> Self {
+        let watches = Watches::new(Time::ZERO, Vec::new(), Vec::new());
+        let state = State { watches, is_replay: false, is_closed: false, buffered: BTreeSet::new(), waiters: 0 };
+        Self { state: Mutex::new(state), changed: Condvar::new() }
+    }
+
+    pub(super) fn lock(&self) -> MutexGuard<'_, State> {
+        super::lock(&self.state)
+    }
+
+    /// Begins a watch, with just as much more storage as it needs.
+    pub(super) fn watch(&self, watch: Watch) -> Result<WatchId, WatchError> {
+        let watches = &mut self.lock().watches;
+        match watches.watch(watch) {
+            Err(WatchError::Full { slots, cells }) if cells <= MAX_CELLS => {
+                let storage = watches.storage_mut();
+                lengthen(storage.0, slots, Slot::EMPTY);
+                lengthen(storage.1, cells, Cell::EMPTY);
+                watches.watch(watch)
+            }
+            outcome => outcome,
+        }
+    }
+
+    pub(super) fn unwatch(&self, id: WatchId) -> Result<Field, WatchError> {
+        self.change(|state| state.watches.unwatch(id))
+    }
+
+    /// Whether every watched field has been read within `timeout`.
+    pub(super) fn wait_for_first_values(&self, timeout: Duration) -> bool {
+        let is_unread = |State { watches, .. }: &mut State| {
+            watches.fields().any(|field| watches.latest(field).value == Err(Missing::NotYet))
+        };
+        let mut state = self.lock();
+        state.waiters += 1;
+        let waited = self.changed.wait_timeout_while(state, timeout, is_unread);
+        let (mut state, outcome) = waited.unwrap_or_else(PoisonError::into_inner);
+        state.waiters -= 1;
+        !outcome.timed_out()
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let mut state = self.lock();
+        if state.waiters > 0 {
+            self.changed.notify_all();
+        }
+        change(&mut state)
+    }
+}
+
+/// With no memory to be had, it stays as it is, and the watch is refused.
+fn lengthen<T: Copy>(storage: &mut Vec<T>, len: usize, empty: T) {
+    if len > storage.len() && storage.try_reserve_exact(len - storage.len()).is_ok() {
+        storage.resize(len, empty);
+    }
+}
+
+impl State {
+    fn take(&mut self, sample: Sample) {
+        if sample.series.metric != Metric::POWER || self.is_wanted_power(sample.series) {
+            self.watches.sample(sample);
+        }
+    }
+
+    /// A GPU's power may be both polled and buffered, and a history must not mix the two.
+    fn is_wanted_power(&mut self, series: Series) -> bool {
+        let is_buffered = series.meaning == Meaning::Filtered;
+        if is_buffered {
+            self.buffered.insert(series.gpu);
+        }
+        let watch = self.watches.shared(Field::new(series.gpu, series.metric));
+        let prefers_buffer = self.is_replay || watch.is_some_and(|watch| watch.period_us == Watch::NEVER);
+        is_buffered == (prefers_buffer && self.buffered.contains(&series.gpu))
+    }
+
+    /// Ends the values of a GPU that has failed or, with no GPU named, of all.
+    fn fail(&mut self, time: Time, gpu: Option<u16>, fault: Fault) {
+        let reason = if fault == Fault::Hung { Absence::TimedOut } else { Absence::Lost };
+        let is_hit = |field: &Field| gpu.is_none_or(|gpu| gpu == field.gpu);
+        for field in self.watches.fields().filter(is_hit).collect::<Vec<_>>() {
+            self.watches.sample(Sample::new(time, Series::new(field.gpu, field.metric, Meaning::Point), Err(reason)));
+        }
+    }
+}
+
+/// Fills the table, and passes the stream on.
+#[derive(Debug)]
+pub(super) struct Feed<S> {
+    pub(super) table: Arc<Table>,
+    pub(super) sink: S,
+}
+
+impl<S: Sink> Sink for Feed<S> {
+    fn record(&mut self, record: Record<'_>) {
+        match record {
+            Record::Sample(sample) => return self.sample(sample),
+            Record::Origin(origin) => self.table.lock().is_replay = origin.replay,
+            Record::Event(Event { kind: EventKind::Closed, .. }) => self.table.lock().is_closed = true,
+            Record::Event(Event { time: Some(time), gpu, kind: EventKind::Fault(fault), .. }) => {
+                self.table.change(|state| state.fail(time, gpu, fault));
+            }
+            _ => {}
+        }
+        self.sink.record(record);
+    }
+
+    fn sample(&mut self, sample: Sample) {
+        self.table.change(|state| state.take(sample));
+        self.sink.sample(sample);
+    }
+
+    fn flush(&mut self) {
+        self.sink.flush();
+    }
+}
