@@ -11,6 +11,7 @@ use super::layout::GpuLayout;
 use super::order::InOrder;
 use super::output::Output;
 use super::{ExportError, Layout};
+use crate::phases::PhaseList;
 use crate::{SummaryOptions, printable};
 
 /// The columns, and the unit to write each as a whole number of. Power stays in its samples' own milliwatts.
@@ -32,11 +33,25 @@ enum Change {
     End { writer: u32, id: u64 },
 }
 
+impl Change {
+    /// What a mark does to the log of the GPU `logged`.
+    fn of(Mark { edge, writer, id, name, gpu, .. }: Mark<'_>, logged: u16, numbering: &mut Numbering) -> Option<Self> {
+        match edge {
+            Edge::Begin if gpu.is_some_and(|gpu| gpu != logged) => None,
+            Edge::Begin => Some(Self::Begin { writer, id, state: numbering.number(name) }),
+            Edge::End => Some(Self::End { writer, id }),
+        }
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct StateLog<W> {
     gpu: u16,
     order: InOrder<Change>,
     numbering: Numbering,
+    /// Phases from a file, and how many of their marks have been taken.
+    list: PhaseList,
+    listed: usize,
     rows: Rows<W>,
 }
 
@@ -71,7 +86,7 @@ impl Numbering {
             self.given.insert(name.to_owned(), self.last);
         }
         if self.legend.len() < MAX_NAMES_IN_LEGEND {
-            self.legend.push(format!("state {} is the phase {}", self.last, printable(name)));
+            self.legend.push(format!("State {} is the phase {}.", self.last, printable(name)));
         }
         self.last
     }
@@ -89,10 +104,16 @@ impl<W: Write> StateLog<W> {
         let series =
             COLUMNS.iter().map(|&(metric, _)| gpu.main_series(metric).ok_or(ExportError::MissingMetric(metric)));
         let held = Held::new(series.collect::<Result<_, _>>()?);
+        let mut taken = layout.phase_numbers.clone();
+        taken.extend(
+            (0..).map_while(|place| options.phases.nth_mark(place)).filter_map(|mark| mark.name.parse::<i64>().ok()),
+        );
         Ok(Self {
             gpu: gpu.index,
+            list: options.phases.clone(),
+            listed: 0,
             order: InOrder::new(),
-            numbering: Numbering { taken: layout.phase_numbers.clone(), ..Numbering::default() },
+            numbering: Numbering { taken, ..Numbering::default() },
             rows: Rows { output: Output::new(writer), times: Times::new(options), held, open: Vec::new() },
         })
     }
@@ -108,12 +129,15 @@ impl<W: Write> StateLog<W> {
         self.rows.output.finish().map(|()| self.numbering.legend)
     }
 
-    fn change(&mut self, Mark { edge, writer, id, name, gpu, .. }: Mark<'_>) -> Option<Change> {
-        match edge {
-            Edge::Begin if gpu.is_some_and(|gpu| gpu != self.gpu) => None,
-            Edge::Begin => Some(Change::Begin { writer, id, state: self.numbering.number(name) }),
-            Edge::End => Some(Change::End { writer, id }),
+    /// Queues a change at a Unix time, after the list's marks up to then.
+    fn queue(&mut self, time: Time, change: Change) {
+        while let Some(mark) = self.list.nth_mark(self.listed).filter(|mark| mark.time <= time) {
+            self.listed += 1;
+            if let Some(listed) = Change::of(mark, self.gpu, &mut self.numbering) {
+                self.order.push(mark.time, listed, |time, change| self.rows.apply(time, change));
+            }
         }
+        self.order.push(time, change, |time, change| self.rows.apply(time, change));
     }
 }
 
@@ -156,11 +180,11 @@ impl<W: Write> Sink for StateLog<W> {
             Record::Sample(sample) => {
                 sample.time.zip(self.rows.held.column(sample.series).map(|column| Change::Value(column, sample.value)))
             }
-            Record::Mark(mark) => self.change(mark).map(|change| (mark.time, change)),
+            Record::Mark(mark) => Change::of(mark, self.gpu, &mut self.numbering).map(|change| (mark.time, change)),
             _ => return self.rows.times.note(&record),
         };
         if let Some((time, change)) = change {
-            self.order.push(self.rows.times.unix(time), change, |time, change| self.rows.apply(time, change));
+            self.queue(self.rows.times.unix(time), change);
         }
     }
 }
