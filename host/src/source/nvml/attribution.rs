@@ -4,6 +4,8 @@
 //! containers the entries carry the host's pids while the lists carry the container's, and on some GPUs every entry
 //! says 0. Everyone would then look idle, so an absence of entries counts only while nothing speaks against it.
 
+use std::ptr::null_mut;
+
 use gpulse_core::{Clock, MILLISECOND, Metric, Time};
 
 use super::abi::{self, ProcessSample, ProcessSampleV2, ProcessesUtilization};
@@ -57,7 +59,7 @@ struct Evidence {
 pub(super) struct Attribution {
     pub(super) trust: Trust,
     /// Set by whichever timestamps of this GPU are seen first.
-    pub(super) epoch: Epoch,
+    pub(super) epoch: Option<Epoch>,
     uses_newer_call: bool,
     capacity: usize,
     /// Where the next window starts.
@@ -71,7 +73,7 @@ impl Attribution {
     pub(super) fn new() -> Self {
         Self {
             trust: Trust::Untested,
-            epoch: Epoch::default(),
+            epoch: None,
             uses_newer_call: false,
             capacity: 128,
             cursor: None,
@@ -80,18 +82,13 @@ impl Attribution {
         }
     }
 
-    pub(super) fn probe(&mut self, link: &Link<'_>, scratch: &mut Scratch) -> Result<(), Error> {
-        let mut stamp = None;
-        let mut note = |sample: ProcessSample| stamp = stamp.or(is_sane(&sample).then_some(sample.time_stamp));
-        match self.fetch(false, link, scratch, 0, &mut note) {
-            Err(error) if error.is_unsupported() => {
-                self.uses_newer_call = true;
-                self.fetch(true, link, scratch, 0, &mut note)
-            }
-            result => result,
-        }?;
-        self.epoch = stamp.map_or(self.epoch, Epoch::of);
-        Ok(())
+    /// Asks only how much room the entries need, which takes microseconds.
+    pub(super) fn probe(&mut self, link: &Link<'_>) -> Result<(), Error> {
+        // SAFETY: the array is null and its length 0.
+        let older = unsafe { link.api.process_utilization_v1(link.handle, null_mut(), &mut 0, 0) };
+        self.uses_newer_call |= older.is_err_and(Error::is_unsupported);
+        // SAFETY: as above.
+        if self.uses_newer_call { unsafe { call_newer(link, null_mut(), &mut 0, 0) } } else { older }
     }
 
     /// Takes note of a list.
@@ -124,7 +121,9 @@ impl Attribution {
         }
         self.last_asked = now;
         let start = *self.cursor.get_or_insert(now.plus(-LONGEST_STEP_US));
-        let mut evidence = self.examine(self.uses_newer_call, link, scratch, clock, start, tenants)?;
+        let first = self.examine(self.uses_newer_call, link, scratch, clock, start, tenants);
+        self.uses_newer_call |= first.as_ref().is_err_and(|error| error.is_unsupported());
+        let mut evidence = first?;
         // It matters only while the entries have yet to prove themselves.
         let is_busy = self.trust != Trust::Earned && poll.value(Metric::GPU_UTIL).is_ok_and(|util| util >= BUSY);
         if is_busy && !self.uses_newer_call && !evidence.has_active_tenant && !evidence.has_active_stranger {
@@ -156,7 +155,14 @@ impl Attribution {
         start: Time,
         tenants: &mut [Tenant],
     ) -> Result<Evidence, Error> {
-        let clock = self.epoch.clock(host);
+        if self.epoch.is_none() {
+            let mut stamp = None;
+            self.fetch(newer_call, link, scratch, 0, &mut |one| {
+                stamp = stamp.or(is_sane(&one).then_some(one.time_stamp))
+            })?;
+            self.epoch = stamp.map(Epoch::of);
+        }
+        let Some(clock) = self.epoch.map(|epoch| epoch.clock(host)) else { return Ok(Evidence::default()) };
         let (mut evidence, recent) = (Evidence::default(), self.recent.clone());
         let last_seen = clock.to_unix_us(start).try_into().unwrap_or(0);
         self.fetch(newer_call, link, scratch, last_seen, &mut |sample| {
@@ -195,22 +201,37 @@ impl Attribution {
             return Ok(());
         }
         let samples = scratch.fill(&mut self.capacity, |count, samples| {
-            let mut info = ProcessesUtilization {
-                version: abi::PROCESSES_UTILIZATION_VERSION,
-                process_samples_count: *count,
-                last_seen_time_stamp: last_seen,
-                proc_util_array: samples,
-            };
             // SAFETY: `fill` gives an array and its length.
-            let result = unsafe { link.api.process_utilization_v2(link.handle, &mut info) };
-            *count = info.process_samples_count;
-            result
+            unsafe { call_newer(link, samples, count, last_seen) }
         })?;
         for &ProcessSampleV2 { pid, time_stamp, sm_util, mem_util, enc_util, dec_util, .. } in samples {
             visit(ProcessSample { pid, time_stamp, sm_util, mem_util, enc_util, dec_util });
         }
         Ok(())
     }
+}
+
+/// The newer call, in the shape of the older.
+///
+/// # Safety
+///
+/// `samples` has room for `count` entries.
+unsafe fn call_newer(
+    link: &Link<'_>,
+    samples: *mut ProcessSampleV2,
+    count: &mut u32,
+    last_seen: u64,
+) -> Result<(), Error> {
+    let mut info = ProcessesUtilization {
+        version: abi::PROCESSES_UTILIZATION_VERSION,
+        process_samples_count: *count,
+        last_seen_time_stamp: last_seen,
+        proc_util_array: samples,
+    };
+    // SAFETY: the caller promises it.
+    let result = unsafe { link.api.process_utilization_v2(link.handle, &mut info) };
+    *count = info.process_samples_count;
+    result
 }
 
 /// Drivers have padded the array with nonsense.

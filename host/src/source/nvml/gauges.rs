@@ -26,7 +26,7 @@ pub(super) struct Gauges {
     power_limit_mw: Option<i64>,
     /// Whether the older call for power gives a mean.
     averages_power: Option<bool>,
-    /// By kind of clock. They never change, and asking takes 2 ms each.
+    /// By kind of clock. They never change, and asking takes 1 to 2 ms each.
     max_clocks: [Option<i64>; 3],
 }
 

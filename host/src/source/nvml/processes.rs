@@ -22,21 +22,16 @@ pub(super) struct Room {
 pub(super) struct Processes {
     roster: Roster,
     pub(super) attribution: Attribution,
-    /// What the one probe of utilisation found, for both of its metrics.
-    shares_probed: Option<Result<(), Error>>,
 }
 
 impl Processes {
     pub(super) fn new() -> Self {
-        Self { roster: Roster::new(), attribution: Attribution::new(), shares_probed: None }
+        Self { roster: Roster::new(), attribution: Attribution::new() }
     }
 
     pub(super) fn probe(&mut self, link: &Link<'_>, room: &mut Room, metric: Metric) -> Result<(), Error> {
         self.roster.list(link, &mut room.scratch, &mut room.tenants)?;
-        if !SHARES.contains(&metric) {
-            return Ok(());
-        }
-        *self.shares_probed.get_or_insert_with(|| self.attribution.probe(link, &mut room.scratch))
+        if SHARES.contains(&metric) { self.attribution.probe(link) } else { Ok(()) }
     }
 
     pub(super) fn read(

@@ -6,10 +6,9 @@ use gpulse_core::{Clock, MILLISECOND, Time};
 pub(super) const WOBBLE_US: i64 = MILLISECOND;
 
 /// What a driver's timestamps count from.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(super) enum Epoch {
     /// As documented.
-    #[default]
     Unix,
     /// As some systems do.
     Boot,

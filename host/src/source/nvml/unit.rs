@@ -138,7 +138,7 @@ impl Unit {
         let history = self.histories.iter_mut().find(|history| history.buffer.metric == metric)?;
         let epoch = &mut self.processes.attribution.epoch;
         match history.probe(link, &mut room.scratch) {
-            Ok(Some(seen)) => *epoch = seen,
+            Ok(Some(seen)) => *epoch = Some(seen),
             Err(error) if error.is_permanent() => return None,
             // With no sample to show, it may be the metric itself that the GPU lacks.
             _ if self.gauges.poll(link.api, self.handle).value(metric).is_err_and(Error::is_permanent) => return None,
