@@ -1,0 +1,125 @@
+"""Records from inside a program."""
+
+from __future__ import annotations
+
+import os
+import sys
+import tempfile
+import weakref
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from gpulse._command import command_line
+from gpulse._native import Session
+from gpulse._recording import Path, Recording
+
+
+@dataclass(frozen=True)
+class Options:
+    source: str
+    gpus: str | None
+    metrics: str | None
+    interval: float | None
+
+
+class Monitor:
+    """Records the GPUs and this program's phases, with no `gpulse run` around it. Use `with`, or `start` and `stop`.
+
+    A worker process talks to the driver, so a driver that hangs or crashes leaves the program alone.
+
+    path: where to keep the recording. Without it, a temporary file is used.
+    overwrite: whether a file at `path` may be replaced.
+    gpus: indices, as `nvidia-smi` shows them, or UUIDs. By default, those that CUDA may use.
+    metrics: as for `--metrics`, such as `["power", "gpu_util@100ms"]`. By default, the usual ones.
+    interval: poll at this fixed rate, in seconds, in place of the cheap default.
+    source: `auto`, `nvml`, `smi`, `amd` or `replay:FILE`.
+    """
+
+    def __init__(
+        self,
+        path: Path | None = None,
+        *,
+        overwrite: bool = False,
+        gpus: Iterable[int | str] | None = None,
+        metrics: Iterable[str] | None = None,
+        interval: float | None = None,
+        source: str = "auto",
+    ) -> None:
+        self._path = None if path is None else os.path.abspath(path)
+        self._overwrite = overwrite
+        self._options = Options(source, _list(gpus), _list(metrics), interval)
+        self._run: _Run | None = None
+
+    def start(self) -> Monitor:
+        """Returns once the GPUs are being sampled. Raises `gpulse.Error` if there is none to sample."""
+        if self._run and self._run.stop.alive:
+            raise RuntimeError("the monitor is running already")
+        self._run = _Run(self._path, self._overwrite, self._options)
+        return self
+
+    def stop(self) -> None:
+        """Ends the recording, once the GPU has reached every mark. A monitor that is left running stops at exit."""
+        if self._run:
+            self._run.stop()
+
+    def read(self) -> Recording:
+        """What has been recorded. The monitor may still be running."""
+        if not self._run:
+            raise RuntimeError("the monitor has not been started")
+        if self._run.stop.alive:
+            _wait_for_events()
+            self._run.session.flush()
+        return Recording([self._run.path], keep=self._run)
+
+    def __enter__(self) -> Monitor:
+        return self.start()
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+
+class _Run:
+    """One recording, from `start` on."""
+
+    def __init__(self, path: str | None, overwrite: bool, options: Options) -> None:
+        if path is None:
+            # It has no name, so nothing is left behind.
+            file = tempfile.TemporaryFile()  # noqa: SIM115
+            weakref.finalize(self, file.close).atexit = False
+            self.path = f"/proc/{os.getpid()}/fd/{file.fileno()}"
+            self.session = Session(self.path, options, command_line())
+        else:
+            self.path = path
+            self.session = _record_to(path, overwrite, options)
+        self.stop = weakref.finalize(self, _stop, self.session)
+
+
+def _record_to(path: str, overwrite: bool, options: Options) -> Session:
+    """The file gets its name only once sampling has started, so that a failure costs no earlier recording."""
+    if os.path.lexists(path) and not (overwrite and os.path.isfile(path)):
+        raise FileExistsError(f"{path} exists; choose another name, or pass overwrite=True to replace a file")
+    draft = f"{path}.{os.getpid()}.new"
+    open(draft, "xb").close()
+    try:
+        session = Session(draft, options, command_line())
+        os.replace(draft, path)
+    except BaseException:
+        os.unlink(draft)
+        raise
+    return session
+
+
+def _stop(session: Session) -> None:
+    try:
+        _wait_for_events()
+    finally:
+        session.stop()
+
+
+def _wait_for_events() -> None:
+    if events := sys.modules.get("gpulse._events"):
+        events.flush()
+
+
+def _list(items: Iterable[int | str] | None) -> str | None:
+    return items if items is None or isinstance(items, str) else ",".join(map(str, items))

@@ -1,0 +1,151 @@
+//! The engine of `gpulse.Monitor`.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::path::PathBuf;
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use gpulse::marks::{Collector, WithMarks};
+use gpulse::{Config, ErrorKind, Gpus, Isolation, Monitor, Recorder, ThisJob, Visibility};
+use gpulse_core::Sink;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+
+use crate::command::worker_command;
+
+/// A driver that is not in persistence mode can take this long to start on a large machine.
+const START_PATIENCE: Duration = Duration::from_secs(60);
+const WRITE_PATIENCE: Duration = Duration::from_secs(3);
+/// The power sensor lags, and is sampled every 20 ms: the end of a phase shows only in the samples after it.
+const TAIL: Duration = Duration::from_millis(80);
+
+type Running = Monitor<ThisJob<WithMarks<Recorder>>>;
+
+/// A worker process that samples, and the marks of this process, going into one file.
+#[pyclass(frozen, module = "gpulse._native")]
+pub(crate) struct Session {
+    /// `None` once it has stopped. It is locked only without the GIL.
+    running: Mutex<Option<Running>>,
+    file: File,
+    pid: u32,
+}
+
+#[pymethods]
+impl Session {
+    /// Starts to record into the empty file at `path`, and waits until the GPUs are being sampled.
+    #[new]
+    fn new(py: Python<'_>, path: PathBuf, options: Options, worker: Vec<OsString>) -> PyResult<Self> {
+        let (config, isolation) = (options.config()?, Isolation::Process(worker_command(worker)?));
+        let file = File::options().append(true).open(path)?;
+        let collector = Collector::for_this_process()?;
+        // This is for children that are not forked. It is left set, since a later session uses the same ring.
+        let (variable, address) = collector.environment();
+        py.import("os")?.getattr("environ")?.set_item(variable, address)?;
+
+        let sink = ThisJob::new(WithMarks::new(collector, Recorder::new(file.try_clone()?)?));
+        let monitor = Monitor::start(config, isolation, sink).map_err(exception)?;
+        let deadline = Instant::now() + START_PATIENCE;
+        // Short waits let Ctrl-C through.
+        while let Err(error) = py.detach(|| monitor.wait_ready(Duration::from_millis(100))) {
+            if error.kind() != ErrorKind::Unresponsive || Instant::now() > deadline {
+                py.detach(|| monitor.stop());
+                return Err(exception(error));
+            }
+            py.detach(|| std::thread::sleep(Duration::from_millis(10)));
+            py.check_signals()?;
+        }
+        // The stream's clock and its GPUs must be declared before any mark.
+        py.detach(|| monitor.flush());
+        Ok(Self { running: Mutex::new(Some(monitor)), file, pid: std::process::id() })
+    }
+
+    /// Brings the file up to the present.
+    fn flush(&self, py: Python<'_>) -> PyResult<()> {
+        py.detach(|| {
+            let Some(running) = self.lock() else { return Ok(()) };
+            running.as_ref().map_or(Ok(()), |monitor| write_out(monitor, &self.file))
+        })
+    }
+
+    /// Ends the recording.
+    fn stop(&self, py: Python<'_>) -> PyResult<()> {
+        py.detach(|| {
+            let Some(mut running) = self.lock() else { return Ok(()) };
+            let Some(monitor) = running.take() else { return Ok(()) };
+            monitor.with(ThisJob::end);
+            std::thread::sleep(TAIL);
+            Ok(monitor.stop().into_inner().finish().finish()?)
+        })
+    }
+}
+
+impl Session {
+    /// `None` in a forked child, which has none of the threads and must leave the parent's recording alone.
+    fn lock(&self) -> Option<MutexGuard<'_, Option<Running>>> {
+        (self.pid == std::process::id()).then(|| self.running.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        if self.pid != std::process::id() {
+            std::mem::forget(std::mem::take(&mut self.running));
+        }
+    }
+}
+
+/// The recorder hands its thread one parcel at a time, so all is written once a flush finds nothing to hand over.
+fn write_out(monitor: &Running, file: &File) -> PyResult<()> {
+    std::thread::sleep(TAIL);
+    monitor.flush();
+    let (deadline, mut settled) = (Instant::now() + WRITE_PATIENCE, 0);
+    while settled < 2 && Instant::now() < deadline {
+        let written = file.metadata()?.len();
+        let handed_over = monitor.with(|sink| {
+            sink.flush();
+            sink.get_mut().drained().bytes()
+        });
+        settled = if handed_over == written { settled + 1 } else { 0 };
+        std::thread::sleep(Duration::from_millis(2));
+    }
+    Ok(())
+}
+
+fn exception(error: gpulse::Error) -> PyErr {
+    match error.kind() {
+        ErrorKind::InvalidRequest => PyValueError::new_err(error.to_string()),
+        _ => crate::Error::new_err(error.to_string()),
+    }
+}
+
+/// The arguments of `gpulse.Monitor` that say what to sample.
+#[derive(FromPyObject)]
+struct Options {
+    source: String,
+    gpus: Option<String>,
+    metrics: Option<String>,
+    interval: Option<f64>,
+}
+
+impl Options {
+    fn config(self) -> PyResult<Config> {
+        let mut config = Config::default();
+        config.source = self.source.parse().map_err(exception)?;
+        config.gpus =
+            self.gpus.map_or(Ok(Gpus::Visible(Visibility::from_env())), |list| list.parse()).map_err(exception)?;
+        config.interval = self.interval.map(interval).transpose()?;
+        if let Some(list) = self.metrics {
+            config.select_metrics(&list).map_err(exception)?;
+        }
+        if let Some(sysfs) = std::env::var_os("GPULSE_SYSFS") {
+            config.sysfs = sysfs.into();
+        }
+        Ok(config)
+    }
+}
+
+fn interval(seconds: f64) -> PyResult<Duration> {
+    let interval = Duration::try_from_secs_f64(seconds).ok().filter(|interval| interval.as_millis() >= 1);
+    interval.ok_or_else(|| PyValueError::new_err(format!("interval must be 0.001 seconds or more, not {seconds}")))
+}

@@ -1,0 +1,241 @@
+//! `gpulse.phase`. It is a native class because three calls of Python methods would cost more than the marks do.
+
+use std::ffi::CString;
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use gpulse::marks::{self, Device, DeviceError, PhaseId};
+use gpulse_core::Time;
+use pyo3::exceptions::{PyRuntimeError, PyRuntimeWarning, PyTypeError, PyValueError};
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyBool, PyDict};
+
+use crate::call::call;
+
+/// Marks a phase of the program, as a context manager or as a decorator.
+///
+/// It does nothing unless `gpulse run` or a `gpulse.Monitor` is recording. Phases may nest and overlap.
+///
+/// items: work done in each occurrence, such as tokens, to give joules for each.
+/// gpu: ties the phase to one GPU, given as a CUDA ordinal, a UUID or a `torch.device`.
+/// events: once PyTorch uses CUDA, time the phase by when the GPU reaches it. False keeps the host's time.
+/// sync: wait for the GPU at both ends instead; True for the current CUDA context, or a function that waits.
+#[pyclass(frozen, module = "gpulse", name = "phase")]
+pub(crate) struct Phase {
+    name: PyBackedStr,
+    gpu: Option<String>,
+    timing: Timing,
+    items_each: u64,
+    items_added: AtomicU64,
+    /// No Python code runs while this is locked, so neither a fork nor the GIL can meet it held.
+    open: Mutex<Vec<Open>>,
+}
+
+enum Timing {
+    Host,
+    Events,
+    /// The host's time, once this function has returned.
+    After(Py<PyAny>),
+}
+
+/// An occurrence that has begun.
+enum Open {
+    Marked(PhaseId),
+    /// It waits in `gpulse._events` for the GPU to reach it.
+    Deferred(Py<PyAny>),
+}
+
+#[pymethods]
+impl Phase {
+    #[new]
+    #[pyo3(signature = (name, *, items = 0, gpu = None, events = true, sync = None))]
+    fn new(
+        name: PyBackedStr,
+        items: i64,
+        gpu: Option<&Bound<'_, PyAny>>,
+        events: bool,
+        sync: Option<&Bound<'_, PyAny>>,
+    ) -> PyResult<Self> {
+        if name.is_empty() {
+            return Err(PyValueError::new_err("a phase needs a name"));
+        }
+        let unsynchronised = if events { Timing::Events } else { Timing::Host };
+        let timing = sync.map(waiter).transpose()?.flatten().map_or(unsynchronised, Timing::After);
+        Ok(Self::closed(name, gpu.map(gpu_text).transpose()?.flatten(), timing, count(items)?))
+    }
+
+    /// Begins an occurrence, where a `with` block does not suit.
+    fn begin(&self, py: Python<'_>) -> PyResult<()> {
+        let open = if marks::is_recording() { self.mark_begin(py)? } else { Open::Marked(PhaseId::NONE) };
+        self.with_open(|stack| stack.push(open));
+        Ok(())
+    }
+
+    /// Ends the latest occurrence.
+    fn end(&self, py: Python<'_>) -> PyResult<()> {
+        let Some(open) = self.with_open(Vec::pop) else {
+            return Err(PyRuntimeError::new_err(format!("phase '{}' has not begun", self.name)));
+        };
+        let items = self.items_each.saturating_add(self.items_added.swap(0, Ordering::Relaxed));
+        match open {
+            Open::Marked(PhaseId::NONE) => Ok(()),
+            Open::Marked(id) => self.mark_end(py, id, items),
+            Open::Deferred(occurrence) => call(&occurrence.bind(py).getattr(intern!(py, "end"))?, (items,)).map(drop),
+        }
+    }
+
+    /// Counts work that is known only once the phase is under way.
+    fn add_items(&self, items: i64) -> PyResult<()> {
+        self.items_added.fetch_add(count(items)?, Ordering::Relaxed);
+        Ok(())
+    }
+
+    fn __enter__(this: Bound<'_, Self>) -> PyResult<Bound<'_, Self>> {
+        this.get().begin(this.py())?;
+        Ok(this)
+    }
+
+    fn __exit__(&self, kind: &Bound<'_, PyAny>, _error: &Bound<'_, PyAny>, _trace: &Bound<'_, PyAny>) -> PyResult<()> {
+        self.end(kind.py())
+    }
+
+    fn __call__<'py>(this: Bound<'py, Self>, function: Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        this.py().import("gpulse._decorator")?.call_method1("decorate", (function, this.getattr("__copy__")?))
+    }
+
+    fn __copy__(&self, py: Python<'_>) -> Self {
+        let timing = match &self.timing {
+            Timing::Host => Timing::Host,
+            Timing::Events => Timing::Events,
+            Timing::After(wait) => Timing::After(wait.clone_ref(py)),
+        };
+        Self::closed(self.name.clone_ref(py), self.gpu.clone(), timing, self.items_each)
+    }
+
+    /// A model or a data set that holds a phase can be copied, or sent to a worker process.
+    fn __getnewargs_ex__<'py>(&self, py: Python<'py>) -> PyResult<((&str,), Bound<'py, PyDict>)> {
+        let options = PyDict::new(py);
+        options.set_item("items", self.items_each)?;
+        options.set_item("gpu", &self.gpu)?;
+        match &self.timing {
+            Timing::Host => options.set_item("events", false)?,
+            Timing::Events => {}
+            Timing::After(wait) => options.set_item("sync", wait)?,
+        }
+        Ok(((&self.name,), options))
+    }
+
+    fn __repr__(&self) -> String {
+        format!("gpulse.phase({:?})", &*self.name)
+    }
+}
+
+impl Phase {
+    fn closed(name: PyBackedStr, gpu: Option<String>, timing: Timing, items_each: u64) -> Self {
+        Self { name, gpu, timing, items_each, items_added: AtomicU64::new(0), open: Mutex::default() }
+    }
+
+    fn with_open<T>(&self, change: impl FnOnce(&mut Vec<Open>) -> T) -> T {
+        change(&mut self.open.lock().unwrap_or_else(std::sync::PoisonError::into_inner))
+    }
+
+    fn mark_begin(&self, py: Python<'_>) -> PyResult<Open> {
+        if let Timing::After(wait) = &self.timing {
+            call(wait.bind(py), ())?;
+        } else if let Some(events) = self.events(py)? {
+            let occurrence = call(&events.getattr(intern!(py, "begin"))?, (&self.name, &self.gpu))?;
+            if !occurrence.is_none() {
+                return Ok(Open::Deferred(occurrence.unbind()));
+            }
+        }
+        Ok(Open::Marked(marks::begin(&self.name, device(py, self.gpu.as_deref())?.as_ref())))
+    }
+
+    fn mark_end(&self, py: Python<'_>, id: PhaseId, items: u64) -> PyResult<()> {
+        let mut waited = Ok(());
+        if let Timing::After(wait) = &self.timing {
+            waited = call(wait.bind(py), ()).map(drop);
+        } else if let Some(events) = self.events(py)? {
+            // CUDA may have come into use during the phase.
+            if call(&events.getattr(intern!(py, "end"))?, (id.to_bits(), &self.gpu, items))?.is_truthy()? {
+                return Ok(());
+            }
+        }
+        marks::end(id, items);
+        waited
+    }
+
+    /// `gpulse._events`, if this phase may use it and the program has imported PyTorch.
+    fn events<'py>(&self, py: Python<'py>) -> PyResult<Option<&'py Bound<'py, PyModule>>> {
+        static MODULES: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
+        static EVENTS: PyOnceLock<Py<PyModule>> = PyOnceLock::new();
+        if !matches!(self.timing, Timing::Events)
+            || !MODULES.import(py, "sys", "modules")?.contains(intern!(py, "torch"))?
+        {
+            return Ok(None);
+        }
+        // The import runs outside the cell's lock, which a fork could otherwise leave held.
+        if EVENTS.get(py).is_none() {
+            EVENTS.set(py, py.import("gpulse._events")?.unbind()).ok();
+        }
+        Ok(EVENTS.get(py).map(|events| events.bind(py)))
+    }
+}
+
+fn count(items: i64) -> PyResult<u64> {
+    items.try_into().map_err(|_| PyValueError::new_err(format!("items must be 0 or more, not {items}")))
+}
+
+/// The function that `sync` stands for.
+fn waiter(sync: &Bound<'_, PyAny>) -> PyResult<Option<Py<PyAny>>> {
+    match sync.cast::<PyBool>().map(|flag| flag.is_true()) {
+        Ok(true) => Ok(Some(sync.py().import("gpulse._driver")?.getattr("synchronize")?.unbind())),
+        Ok(false) => Ok(None),
+        Err(_) if sync.is_callable() => Ok(Some(sync.clone().unbind())),
+        Err(_) => Err(PyTypeError::new_err("sync must be True, False or a function that waits for the GPU")),
+    }
+}
+
+/// What `torch.device("cuda")` prints as: whichever device is current.
+const CURRENT: &str = "cuda";
+
+/// `gpu` as text that names a [`Device`], or is [`CURRENT`]. A program that falls back to the CPU ties nothing.
+fn gpu_text(gpu: &Bound<'_, PyAny>) -> PyResult<Option<String>> {
+    let text = gpu.str()?.to_string();
+    match (&*text, text.parse::<Device>()) {
+        ("cpu", _) => Ok(None),
+        (CURRENT, _) | (_, Ok(_) | Err(DeviceError::NotVisible { .. })) => Ok(Some(text)),
+        (_, Err(error)) => Err(PyValueError::new_err(error.to_string())),
+    }
+}
+
+/// A device that turns out to be hidden gets a warning: being measured must not make a job fail.
+fn device(py: Python<'_>, gpu: Option<&str>) -> PyResult<Option<Device>> {
+    let Some(text) = gpu else { return Ok(None) };
+    let device = if text == CURRENT { Device::cuda(0) } else { text.parse() };
+    device.map(Some).or_else(|error| {
+        let message = CString::new(format!("{error}; the phase is tied to no GPU"))?;
+        PyErr::warn(py, &py.get_type::<PyRuntimeWarning>(), &message, 1).map(|()| None)
+    })
+}
+
+/// The time on the marks' clock, in microseconds.
+#[pyfunction]
+pub(crate) fn now_us() -> i64 {
+    gpulse::clock::now().as_us()
+}
+
+/// Says that a phase began at a time, and returns its id.
+#[pyfunction]
+pub(crate) fn begin_at(py: Python<'_>, time_us: i64, name: &str, gpu: Option<&str>) -> PyResult<u64> {
+    Ok(marks::begin_at(Time::from_us(time_us), name, device(py, gpu)?.as_ref()).to_bits())
+}
+
+/// Says that a phase ended at a time.
+#[pyfunction]
+pub(crate) fn end_at(time_us: i64, id: u64, items: u64) {
+    marks::end_at(Time::from_us(time_us), PhaseId::from_bits(id), items);
+}

@@ -1,0 +1,81 @@
+"""`gpulse.read`, and the tables that it gives."""
+
+import csv
+import gzip
+
+import gpulse
+import pytest
+from conftest import ROOT
+
+TRACE = ROOT / "tests/fixtures/power/h100-loop-20ms"
+LOG = """timestamp, index, power.draw [W], utilization.gpu [%]
+2026/01/02 03:04:05.000, 0, 100.50 W, 10 %
+2026/01/02 03:04:06.000, 0, 200.00 W, [N/A]
+"""
+
+
+@pytest.fixture(scope="module")
+def trace():
+    return gpulse.read(TRACE / "power.csv", phases=TRACE / "phases.csv")
+
+
+def test_both_libraries_get_the_same_tables(trace):
+    for table, column in [("samples", "power"), ("phases", "energy_j"), ("occurrences", "end_us")]:
+        pandas, polars = trace.to_pandas(table), trace.to_polars(table)
+        assert list(pandas.columns) == polars.columns
+        assert pandas[column].tolist() == pytest.approx(polars[column].to_list(), rel=1e-15)
+
+
+def test_the_tables_hold_the_input(trace):
+    with (TRACE / "power.csv").open() as file:
+        assert trace.to_polars()["time_us"].to_list() == [int(row["time_us"]) for row in csv.DictReader(file)]
+    assert len(trace.to_pandas("occurrences")) == len((TRACE / "phases.csv").read_text().splitlines()) - 1
+    assert trace.phases["large"]["energy_j"] > trace.phases["idle"]["energy_j"] > 0
+    assert "large" in str(trace)
+
+
+def test_a_gzipped_log_has_dates_and_absent_values(tmp_path, monkeypatch):
+    monkeypatch.setenv("TZ", "UTC")
+    (tmp_path / "-log.gz").write_bytes(gzip.compress(LOG.encode()))
+    monkeypatch.chdir(tmp_path)
+    log = gpulse.read("-log.gz")
+    monkeypatch.chdir("/")
+    pandas, polars = log.to_pandas(), log.to_polars()
+    assert pandas["time"][0].isoformat() == polars["time"][0].isoformat() == "2026-01-02T03:04:05+00:00"
+    assert polars.select("power", "gpu_util").rows() == [(100.5, 10), (200.0, None)]
+    assert pandas["gpu_util"].isna().tolist() == [False, True]
+    for table in ("phases", "occurrences"):
+        assert len(log.to_pandas(table)["energy_j"]) == len(log.to_polars(table)["energy_j"]) == 0
+
+
+@pytest.mark.filterwarnings("ignore:.*tells GPUs apart")
+def test_a_log_with_no_header_or_times_takes_them_as_arguments(tmp_path):
+    (tmp_path / "log").write_text("100\n100\n100\n")
+    log = gpulse.read(tmp_path / "log", columns=["power.draw"], row_period=0.5)
+    assert log.summary["gpus"][0]["energy_j"] == pytest.approx(100)
+    assert gpulse.read(tmp_path / "log", columns=["power.draw"]).to_pandas()["time"].isna().all()
+
+
+def test_awkward_names_stay_text(machine):
+    names = ["007", "NA", "=1+1", "'quoted", 'a,"b"', "é"]
+    recording = machine.record(f"""
+        import time
+        for name in {names}:
+            with gpulse.phase(name):
+                time.sleep(0.001)
+    """)
+    assert recording.to_pandas("occurrences")["name"].tolist() == names
+    assert recording.to_polars("occurrences")["name"].to_list() == names
+
+
+def test_bad_input_is_explained(tmp_path, trace):
+    with pytest.raises(FileNotFoundError):
+        gpulse.read(tmp_path / "missing")
+    (tmp_path / "empty").touch()
+    with pytest.raises(gpulse.Error, match="is empty"):
+        gpulse.read(tmp_path / "empty")
+    (tmp_path / "cut").write_text(LOG + "nonsense\n")
+    with pytest.warns(UserWarning, match="skipped"):
+        assert gpulse.read(tmp_path / "cut").summary["skipped"] == 1
+    with pytest.raises(ValueError, match="no table 'marks'"):
+        trace.to_polars("marks")
