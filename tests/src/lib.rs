@@ -1,12 +1,17 @@
 //! The harness of the end-to-end tests: the real binary, on the fake NVML, in a folder of its own.
 
+mod allocator;
+mod scripted;
+
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+pub use allocator::CountingAllocator;
 use rustix::process::{Pid, Signal};
+pub use scripted::Scripted;
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -119,6 +124,45 @@ impl Sandbox {
         let mut command = self.command(binary());
         command.args(arguments.split_whitespace());
         command
+    }
+
+    /// `gpulse` with these arguments, and then a shell script as the job.
+    pub fn job(&self, arguments: &str, script: &str) -> Command {
+        let mut command = self.gpulse(arguments);
+        command.args(["--", "sh", "-c", script]);
+        command
+    }
+
+    /// The JSON report of a file in the folder; `None` while that cannot be read yet.
+    pub fn report(&self, name: &str) -> Option<Value> {
+        serde_json::from_str(&self.run(&format!("report --json {name}")).stdout).ok()
+    }
+
+    /// The samples with a value that a file has of one GPU's metric, as Unix microseconds and value.
+    pub fn series(&self, name: &str, gpu: u16, metric: &str) -> Vec<(i64, f64)> {
+        let export = self.run(&format!("export --format jsonl {name}"));
+        let samples = export.stdout.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        let wanted =
+            samples.filter(|sample| sample["gpu"] == gpu && sample["metric"] == metric && sample["pid"].is_null());
+        wanted.filter_map(|sample| Some((sample["time_us"].as_i64()?, sample["value"].as_f64()?))).collect()
+    }
+
+    /// Waits until a file exists.
+    #[track_caller]
+    pub fn wait_for(&self, name: &str) {
+        eventually(&format!("{name} exists"), || self.path(name).exists().then_some(()));
+    }
+
+    /// Runs the calling test again in this sandbox, where a library that it loads is the fake, and calls `body` there.
+    pub fn enter(script: &str, body: impl FnOnce()) {
+        if std::env::var_os("GPULSE_IN_SANDBOX").is_some() {
+            return body();
+        }
+        let (sandbox, test) = (Self::with_nvml(script), std::thread::current());
+        let mut command = sandbox.command(std::env::current_exe().expect("the test has a path"));
+        command.args(["--exact", test.name().expect("a test's thread has its name")]).env("GPULSE_IN_SANDBOX", "1");
+        let inner = Finished::of(&mut command);
+        assert!(inner.code == Some(0) && inner.stdout.contains("1 passed"), "{}{}", inner.stdout, inner.stderr);
     }
 
     /// Runs `gpulse` to its end.

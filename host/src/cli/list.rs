@@ -42,7 +42,7 @@ fn explain(reason: Absence, inventory: &Inventory) -> &'static str {
         Absence::Unsupported if inventory.source.contains("smi") => {
             "nvidia-smi does not give it here; --source nvml may"
         }
-        Absence::Unsupported => "this GPU or its driver does not have it; a newer driver may",
+        Absence::Unsupported => "this GPU or its driver does not report it; it is left out, and never shown as 0",
         Absence::NoPermission => "this user may not read it; try as root, or outside the container",
         Absence::Lost => "the GPU cannot be reached; look for Xid errors in dmesg, and reset it",
         Absence::TimedOut => "the driver does not answer for this GPU; look for Xid errors in dmesg, and reset it",

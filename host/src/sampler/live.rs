@@ -1,10 +1,10 @@
-//! Samples real GPUs, and gives the stream its rhythm: a clock, watermarks and a flush each second.
+//! Samples real GPUs, and gives the stream its rhythm: a clock, watermarks and a flush at each beat.
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use gpulse_core::schedule::Grid;
-use gpulse_core::{Absence, Clock, Dropped, Loss, Metric, Record, SECOND, Sink, Time};
+use gpulse_core::{Absence, Clock, Dropped, Loss, MILLISECOND, Metric, MetricSet, Record, SECOND, Sink, Time};
 
 use super::discovery::{Discovery, Orders, discover};
 use super::origin::Provenance;
@@ -16,6 +16,10 @@ use crate::worker::{Activity, Beacon};
 use crate::{Error, Inventory};
 
 const DECLARATION_PERIOD_US: i64 = 30 * SECOND;
+
+/// The beat when one GPU's power buffer is all there is to read. It leaves 0.5 s of the buffer to spare, and keeps
+/// what `kill -9` can cost under 2 s. With several GPUs the spare time is needed to get round one that hangs.
+const SLOW_BEAT_US: i64 = 1900 * MILLISECOND;
 
 /// How much to read.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,7 +37,8 @@ pub(super) struct Live {
     inventory: Inventory,
     provenance: Provenance,
     beacon: Option<Arc<Beacon>>,
-    seconds: Grid,
+    /// Each tick ends a chunk.
+    beat: Grid,
     declare_at: Time,
     missed_ticks: u64,
 }
@@ -51,10 +56,20 @@ impl Live {
             let (source, activity) = (&mut *sources[gpu.source], Activity::Attaching(gpu.index));
             Beacon::during(beacon.as_deref(), activity, || Station::new(gpu, source, &setting))
         });
+        let mut stations: Vec<_> = stations.collect();
+        let mut beat_us = SECOND;
+        if let [Station { units, .. }] = &mut stations[..]
+            && let [unit] = &mut units[..]
+            && unit.only_drains_power()
+            && !setting.config.is_live
+        {
+            beat_us = SLOW_BEAT_US;
+            unit.drain_no_more_than_every(beat_us);
+        }
         Ok(Self {
-            stations: stations.collect(),
+            stations,
             sources,
-            seconds: Grid::new(setting.start, SECOND),
+            beat: Grid::new(setting.start, beat_us),
             setting,
             inventory,
             provenance: Provenance::here(),
@@ -62,6 +77,10 @@ impl Live {
             declare_at: Time::MIN,
             missed_ticks: 0,
         })
+    }
+
+    pub(super) fn beat_us(&self) -> i64 {
+        self.beat.period_us()
     }
 
     pub(super) fn slots(&self) -> usize {
@@ -111,9 +130,14 @@ impl Live {
         self.declare_at = Time::MIN;
     }
 
+    pub(super) fn glance(&mut self) {
+        let memory = MetricSet::of(&[Metric::MEM_USED, Metric::MEM_FREE, Metric::PROCESS_MEM_USED]);
+        self.stations.iter_mut().flat_map(|station| &mut station.units).for_each(|unit| unit.hasten(memory));
+    }
+
     pub(super) fn poll(&mut self, clock: &mut dyn FnMut() -> Clock, sink: &mut dyn Sink) -> Time {
         self.round(Round::Due, clock, sink);
-        self.stations.iter().map(Station::next_tick).fold(self.seconds.next_tick(), Time::min)
+        self.stations.iter().map(Station::next_tick).fold(self.beat.next_tick(), Time::min)
     }
 
     pub(super) fn read_all(&mut self, is_last: bool, clock: &mut dyn FnMut() -> Clock, sink: &mut dyn Sink) {
@@ -122,7 +146,7 @@ impl Live {
 
     fn round(&mut self, round: Round, clock: &mut dyn FnMut() -> Clock, sink: &mut dyn Sink) {
         let start = clock();
-        let ends_chunk = self.seconds.poll(start.time).is_some() || round != Round::Due;
+        let ends_chunk = self.beat.poll(start.time).is_some() || round != Round::Due;
         if ends_chunk {
             sink.record(Record::Clock(start));
         }

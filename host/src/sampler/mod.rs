@@ -37,6 +37,8 @@ pub(crate) enum Command {
     },
     /// Repeat the declarations with the next poll.
     Declare,
+    /// Look at who holds memory with the next poll, due or not.
+    Glance,
     /// Read everything now.
     Flush,
     Finish,
@@ -115,7 +117,12 @@ impl Sampler {
         if let Engine::Live(live) = &self.engine { live.slots() } else { 0 }
     }
 
-    /// Reads what is due, and returns when to call again: within a second, or [`Time::MAX`] after a replay's end.
+    /// The time from one flush of the sink to the next.
+    pub(crate) fn beat_us(&self) -> i64 {
+        if let Engine::Live(live) = &self.engine { live.beat_us() } else { SECOND }
+    }
+
+    /// Reads what is due, and returns when to call again: within two seconds, or [`Time::MAX`] after a replay's end.
     pub fn poll(&mut self, sink: &mut impl Sink) -> Time {
         match &mut self.engine {
             Engine::Live(live) => live.poll(&mut self.clock, sink),
@@ -159,6 +166,8 @@ impl Sampler {
             (Command::SetPeriod { gpu, metric, period }, _) => _ = self.set_period(gpu, metric, period),
             (Command::Declare, Engine::Live(live)) => live.redeclare(),
             (Command::Declare, Engine::Replay(replay)) => replay.redeclare(),
+            (Command::Glance, Engine::Live(live)) => live.glance(),
+            (Command::Glance, Engine::Replay(_)) => {}
             (Command::Flush | Command::Finish, _) => self.read_all(command == Command::Finish, sink),
         }
     }

@@ -69,8 +69,9 @@ pub(super) struct Unit {
     supplies: Vec<Option<Result<Supply, Absence>>>,
     polled: Schedule<MAX_PERIODS>,
     drained: Schedule<MAX_PERIODS>,
-    /// Newly scheduled metrics. They are read at once, and the ticks before that were not missed.
+    /// Metrics to read at once, such as newly scheduled ones, whose ticks before that were not missed.
     fresh: MetricSet,
+    shortest_drain_us: i64,
     lag_us: i64,
     watermark: Time,
     residents: Residents,
@@ -87,6 +88,7 @@ impl Unit {
             polled: Schedule::new(setting.start),
             drained: Schedule::new(setting.start),
             fresh: MetricSet::EMPTY,
+            shortest_drain_us: 0,
             lag_us: MIN_LAG_US,
             watermark: Time::MIN,
             residents: Residents::new(),
@@ -132,8 +134,23 @@ impl Unit {
     }
 
     fn drain_every(&mut self, metric: Metric, drain_us: i64) {
+        let drain_us = drain_us.max(self.shortest_drain_us);
         self.lag_us = self.lag_us.max(drain_us + SECOND).min(Watermark::MAX_LAG_US);
         self.drained.set(metric, drain_us).ok();
+    }
+
+    pub(super) fn only_drains_power(&self) -> bool {
+        self.polled.metrics().is_empty() && self.drained.metrics() == MetricSet::of(&[Metric::POWER])
+    }
+
+    pub(super) fn drain_no_more_than_every(&mut self, drain_us: i64) {
+        self.shortest_drain_us = drain_us;
+        self.drain_every(Metric::POWER, drain_us);
+    }
+
+    /// Has those of `metrics` that are wanted read at once.
+    pub(super) fn hasten(&mut self, metrics: MetricSet) {
+        self.fresh = self.fresh | metrics;
     }
 
     pub(super) fn next_tick(&self) -> Time {

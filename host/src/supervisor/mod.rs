@@ -246,8 +246,8 @@ impl Supervisor {
             return sink.flush();
         }
         match serde_json::from_slice(message) {
-            Ok(Reply::Ready { inventory, slots }) => {
-                worker.is_ready = true;
+            Ok(Reply::Ready { inventory, slots, beat_us }) => {
+                (worker.is_ready, worker.beat_us) = (true, beat_us);
                 self.welcome(place, inventory, slots, sink);
             }
             Ok(Reply::Flushed) => worker.flushes_owed = worker.flushes_owed.saturating_sub(1),

@@ -11,10 +11,10 @@ use crate::sampler::Command;
 use crate::worker::{self, Activity, Beacon, Briefing, Link, Sighting};
 use crate::{WorkerCommand, clock};
 
-/// A worker sends a frame each second. One that has been silent for this long is looked at.
-const SILENCE_US: i64 = 1250 * MILLISECOND;
+/// A worker sends a frame at each beat. One that is this late with it is looked at.
+const LATENESS_US: i64 = 250 * MILLISECOND;
 const LOOK_PERIOD_US: i64 = 100 * MILLISECOND;
-/// With [`SILENCE_US`], a second overdue: the others' power is then still in the driver's 2.4 s buffer.
+/// With [`LATENESS_US`], a second overdue: the others' power is then still in the driver's 2.4 s buffer.
 const READ_PATIENCE_US: i64 = 750 * MILLISECOND;
 /// Initialising a driver that nothing else has open takes seconds for each GPU.
 const OPEN_PATIENCE_US: i64 = 60 * SECOND;
@@ -30,6 +30,7 @@ pub(super) struct Process {
     beacon: Beacon,
     pub(super) started: Time,
     pub(super) is_ready: bool,
+    pub(super) beat_us: i64,
     /// How many flushes it has yet to confirm.
     pub(super) flushes_owed: u32,
     attach_patience_us: i64,
@@ -54,6 +55,7 @@ impl Process {
             beacon,
             started,
             is_ready: false,
+            beat_us: SECOND,
             flushes_owed: 0,
             attach_patience_us,
             is_finishing: false,
@@ -77,7 +79,7 @@ impl Process {
     }
 
     pub(super) fn was_heard(&mut self, now: Time) {
-        self.look_at = now.plus(if self.is_finishing { LOOK_PERIOD_US } else { SILENCE_US });
+        self.look_at = now.plus(if self.is_finishing { LOOK_PERIOD_US } else { self.beat_us + LATENESS_US });
         self.suspicion = None;
     }
 

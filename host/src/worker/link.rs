@@ -28,6 +28,7 @@ pub(crate) enum Reply {
     Ready {
         inventory: Inventory,
         slots: usize,
+        beat_us: i64,
     },
     Failed(Error),
     /// The frames that a flush asked for have been sent.

@@ -95,7 +95,11 @@ fn serve(is_same_release: bool) -> io::Result<()> {
         Ok(sampler) => sampler,
         Err(error) => return link.send(&Reply::Failed(error)),
     };
-    link.send(&Reply::Ready { inventory: sampler.survey(is_thorough), slots: sampler.slots() })?;
+    link.send(&Reply::Ready {
+        inventory: sampler.survey(is_thorough),
+        slots: sampler.slots(),
+        beat_us: sampler.beat_us(),
+    })?;
 
     // A frame cannot be sent only when the supervisor has gone, which the next receive shows.
     let mut frames = Writer::new(vec![0; MAX_FRAME], |frame: &[u8]| _ = link.send_bytes(frame));

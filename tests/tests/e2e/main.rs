@@ -1,14 +1,21 @@
 //! End-to-end tests, as one binary so that it is linked once.
 
 mod amd;
+mod commands;
 mod export;
+mod faults;
+mod golden;
+mod library;
 mod load_sensor;
 mod logs;
 mod marks;
 mod nvml;
 mod phases;
 mod prmon;
+mod record;
 mod report;
+mod run;
 mod serve;
+mod signals;
 mod smi_source;
 mod view;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
-use gpulse_core::{Event, EventKind, JobEnd, Record, SECOND, Sink, Time};
+use gpulse_core::{Event, EventKind, JobEnd, MILLISECOND, Record, SECOND, Sink, Time};
 use gpulse_report::Summary;
 use outputs::{Outputs, Recording};
 
@@ -18,12 +18,14 @@ use super::job::{self, Attribution, Child, Unstarted};
 use super::sampling::SamplingArgs;
 use super::session::Session;
 use super::units;
-use crate::sampler::Provenance;
+use crate::sampler::{Command, Provenance};
 use crate::supervisor::Purpose;
 use crate::{ErrorKind, Gpus, Visibility, WorkerCommand, clock, signals};
 
 /// How long the job's start waits for the driver. After that it starts anyway, and sampling joins it when it can.
 const DRIVER_PATIENCE_US: i64 = 3 * SECOND;
+/// When to look for the job's processes besides each second, so that those of a short job are seen too.
+const GLANCES_US: [i64; 4] = [50 * MILLISECOND, 150 * MILLISECOND, 350 * MILLISECOND, 650 * MILLISECOND];
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
@@ -156,8 +158,14 @@ fn unstartable(program: &OsString, error: &io::Error) -> anyhow::Error {
 
 /// Samples, and passes signals on, until the job's first process ends.
 fn follow(child: &mut Child, session: &mut Session, outputs: &mut Outputs) -> JobEnd {
+    let start = clock::now();
+    let mut glances = GLANCES_US.iter().map(|&offset_us| start.plus(offset_us)).peekable();
     loop {
-        if session.step(None, outputs.tend(), outputs) {
+        if glances.next_if(|&time| time <= clock::now()).is_some() {
+            session.supervisor.tell(Command::Glance);
+        }
+        let deadline = outputs.tend().min(glances.peek().copied().unwrap_or(Time::MAX));
+        if session.step(None, deadline, outputs) {
             let signals = std::iter::from_fn(|| session.signals.take());
             signals.filter(|signal| signal.number != libc::SIGCHLD).for_each(|signal| child.forward(signal));
             if let Some(end) = child.reap(|pid| session.supervisor.owns(pid)) {
