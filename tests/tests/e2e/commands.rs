@@ -50,7 +50,12 @@ fn the_manual_has_every_metric_as_the_table_does() {
     let page = std::fs::read_to_string(root().join("docs/metrics.md")).unwrap();
     for (metric, info) in Metric::table() {
         let (seconds, asked) = (info.period_us / 1_000_000, if info.on_request { ", on request" } else { "" });
-        let row = format!("| {} | `{metric}` | {} | {seconds} s{asked} | {} |", metric.id(), info.unit.name(), info.description);
+        let row = format!(
+            "| {} | `{metric}` | {} | {seconds} s{asked} | {} |",
+            metric.id(),
+            info.unit.name(),
+            info.description
+        );
         assert!(page.contains(&row), "docs/metrics.md lacks: {row}");
     }
 }
