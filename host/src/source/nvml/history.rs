@@ -155,17 +155,13 @@ impl History {
         let Buffer { metric, meaning, .. } = *self.buffer;
         let clock = Epoch::of(newest.time_stamp).clock(request.clock);
         let mut cursor = self.cursor.unwrap_or_else(|| self.first_cursor(samples, clock, request.since));
-        // A driver that stamps a sample for good as it takes it now holds some from before a step of the wall clock.
-        let kept = self.anchor.and_then(|(stamp, then)| {
-            Some((&samples[samples.iter().rposition(|sample| sample.time_stamp == stamp)? + 1..], then))
-        });
-        let stepped = |&(_, then): &(_, Clock)| clock.to_time(then.unix_us).since(then.time).abs() > WOBBLE_US;
-        let (unseen, earlier_clock) =
-            kept.map_or((samples, clock), |kept| (kept.0, if stepped(&kept) { kept.1 } else { clock }));
-        if self.anchor.is_some() && kept.is_none() {
+        let after_anchor = self.after_anchor(samples, clock);
+        let (unseen, earlier_clock) = after_anchor.unwrap_or((samples, clock));
+        if self.anchor.is_some() && after_anchor.is_none() {
             out.dropped(overwritten(samples, clock, cursor));
         }
         for sample in unseen {
+            // Of its two possible times, the true one is the first that keeps the samples in order.
             let readings = [clock, earlier_clock].map(|clock| time_of(sample.time_stamp, clock));
             // One that was taken during this very call is left for the next.
             let is_new = |time: &Time| time.since(cursor) >= WOBBLE_US && *time <= clock.time;
@@ -178,6 +174,15 @@ impl History {
             cursor = time;
             (self.cursor, self.anchor) = (Some(time), Some((sample.time_stamp, clock)));
         }
+    }
+
+    /// For a driver that stamps a sample once and for good: the samples after the last one given, and the clock by
+    /// which the first of them may have been stamped. That is not `clock` if the wall clock has stepped since.
+    fn after_anchor<'a>(&self, samples: &'a [BufferedSample], clock: Clock) -> Option<(&'a [BufferedSample], Clock)> {
+        let (stamp, then) = self.anchor?;
+        let place = samples.iter().rposition(|sample| sample.time_stamp == stamp)?;
+        let has_stepped = clock.to_time(then.unix_us).since(then.time).abs() > WOBBLE_US;
+        Some((&samples[place + 1..], if has_stepped { then } else { clock }))
     }
 
     /// A time just before the last sample that is not after `since`, unless that one is stale.

@@ -55,8 +55,8 @@ fn an_xid_is_given_once_on_its_own_gpu() {
 #[test]
 fn gpm_gives_the_mean_of_each_window() {
     let mut rig = Rig::attached(
-        "until=500ms sm_activity=24; sm_occupancy=2 tensor_activity=3 dram_activity=4.5 pcie_tx=5 pcie_rx=6 nvlink_tx=7 \
-         nvlink_rx=8",
+        "until=500ms sm_activity=24; sm_occupancy=2 tensor_activity=3 dram_activity=4.5
+         pcie_tx=5 pcie_rx=6 nvlink_tx=7 nvlink_rx=8",
     );
     gpm::METRICS.iter().for_each(|metric| assert!(rig.probe(metric).is_ok()));
     assert_eq!(rig.read(gpm::METRICS, MetricSet::EMPTY).samples, []);
