@@ -73,6 +73,14 @@ impl Summary {
         json.lines().map(|line| crate::printable(line).into_owned() + "\n").collect()
     }
 
+    /// Whether it is of logs, such as pmon's, that say nothing of the GPUs themselves.
+    pub(crate) fn has_only_processes(&self) -> bool {
+        let lists_processes = |input: &InputSummary| matches!(input.info.format, "pmon" | "query-compute-apps");
+        !self.inputs.is_empty()
+            && self.inputs.iter().all(lists_processes)
+            && self.gpus.iter().all(|gpu| gpu.metrics.0.is_empty())
+    }
+
     pub(crate) fn has_many_hosts(&self) -> bool {
         self.gpus.windows(2).any(|pair| pair[0].host != pair[1].host)
     }
@@ -268,6 +276,8 @@ pub struct ProcessSummary {
     /// Whether it was there while the job ran.
     #[serde(skip)]
     pub(crate) met_job: bool,
+    #[serde(skip)]
+    pub(crate) sm_chart: Chart,
 }
 
 /// A fault, a recovery or an Xid error.

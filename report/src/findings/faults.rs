@@ -8,6 +8,8 @@ use super::{Findings, Severity};
 use crate::text::units::{count, duration};
 use crate::{EventSummary, GpuSummary};
 
+const FAULT_ADVICE: &str = "Look for an Xid in dmesg, and tell the machine's administrator.";
+
 pub(super) fn find(findings: &mut Findings<'_>) {
     let summary = findings.summary;
     let troubles = troubles(&summary.events);
@@ -21,6 +23,13 @@ pub(super) fn find(findings: &mut Findings<'_>) {
         };
         if gpu.status != "ok" && !troubles.iter().any(concerns) {
             findings.about(gpu, "fault", Severity::Error, &format!("was out of use from the start: {}.", gpu.status));
+        }
+        let reason = ["gpu_util", "power", "temperature"]
+            .iter()
+            .find_map(|name| gpu.metrics.get(name)?.status.filter(|&status| matches!(status, "lost" | "timed_out")));
+        if let Some(reason) = reason.filter(|_| gpu.status == "ok") {
+            let text = format!("could not be read: {}.", reason.replace('_', " "));
+            findings.about(gpu, "fault", Severity::Error, &text).advice(FAULT_ADVICE);
         }
         ecc(findings, gpu);
     }
@@ -86,7 +95,7 @@ fn event(findings: &mut Findings<'_>, &Trouble { first, times, recovery }: &Trou
             None => (Severity::Error, "and its figures end there".to_owned()),
         };
         let finding = findings.add("fault", severity, &format!("{subject} {verb}{when}, {sequel}."));
-        finding.value(times as f64).advice("Look for an Xid in dmesg, and tell the machine's administrator.")
+        finding.value(times as f64).advice(FAULT_ADVICE)
     };
     (finding.gpu, finding.host) = (first.gpu, first.host.clone());
 }

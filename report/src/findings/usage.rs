@@ -27,7 +27,7 @@ pub(super) fn find(findings: &mut Findings<'_>) {
             }
             continue;
         }
-        if is_judged {
+        if is_judged && gpu.status == "ok" {
             idleness(findings, gpu);
             inside(findings, gpu);
         }

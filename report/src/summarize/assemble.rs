@@ -1,7 +1,7 @@
 //! From the accumulators, once every input has ended, to the [`Summary`].
 
 use gpulse_core::stats::Span;
-use gpulse_core::{Role, Time};
+use gpulse_core::{Metric, Role, Time};
 
 use super::events::{Logged, classify};
 use super::process::Tenant;
@@ -23,7 +23,7 @@ impl Summarizer {
         for tenant in tenants {
             let is_listed = summary.job.is_none() || tenant.role == Role::Job;
             let list = if is_listed { &mut summary.processes } else { &mut summary.other_processes };
-            list.push(self.process(tenant, places[tenant.device]));
+            list.push(self.process(tenant, places[tenant.device], whole));
         }
         summary.events = self.events.events.iter().filter_map(|logged| self.event(logged, whole)).collect();
 
@@ -108,7 +108,7 @@ impl Summarizer {
         (gpus, places)
     }
 
-    fn process(&self, tenant: &Tenant, place: usize) -> ProcessSummary {
+    fn process(&self, tenant: &Tenant, place: usize, whole: Span) -> ProcessSummary {
         let device = &self.roster.devices[tenant.device];
         ProcessSummary {
             gpu: device.identity.index,
@@ -119,6 +119,7 @@ impl Summarizer {
             metrics: self.columns.metrics(&tenant.tracks),
             place,
             met_job: tenant.met_job,
+            sm_chart: tenant.track(Metric::PROCESS_SM_UTIL).map(|track| track.chart(whole)).unwrap_or_default(),
         }
     }
 

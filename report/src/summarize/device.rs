@@ -7,7 +7,7 @@ use super::columns::{Columns, local_number};
 use super::energy::CounterCheck;
 use super::track::Track;
 use super::{Frame, non_empty, rounded};
-use crate::summary::{Activity, Chart, Charts, EnergySummary, GpuSummary, Named};
+use crate::summary::{Activity, Charts, EnergySummary, GpuSummary, Named};
 
 /// What is known of who a GPU is.
 #[derive(Clone, Debug, Default)]
@@ -171,7 +171,7 @@ impl Device {
     /// Everything that it can say alone. The charts cover `whole`.
     pub(super) fn summary(&self, columns: &Columns, whole: Span, is_recorded: bool) -> GpuSummary {
         let bridged_mj = self.bridged_mj(is_recorded).map(|(all, _)| all);
-        let chart = |metric: Metric| self.chart(metric, whole);
+        let chart = |metric| self.fullest(metric).map(|track| track.chart(whole)).unwrap_or_default();
         GpuSummary {
             index: self.identity.index,
             name: non_empty(&self.identity.name),
@@ -190,11 +190,6 @@ impl Device {
             span: self.extent().overlap(whole),
             ..GpuSummary::default()
         }
-    }
-
-    fn chart(&self, metric: Metric, whole: Span) -> Chart {
-        let scale = metric.info().map_or(1, |info| info.unit.scale());
-        self.fullest(metric).and_then(Track::timeline).map(|timeline| timeline.chart(whole, scale)).unwrap_or_default()
     }
 
     fn energy(&self, bridged_mj: Option<f64>) -> EnergySummary {

@@ -12,6 +12,9 @@ use super::track::Track;
 /// How many pairs of a process and a GPU are kept: about 1 kB each. The samples of any more are counted.
 pub(crate) const MAX_PROCESSES: usize = 20_000;
 
+/// How many of them get a chart, of 4 kB.
+const MAX_CHARTED: usize = 256;
+
 /// One process on one GPU.
 #[derive(Debug)]
 pub(super) struct Tenant {
@@ -25,6 +28,7 @@ pub(super) struct Tenant {
     /// Whether it had a sample within the window, and within the job.
     pub(super) is_in_window: bool,
     pub(super) met_job: bool,
+    is_charted: bool,
 }
 
 impl Tenant {
@@ -32,7 +36,7 @@ impl Tenant {
     pub(super) fn push(&mut self, metric: Metric, time: Option<Time>, reading: Reading, frame: &Frame) {
         let place = self.tracks.iter().position(|track| track.metric == metric).unwrap_or_else(|| {
             self.tracks.reserve_exact(1);
-            self.tracks.push(Track::of_process(metric));
+            self.tracks.push(Track::of_process(metric, self.is_charted && metric == Metric::PROCESS_SM_UTIL));
             self.tracks.len() - 1
         });
         let track = &mut self.tracks[place];
@@ -44,9 +48,13 @@ impl Tenant {
         self.met_job |= is_in(frame.job);
     }
 
+    pub(super) fn track(&self, metric: Metric) -> Option<&Track> {
+        self.tracks.iter().find(|track| track.metric == metric)
+    }
+
     /// A metric integrated over the seconds of the job.
     pub(super) fn integral(&self, metric: Metric) -> Option<f64> {
-        self.tracks.iter().find(|track| track.metric == metric)?.during.mean.integral()
+        self.track(metric)?.during.mean.integral()
     }
 }
 
@@ -132,6 +140,7 @@ impl Processes {
                 shares: Default::default(),
                 is_in_window: false,
                 met_job: false,
+                is_charted: place < MAX_CHARTED,
             });
         }
         learn(&mut self.tenants[place], declared);

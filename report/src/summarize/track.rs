@@ -5,6 +5,7 @@ use gpulse_core::{Absence, Kind, Metric, Reading, Time, Unit, throttle};
 
 use super::timeline::Timeline;
 use super::{Frame, rounded};
+use crate::summary::Chart;
 use crate::{Stats, ThrottleCause};
 
 /// Utilisation under this is idleness: 1%.
@@ -64,10 +65,7 @@ enum Detail {
     /// A process's series: there may be many thousands.
     Plain,
     /// The percentiles are left out for as long as the value has never changed, as most never do.
-    Level {
-        quantiles: Option<Box<Quantiles<256>>>,
-        timeline: Option<Box<Timeline>>,
-    },
+    Level(Option<Box<Quantiles<256>>>),
     Counter(Counter),
     /// The latest value. Bits have no values in between, so those of a segment that was cut along its line are no use.
     Flags(i64),
@@ -84,6 +82,7 @@ pub(super) struct Track {
     pub(super) gap_us: i64,
     pub(super) absence: Option<Absence>,
     detail: Detail,
+    timeline: Option<Box<Timeline>>,
     /// The times of its samples in this input.
     pub(super) span: Span,
     /// The times that earlier inputs have given, in order and apart.
@@ -99,12 +98,12 @@ impl Track {
         let detail = match metric.info().map(|info| info.kind) {
             Some(Kind::Counter) => Detail::Counter(Counter::new()),
             Some(Kind::Flags) => Detail::Flags(0),
-            _ => Detail::Level { quantiles: None, timeline: is_charted.then(|| Box::new(Timeline::new())) },
+            _ => Detail::Level(None),
         };
-        Self { detail, ..Self::of_process(metric) }
+        Self { detail, ..Self::of_process(metric, is_charted) }
     }
 
-    pub(super) fn of_process(metric: Metric) -> Self {
+    pub(super) fn of_process(metric: Metric, is_charted: bool) -> Self {
         Self {
             metric,
             gauge: Gauge::new(),
@@ -113,6 +112,7 @@ impl Track {
             gap_us: 0,
             absence: None,
             detail: Detail::Plain,
+            timeline: is_charted.then(|| Box::new(Timeline::new())),
             span: Span::EMPTY,
             earlier: Vec::new(),
             steady: Span::EMPTY,
@@ -126,8 +126,8 @@ impl Track {
             return false;
         }
         match &mut self.detail {
-            Detail::Level { quantiles: Some(quantiles), .. } => quantiles.push(value),
-            Detail::Level { .. } if self.gauge.current() != Some(value) => return false,
+            Detail::Level(Some(quantiles)) => quantiles.push(value),
+            Detail::Level(None) if self.gauge.current() != Some(value) => return false,
             Detail::Counter(counter) => _ = counter.push(Ok(value)),
             Detail::Flags(latest) => *latest = value,
             _ => {}
@@ -135,8 +135,8 @@ impl Track {
         self.span.end = self.span.end.max(time);
         match (self.gauge.advance(time, Ok(value)), &mut self.detail) {
             (Step::Joined(segment), Detail::Flags(_)) => self.during.add_flags(segment.span, [segment.first, value]),
-            (Step::Joined(segment), detail) => {
-                if let Detail::Level { timeline: Some(timeline), .. } = detail {
+            (Step::Joined(segment), _) => {
+                if let Some(timeline) = &mut self.timeline {
                     timeline.add_to_open(&segment);
                 }
                 self.during.add_level(&segment);
@@ -168,15 +168,15 @@ impl Track {
 
         let from_now = time
             .map_or(Span::EMPTY, |start| Span { start, end: next_had.map_or(Time::MAX, |span| span.start.plus(-1)) });
-        let steady = from_now.overlap(frame.job).overlap(self.timeline().map_or(Span::ALL, Timeline::open));
+        let steady = from_now.overlap(frame.job).overlap(self.timeline.as_deref().map_or(Span::ALL, Timeline::open));
         self.steady = if steady.start == from_now.start { steady } else { Span::EMPTY };
         Some(step)
     }
 
     fn count(&mut self, value: i64) {
         match &mut self.detail {
-            Detail::Level { quantiles: Some(quantiles), .. } => quantiles.push(value),
-            Detail::Level { quantiles, .. } => *quantiles = first_quantiles(&self.gauge, value),
+            Detail::Level(Some(quantiles)) => quantiles.push(value),
+            Detail::Level(quantiles) => *quantiles = first_quantiles(&self.gauge, value),
             Detail::Counter(counter) => _ = counter.push(Ok(value)),
             Detail::Plain | Detail::Flags(_) => {}
         }
@@ -187,8 +187,8 @@ impl Track {
             (Step::Joined(segment), Detail::Flags(latest)) => {
                 self.during.add_flags(segment.span.overlap(job), [*latest, reading.unwrap_or(*latest)]);
             }
-            (Step::Joined(segment), detail) => {
-                if let Detail::Level { timeline: Some(timeline), .. } = detail {
+            (Step::Joined(segment), _) => {
+                if let Some(timeline) = &mut self.timeline {
                     timeline.add(segment);
                 }
                 segment.within(job).iter().for_each(|part| self.during.add_level(part));
@@ -237,8 +237,10 @@ impl Track {
         self.earlier.first().zip(self.earlier.last()).map_or(Span::EMPTY, |(first, last)| first.hull(*last))
     }
 
-    pub(super) fn timeline(&self) -> Option<&Timeline> {
-        if let Detail::Level { timeline, .. } = &self.detail { timeline.as_deref() } else { None }
+    /// Its means over the steps of `whole`.
+    pub(super) fn chart(&self, whole: Span) -> Chart {
+        let scale = self.metric.info().map_or(1, |info| info.unit.scale());
+        self.timeline.as_ref().map(|timeline| timeline.chart(whole, scale)).unwrap_or_default()
     }
 
     pub(super) fn increase(&self) -> Option<i64> {
@@ -249,8 +251,8 @@ impl Track {
     pub(super) fn stats(&self, unit: Unit) -> Option<Stats> {
         let quantity = |raw: Option<i64>| raw.map(|raw| unit.quantity(raw));
         let percentile = |percent| match &self.detail {
-            Detail::Level { quantiles: Some(quantiles), .. } => quantiles.percentile(percent),
-            Detail::Level { .. } => self.gauge.current().or(self.gauge.max()),
+            Detail::Level(Some(quantiles)) => quantiles.percentile(percent),
+            Detail::Level(None) => self.gauge.current().or(self.gauge.max()),
             _ => None,
         };
         (!matches!(self.detail, Detail::Flags(_))).then(|| Stats {

@@ -5,6 +5,8 @@ use crate::GpuSummary;
 /// The full block is left out, since it would run into the chart above.
 const LEVELS: [char; 7] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇'];
 const TEMPERATURES: (f64, f64) = (20.0, 95.0);
+/// How many steps of a chart share a character in a table.
+pub(super) const MERGED: usize = 4;
 
 /// Draws the mean of each `merged` steps, on a scale from `low` to `high`. A step with no value is left blank.
 pub(super) fn draw(steps: &[Option<f32>], merged: usize, (low, high): (f64, f64)) -> Option<String> {
@@ -15,6 +17,11 @@ pub(super) fn draw(steps: &[Option<f32>], merged: usize, (low, high): (f64, f64)
         LEVELS[((share * 6.0).round() as usize).clamp(usize::from(share >= 0.01), 6)]
     };
     (!steps.is_empty()).then(|| steps.chunks(merged).map(cell).collect())
+}
+
+/// A table's cell of a chart and a figure, which is given `width` so that the charts line up.
+pub(super) fn beside(chart: Option<String>, figure: Option<String>, width: usize) -> Option<String> {
+    figure.map(|figure| chart.map_or(figure.clone(), |chart| format!("{chart} {figure:>width$}")))
 }
 
 pub(super) fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {

@@ -1,7 +1,7 @@
 //! The findings, with those that hold for many GPUs said once.
 
 use super::layout::Page;
-use super::units::{count, percent};
+use super::units::{count, percent, ranges};
 use crate::{Finding, Severity, Summary};
 
 /// Of findings of one kind that are not about a GPU each, or are errors, this many are given in full.
@@ -78,25 +78,5 @@ fn likewise(rest: &[&Finding], has_many_hosts: bool) -> String {
         Some((least, most)) if least == most => format!("Likewise {who} ({most})."),
         Some((least, most)) => format!("Likewise {who} ({least} to {most})."),
         None => format!("Likewise {who}."),
-    }
-}
-
-/// `0, 1, 4-7`.
-fn ranges(mut indices: Vec<u16>) -> String {
-    indices.sort_unstable();
-    let spell = |run: &[u16]| match run {
-        [first, _, .., last] => format!("{first}-{last}"),
-        few => few.iter().map(u16::to_string).collect::<Vec<_>>().join(", "),
-    };
-    indices.chunk_by(|a, b| b - a == 1).map(spell).collect::<Vec<_>>().join(", ")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn runs_of_three_or_more_become_ranges() {
-        assert_eq!(ranges(vec![7, 0, 1, 4, 5, 6, 9]), "0, 1, 4-7, 9");
     }
 }

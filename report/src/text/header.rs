@@ -55,7 +55,8 @@ fn when(summary: &Summary) -> String {
     let samples = summary.gpus.iter().flat_map(|gpu| gpu.metrics.iter()).map(|(_, stats)| stats.count).max();
     let untimed =
         samples.filter(|_| summary.duration_s.is_none() && !summary.snapshot).map(|most| count(most, "sample"));
-    listed([start, length.map(|length| format!("for {length}")), untimed])
+    let undated = (start.is_none() && summary.snapshot).then(|| "of one moment, with no date".to_owned());
+    listed([start, undated, length.map(|length| format!("for {length}")), untimed])
 }
 
 /// What was recorded before and after the job, if that is enough to show.

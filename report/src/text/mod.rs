@@ -42,7 +42,9 @@ impl fmt::Display for Summary {
 
 fn gpus(page: &mut Page, summary: &Summary) {
     let (used, unused): (Vec<_>, Vec<_>) = summary.gpus.iter().partition(|gpu| !gpu.is_outside_job());
-    if summary.snapshot {
+    if summary.has_only_processes() {
+        overview::vacancies(page, summary);
+    } else if summary.snapshot {
         overview::snapshot(page, summary);
     } else if used.len() > MAX_BLOCKS || used.is_empty() && unused.len() > 1 {
         overview::write(page, summary, &summary.gpus.iter().collect::<Vec<_>>());

@@ -1,17 +1,15 @@
 //! Many GPUs as a table, with a row for each or for each node.
 
-use super::chart;
+use super::chart::{self, MERGED, beside};
 use super::gpu::{model, peak_memory};
 use super::layout::{Page, Table, listed, shorten};
-use super::units::{bytes, celsius, count, energy, percent, watts};
+use super::units::{bytes, celsius, count, energy, percent, ranges, watts};
 use crate::summarize::{CHART_STEPS, sum_known};
 use crate::{GpuSummary, Summary};
 
 const MAX_GPU_ROWS: usize = 16;
 const MAX_NODES_AS_TITLES: usize = 4;
 const MAX_NODE_ROWS: usize = 10;
-/// How many steps of a chart share a character.
-const MERGED: usize = 4;
 
 pub(super) fn write(page: &mut Page, summary: &Summary, gpus: &[&GpuSummary]) {
     let nodes: Vec<_> = gpus.chunk_by(|a, b| a.host == b.host).collect();
@@ -49,10 +47,6 @@ fn title(alike: &[&GpuSummary]) -> String {
     }
 }
 
-fn beside(chart: Option<String>, figure: Option<String>, width: usize) -> Option<String> {
-    figure.map(|figure| chart.map_or(figure.clone(), |chart| format!("{chart} {figure:>width$}")))
-}
-
 fn by_node(page: &mut Page, gpus: &[&GpuSummary], mut nodes: Vec<&[&GpuSummary]>) {
     let utilisation = |node: &[&GpuSummary]| chart::mean(node.iter().filter_map(|gpu| gpu.metrics.mean("gpu_util")));
     let mut table = Table::new(&["<Node", ">GPUs", ">Utilisation", ">Peak memory", ">Power", ">Temp", ">Energy"]);
@@ -85,6 +79,21 @@ fn by_node(page: &mut Page, gpus: &[&GpuSummary], mut nodes: Vec<&[&GpuSummary]>
         table.title(format!("  and {}, none less busy: see --json", count(hidden as u64, "more node")));
     }
     table.write(page);
+}
+
+/// Which GPUs had no process, where processes are all that is known.
+pub(super) fn vacancies(page: &mut Page, summary: &Summary) {
+    let mut is_vacant = vec![true; summary.gpus.len()];
+    summary.processes.iter().for_each(|process| is_vacant[process.place] = false);
+    let vacant: Vec<_> =
+        summary.gpus.iter().zip(is_vacant).filter(|&(_, is_vacant)| is_vacant).map(|(gpu, _)| gpu.index).collect();
+    let which = match vacant.len() {
+        0 => return,
+        many if many == summary.gpus.len() => "none with a process".to_owned(),
+        many if summary.has_many_hosts() => format!("{many} with no process"),
+        _ => format!("no process on {}", ranges(vacant)),
+    };
+    page.row("GPUs", &format!("{}, {which}", summary.gpus.len()));
 }
 
 /// Each GPU at one instant.

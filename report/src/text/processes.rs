@@ -2,13 +2,14 @@
 
 use std::cmp::Reverse;
 
+use super::chart::{self, MERGED, beside};
 use super::layout::{Page, Table, shorten};
 use super::units::{bytes, count, percent};
 use crate::{ProcessSummary, Summary};
 
 const MAX_ROWS: usize = 5;
-/// A snapshot has no charts, and its processes are what it is looked at for.
-const MAX_SNAPSHOT_ROWS: usize = 24;
+/// Where the GPUs have no charts, the processes are what the report is looked at for.
+const MAX_ROWS_ALONE: usize = 24;
 
 pub(super) fn write(page: &mut Page, summary: &Summary) {
     let shares_gpu = |other: &&ProcessSummary| other.met_job && !summary.gpus[other.place].is_outside_job();
@@ -23,13 +24,11 @@ pub(super) fn write(page: &mut Page, summary: &Summary) {
     let size = |figure: Option<f64>| Reverse(figure.map(|figure| figure as i64));
     processes
         .sort_by_cached_key(|process| (size(process.metrics.max("mem_used")), size(process.metrics.mean("sm_util"))));
-    let (mut table, limit) = match summary.snapshot {
-        true => (Table::new(&["<Node", ">GPU", ">PID", ">Memory", ">SM use", "<Whose", "<Process"]), MAX_SNAPSHOT_ROWS),
-        false => (
-            Table::new(&["<Node", ">GPU", ">PID", ">Peak memory", ">SM use while alive", "<Whose", "<Process"]),
-            MAX_ROWS,
-        ),
-    };
+    let mut table = Table::new(match summary.snapshot {
+        true => &["<Node", ">GPU", ">PID", ">Memory", ">SM use", "<Whose", "<Process"],
+        false => &["<Node", ">GPU", ">PID", ">Peak memory", ">SM use while alive", "<Whose", "<Process"],
+    });
+    let limit = if summary.snapshot || summary.has_only_processes() { MAX_ROWS_ALONE } else { MAX_ROWS };
     // A line to say that one row is left out would take as much room as that row.
     let shown = if processes.len() > limit + 1 { limit } else { processes.len() };
     let (has_many_hosts, is_mixed) = (summary.has_many_hosts(), processes.len() > summary.processes.len());
@@ -39,7 +38,11 @@ pub(super) fn write(page: &mut Page, summary: &Summary) {
             Some(process.gpu.to_string()),
             Some(process.pid.to_string()),
             process.metrics.max("mem_used").map(bytes),
-            process.metrics.mean("sm_util").map(percent),
+            beside(
+                chart::draw(&process.sm_chart, MERGED, (0.0, 100.0)),
+                process.metrics.mean("sm_util").map(percent),
+                4,
+            ),
             is_mixed.then(|| process.role.to_owned()),
             Some(shorten(&process.command, if has_many_hosts || is_mixed { 20 } else { 32 }))
                 .filter(|name| !name.is_empty()),

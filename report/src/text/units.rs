@@ -102,6 +102,16 @@ pub(crate) fn count(count: u64, noun: &str) -> String {
     format!("{} {noun}{ending}", number(count))
 }
 
+/// `0, 1, 4-7`.
+pub(crate) fn ranges(mut indices: Vec<u16>) -> String {
+    indices.sort_unstable();
+    let spell = |run: &[u16]| match run {
+        [first, _, .., last] => format!("{first}-{last}"),
+        few => few.iter().map(u16::to_string).collect::<Vec<_>>().join(", "),
+    };
+    indices.chunk_by(|a, b| b - a == 1).map(spell).collect::<Vec<_>>().join(", ")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -116,6 +126,11 @@ mod tests {
     fn durations_take_the_two_units_that_matter() {
         let spelt = [0.2, 12.54, 119.7, 3725.0, 604_800.0].map(duration);
         assert_eq!(spelt, ["200 ms", "12.5 s", "2 min", "1 h 2 min", "7 d"]);
+    }
+
+    #[test]
+    fn runs_of_three_or_more_become_ranges() {
+        assert_eq!(ranges(vec![7, 0, 1, 4, 5, 6, 9]), "0, 1, 4-7, 9");
     }
 
     #[test]

@@ -130,3 +130,18 @@ fn processes_past_the_limit_are_counted() {
     assert_eq!((summary.processes.len(), finding(&summary, "processes_left_out").value), (20_000, Some(10.0)));
     screen(&summary);
 }
+
+#[test]
+fn a_log_of_processes_alone_charts_them_and_names_the_vacant_gpus() {
+    let mut summarizer = Summarizer::new(SummaryOptions::default());
+    (0..4).for_each(|index| summarizer.record(Record::Gpu(Gpu::new(index))));
+    for (pid, command, seconds, percent) in [(7, "python3", 0..=90, 90), (8, "ffmpeg", 60..=90, 30)] {
+        summarizer.record(Record::Process(Process::new(pid, command)));
+        for second in seconds {
+            let series = Series::new(0, Metric::PROCESS_SM_UTIL, Meaning::Mean).of_process(pid);
+            summarizer.sample(Sample::new(Time::from_us(EPOCH_US + second * SECOND), series, Ok(percent * 1000)));
+        }
+    }
+    end(&mut summarizer, "pmon.txt", "pmon");
+    insta::assert_snapshot!(screen(&summarizer.finish()));
+}
