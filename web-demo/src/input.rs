@@ -1,0 +1,58 @@
+//! A file that has been read, and what its declarations say of it.
+
+use std::collections::HashMap;
+
+use gpulse_core::stats::Span;
+use gpulse_core::{Clock, Metric, Record, Time, Unit};
+use gpulse_report::input::InputInfo;
+
+use crate::tape::Tape;
+
+/// The host, job id and rank that a recording names. Its rotated files all have the same.
+pub(crate) type Recorder = (String, String, Option<u32>);
+
+#[derive(Debug)]
+pub(crate) struct Input {
+    pub(crate) name: String,
+    pub(crate) info: InputInfo,
+    pub(crate) tape: Tape,
+    pub(crate) recorder: Recorder,
+    /// Its first, so that a step of the wall clock bends nothing. A log's times are Unix time already.
+    pub(crate) clock: Clock,
+    pub(crate) columns: HashMap<Metric, (String, Unit)>,
+    /// Whether any sample has a time. If so, those that have none cannot be charted.
+    pub(crate) is_timed: bool,
+    pub(crate) has_marks: bool,
+    /// From its first sample, mark or event to its last.
+    pub(crate) span: Span,
+}
+
+impl Input {
+    pub(crate) fn new(name: String, info: InputInfo, tape: Tape) -> Self {
+        let is_timed = tape.tracks().iter().any(|track| track.is_timed);
+        let charted = tape.tracks().iter().filter(|track| track.is_timed == is_timed);
+        let mut span = charted.fold(Span::EMPTY, |span, track| span.hull(track.span));
+        let (mut clock, mut recorder, mut columns, mut has_marks) = (None, None, HashMap::new(), false);
+        tape.play_others(|record| match record {
+            Record::Clock(first) => clock = clock.or(Some(first)),
+            Record::Origin(origin) => recorder = Some((origin.host.to_owned(), origin.job_id.to_owned(), origin.rank)),
+            Record::Column(column) => _ = columns.insert(column.metric, (column.name.to_owned(), column.unit)),
+            Record::Mark(mark) => {
+                has_marks = true;
+                span.include(mark.time);
+            }
+            Record::Event(event) => event.time.into_iter().for_each(|time| span.include(time)),
+            _ => {}
+        });
+        let clock = clock.unwrap_or(Clock { time: Time::ZERO, unix_us: 0 });
+        Self { name, info, tape, recorder: recorder.unwrap_or_default(), clock, columns, is_timed, has_marks, span }
+    }
+
+    pub(crate) fn is_dated(&self) -> bool {
+        self.is_timed && !self.info.has_relative_times
+    }
+
+    pub(crate) fn start_us(&self) -> Option<i64> {
+        self.is_timed.then(|| self.clock.to_unix_us(self.span.start))
+    }
+}

@@ -1,0 +1,202 @@
+//! Reads files onto tapes, within limits that a browser's tab can hold.
+
+use std::io;
+
+use gpulse_report::input::{DateOrder, InputInfo, ReadError, ReadOptions, Reader};
+use gpulse_report::phases::{PhaseList, PhaseListError};
+use gpulse_report::{SummaryOptions, printable};
+use serde::Deserialize;
+
+use crate::input::Input;
+use crate::run::Run;
+use crate::tape::Tape;
+use crate::zone;
+
+// The page and docs/viewer.md state these limits, and `gpulse view` checks them too.
+const MAX_BYTES: u64 = 1_000_000_000;
+const MAX_SAMPLES: u64 = 100_000_000;
+/// So few compressed bytes cannot carry a tape far past its limit before that is checked.
+const STEP_BYTES: usize = 16 << 10;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error("It is {megabytes} MB, and this page takes up to 1,000 MB.\n{TOO_LARGE_HINT}")]
+    TooManyBytes { megabytes: u64 },
+    #[error("It has more than the 100 million samples that this page can hold.\n{TOO_LARGE_HINT}")]
+    TooManySamples,
+    /// The reader's own words for these name a flag, where the page has a form.
+    #[error("{0}")]
+    NeedsColumns(String),
+    #[error(transparent)]
+    Read(ReadError),
+    #[error("the file of phases: {0}")]
+    Phases(#[from] PhaseListError),
+    #[error("the time zone is not valid")]
+    Zone,
+    #[error(transparent)]
+    Json(#[from] serde_json::Error),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+const TOO_LARGE_HINT: &str = "hint: `gpulse report` reads input of any size, and `gpulse export --format csv --from T \
+                              --to T` cuts out a part to look at here";
+
+impl Error {
+    pub(crate) fn needs_columns(&self) -> bool {
+        matches!(self, Self::NeedsColumns(_))
+    }
+}
+
+impl From<ReadError> for Error {
+    fn from(error: ReadError) -> Self {
+        match error {
+            ReadError::NoHeader { row, cells, .. } => Self::NeedsColumns(format!(
+                "It has {cells} columns and no header. Line {} is:\n{}",
+                row.number, row.text
+            )),
+            ReadError::WrongColumns(row) => Self::NeedsColumns(format!(
+                "No row fits those columns. Line {}: {}\n{}",
+                row.number, row.reason, row.text
+            )),
+            other => Self::Read(other),
+        }
+    }
+}
+
+#[derive(Debug, Deserialize)]
+pub(crate) struct Options {
+    pub(crate) columns: Option<String>,
+    pub(crate) row_period_us: Option<i64>,
+    pub(crate) day_first: Option<bool>,
+    /// The text of a `--phases` file.
+    pub(crate) phases: Option<String>,
+    pub(crate) zone: Vec<(i32, i32)>,
+}
+
+#[derive(Debug)]
+struct Unfinished {
+    name: String,
+    reader: Reader,
+    tape: Tape,
+}
+
+/// A file that cannot be read is left out, and is an error only if that leaves none.
+#[derive(Debug)]
+pub(crate) struct Loader {
+    read_options: ReadOptions,
+    summary_options: SummaryOptions,
+    current: Option<Unfinished>,
+    inputs: Vec<Input>,
+    unread: Vec<(String, ReadError)>,
+    samples_left: u64,
+}
+
+impl Loader {
+    pub(crate) fn new(options: Options, total_bytes: u64) -> Result<Self, Error> {
+        if total_bytes > MAX_BYTES {
+            return Err(Error::TooManyBytes { megabytes: total_bytes.div_ceil(1_000_000) });
+        }
+        let mut read_options = ReadOptions::default();
+        read_options.columns = options.columns;
+        read_options.row_period_us = options.row_period_us;
+        read_options.date_order =
+            options.day_first.map(|is| if is { DateOrder::DayFirst } else { DateOrder::MonthFirst });
+        read_options.zone = zone::from_changes(&options.zone).ok_or(Error::Zone)?;
+        let mut summary_options = SummaryOptions::default();
+        summary_options.zone = read_options.zone.clone();
+        if let Some(text) = options.phases {
+            summary_options.phases = PhaseList::read(text.as_bytes())?;
+        }
+        let (inputs, unread) = (Vec::new(), Vec::new());
+        Ok(Self { read_options, summary_options, current: None, inputs, unread, samples_left: MAX_SAMPLES })
+    }
+
+    pub(crate) fn begin(&mut self, name: &str) {
+        self.end();
+        let (name, reader) = (printable(name).into_owned(), Reader::new(&self.read_options));
+        self.current = Some(Unfinished { name, reader, tape: Tape::default() });
+    }
+
+    pub(crate) fn feed(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        for step in bytes.chunks(STEP_BYTES) {
+            let Some(Unfinished { name, reader, tape }) = &mut self.current else { break };
+            if let Err(cause) = reader.feed(step, tape) {
+                self.unread.push((std::mem::take(name), cause));
+                self.current = None;
+            } else if tape.weight() > self.samples_left {
+                return Err(Error::TooManySamples);
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn finish(mut self) -> Result<Run, Error> {
+        self.end();
+        let is_all_unread = self.inputs.is_empty();
+        for (name, cause) in self.unread {
+            let error = Error::from(cause);
+            // The page can ask for columns, which is better than going on without a file.
+            if is_all_unread || error.needs_columns() {
+                return Err(error);
+            }
+            let mut info = InputInfo::default();
+            (info.format, info.skipped, info.warnings) = ("unreadable", 1, vec![format!("it is left out: {error}")]);
+            self.inputs.push(Input::new(name, info, Tape::default()));
+        }
+        Ok(Run::new(self.inputs, self.summary_options))
+    }
+
+    fn end(&mut self) {
+        let Some(Unfinished { name, reader, mut tape }) = self.current.take() else { return };
+        match reader.finish(&mut tape) {
+            Ok(info) => {
+                self.samples_left = self.samples_left.saturating_sub(tape.weight());
+                self.inputs.push(Input::new(name, info, tape));
+            }
+            Err(cause) => self.unread.push((name, cause)),
+        }
+    }
+}
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use super::*;
+
+    pub(crate) fn options() -> Options {
+        Options { columns: None, row_period_us: None, day_first: None, phases: None, zone: vec![(0, 0)] }
+    }
+
+    pub(crate) fn load(options: Options, files: &[(&str, &[u8])]) -> Result<Run, Error> {
+        let mut loader = Loader::new(options, 0)?;
+        for (name, bytes) in files {
+            loader.begin(name);
+            loader.feed(bytes)?;
+        }
+        loader.finish()
+    }
+
+    pub(crate) const LOG: &[u8] = include_bytes!("../samples/example-query.csv");
+
+    #[test]
+    fn too_many_bytes_are_refused_before_any_is_read() {
+        let error = Loader::new(options(), MAX_BYTES + 1).unwrap_err();
+        assert!(error.to_string().starts_with("It is 1001 MB"), "{error}");
+    }
+
+    #[test]
+    fn the_limit_on_samples_counts_all_files_together() {
+        let mut loader = Loader { samples_left: 4_000, ..Loader::new(options(), 0).unwrap() };
+        loader.begin("first");
+        loader.feed(LOG).unwrap();
+        loader.begin("second");
+        assert!(matches!(loader.feed(LOG), Err(Error::TooManySamples)));
+    }
+
+    #[test]
+    fn an_unreadable_file_is_left_out_unless_it_is_the_only_one() {
+        let run = load(options(), &[("empty", b""), ("log", LOG)]).unwrap();
+        assert_eq!(run.summary(None).inputs[0].info.warnings, ["it is left out: it is empty"]);
+        assert!(matches!(load(options(), &[("empty", b"")]), Err(Error::Read(ReadError::Empty))));
+    }
+}

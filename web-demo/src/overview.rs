@@ -1,0 +1,215 @@
+//! What a run holds, whatever span is in view: its GPUs, metrics and events, and where each input lies on its axis.
+
+use std::collections::HashMap;
+
+use gpulse_core::stats::Span;
+use gpulse_core::{EventKind, Kind, Meaning, Metric, Record, Time, Unit};
+use gpulse_report::{GpuSummary, Summary, describe_event, printable};
+use serde::{Deserialize, Serialize};
+
+use crate::input::Input;
+use crate::tape::Track;
+
+/// A failing GPU can raise thousands of events. The report counts them all.
+const MAX_MARKERS: usize = 2_000;
+
+#[derive(Debug, Default, Serialize)]
+pub(crate) struct Overview {
+    /// Second 0 as the report's options name it, which is in Unix time if there are dates.
+    pub(crate) zero_us: i64,
+    pub(crate) has_dates: bool,
+    pub(crate) span_s: f64,
+    /// Without times, one "second" is one round of readings.
+    pub(crate) has_times: bool,
+    /// Each of the summary's GPUs, followed by its partitions. Everything else names a GPU by its place here.
+    pub(crate) gpus: Vec<Gpu>,
+    pub(crate) metrics: Vec<Charted>,
+    pub(crate) markers: Vec<Marker>,
+    pub(crate) throttled_gpus: Vec<usize>,
+    pub(crate) phase_names: Vec<String>,
+    pub(crate) phase_rows: usize,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Gpu {
+    pub(crate) label: String,
+    host: Option<String>,
+    index: u16,
+    name: Option<String>,
+}
+
+/// A metric that can be charted.
+#[derive(Debug, Serialize)]
+pub(crate) struct Charted {
+    pub(crate) name: String,
+    description: &'static str,
+    unit: &'static str,
+    of_process: bool,
+    /// Those that have a value for it.
+    gpus: Vec<usize>,
+}
+
+#[derive(Debug, Serialize)]
+pub(crate) struct Marker {
+    pub(crate) at_s: f64,
+    pub(crate) gpu: Option<usize>,
+    pub(crate) text: String,
+    is_fault: bool,
+}
+
+/// One line of a chart. Several files may each hold a part of it.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
+pub(crate) struct LineKey {
+    pub(crate) gpu: usize,
+    pub(crate) metric: String,
+    pub(crate) pid: Option<u32>,
+}
+
+/// Where one input's records go in the charts.
+#[derive(Debug)]
+pub(crate) struct Placing {
+    /// The instant on this input's clock that is second 0 of the run.
+    zero: Time,
+    /// For each track of its tape, the line that it is drawn in, if any.
+    pub(crate) tracks: Vec<Option<(LineKey, Unit)>>,
+}
+
+impl Placing {
+    pub(crate) fn seconds(&self, time: Time) -> f64 {
+        time.since(self.zero) as f64 / 1e6
+    }
+
+    pub(crate) fn span_of(&self, from_s: f64, to_s: f64) -> Span {
+        Span { start: self.zero.plus(microseconds(from_s)), end: self.zero.plus(microseconds(to_s)) }
+    }
+}
+
+pub(crate) fn microseconds(seconds: f64) -> i64 {
+    (seconds * 1e6).round() as i64
+}
+
+/// An input, with the way from its own indices to places in [`Overview::gpus`].
+struct Survey<'a> {
+    input: &'a Input,
+    gpus: &'a [(u16, usize)],
+}
+
+impl Survey<'_> {
+    fn place_of(&self, index: u16) -> Option<usize> {
+        self.gpus.iter().find_map(|&(own, place)| (own == index).then_some(place))
+    }
+
+    fn line_of(&self, track: &Track) -> Option<(LineKey, Unit)> {
+        let (metric, pid) = (track.series.metric, track.series.pid);
+        let (name, unit) = match metric.info() {
+            Some(info) => (info.name.to_owned(), info.unit),
+            None => {
+                let (name, unit) = self.input.columns.get(&metric)?;
+                (format!("{}{}", if pid.is_some() { "process " } else { "" }, printable(name)), *unit)
+            }
+        };
+        let key = LineKey { gpu: self.place_of(track.series.gpu)?, metric: name, pid };
+        (track.values > 0 && track.is_timed == self.input.is_timed).then_some((key, unit))
+    }
+
+    /// Of several series for one line, takes the driver's buffered one, from which energy comes, or else the fullest.
+    fn lines(&self) -> Vec<Option<(LineKey, Unit)>> {
+        let tracks = self.input.tape.tracks();
+        let rank = |place: usize| (tracks[place].series.meaning == Meaning::Filtered, tracks[place].values);
+        let lines: Vec<_> = tracks.iter().map(|track| self.line_of(track)).collect();
+        let mut best: HashMap<&LineKey, usize> = HashMap::new();
+        for (place, (key, _)) in lines.iter().enumerate().filter_map(|(place, line)| Some((place, line.as_ref()?))) {
+            let chosen = best.entry(key).or_insert(place);
+            if rank(place) > rank(*chosen) {
+                *chosen = place;
+            }
+        }
+        lines.iter().zip(0..).map(|(line, place)| line.clone().filter(|(key, _)| best[key] == place)).collect()
+    }
+
+    fn add_markers(&self, placing: &Placing, with_job: bool, markers: &mut Vec<Marker>) {
+        let mut add = |time: Time, gpu: Option<u16>, text: String, is_fault: bool| {
+            let (at_s, gpu) = (placing.seconds(time), gpu.and_then(|index| self.place_of(index)));
+            if markers.len() < MAX_MARKERS {
+                markers.push(Marker { at_s, gpu, text, is_fault });
+            }
+        };
+        let mut job_start = None;
+        self.input.tape.play_others(|record| match record {
+            Record::Job(job) if with_job => job_start = Some(job.start),
+            Record::Event(event) => match (event.time, describe_event(event.kind), event.kind) {
+                (Some(time), Some(text), kind) => add(time, event.gpu, text, kind != EventKind::Recovered),
+                (Some(time), _, EventKind::JobEnd(_)) if with_job => add(time, None, "the job ends".into(), false),
+                _ => {}
+            },
+            _ => {}
+        });
+        if let Some(start) = job_start.filter(|&start| self.input.span.contains(start)) {
+            add(start, None, "the job starts".into(), false);
+        }
+    }
+}
+
+fn list_gpus(summary: &Summary, overview: &mut Overview) {
+    let has_many_hosts = summary.gpus.iter().any(|gpu| gpu.host != summary.gpus[0].host);
+    let mut add = |gpu: &GpuSummary, name: String| {
+        if gpu.activity.throttled_percent.iter().any(|(_, &percent)| percent > 0.0) {
+            overview.throttled_gpus.push(overview.gpus.len());
+        }
+        let label = gpu.host.as_ref().filter(|_| has_many_hosts).map_or(name.clone(), |host| format!("{host} {name}"));
+        overview.gpus.push(Gpu { label, host: gpu.host.clone(), index: gpu.index, name: gpu.name.clone() });
+    };
+    for gpu in &summary.gpus {
+        add(gpu, format!("GPU {}", gpu.index));
+        for (number, partition) in gpu.partitions.iter().enumerate() {
+            add(partition, format!("MIG {}/{number}", gpu.index));
+        }
+    }
+}
+
+fn list_metrics(placings: &[Placing]) -> Vec<Charted> {
+    let mut metrics: Vec<Charted> = Vec::new();
+    for (key, unit) in placings.iter().flat_map(|placing| placing.tracks.iter().flatten()) {
+        let info = Metric::from_name(&key.metric).and_then(Metric::info);
+        if info.is_some_and(|info| info.kind == Kind::Flags) {
+            continue;
+        }
+        match metrics.iter_mut().find(|known| known.name == key.metric) {
+            Some(known) if known.gpus.contains(&key.gpu) => {}
+            Some(known) => known.gpus.push(key.gpu),
+            None => metrics.push(Charted {
+                name: key.metric.clone(),
+                description: info.map_or("A column of the log", |info| info.description),
+                unit: unit.name(),
+                of_process: key.pid.is_some(),
+                gpus: vec![key.gpu],
+            }),
+        }
+    }
+    metrics
+}
+
+/// Lays the inputs on one axis, given the summary of all of them.
+pub(crate) fn survey(inputs: &[Input], summary: &Summary) -> (Overview, Vec<Placing>) {
+    let has_dates = inputs.iter().any(Input::is_dated);
+    // Beside inputs that have dates, one without starts when they do.
+    let sets_its_place = |input: &Input| input.is_timed && input.is_dated() == has_dates;
+    let zero_us = inputs.iter().filter(|input| sets_its_place(input)).filter_map(Input::start_us).min().unwrap_or(0);
+    let has_times = inputs.iter().any(|input| input.is_timed);
+    let mut overview = Overview { zero_us, has_dates, has_times, ..Overview::default() };
+    list_gpus(summary, &mut overview);
+
+    // The starts and ends of many tasks would only be clutter.
+    let with_job = summary.job.as_ref().is_some_and(|job| job.tasks.len() == 1);
+    let mut placings = Vec::new();
+    for (input, read) in inputs.iter().zip(&summary.inputs) {
+        let survey = Survey { input, gpus: &read.gpus };
+        let zero = if sets_its_place(input) { input.clock.to_time(zero_us) } else { input.span.start };
+        let placing = Placing { zero, tracks: survey.lines() };
+        overview.span_s = overview.span_s.max(placing.seconds(input.span.end));
+        survey.add_markers(&placing, with_job, &mut overview.markers);
+        placings.push(placing);
+    }
+    overview.metrics = list_metrics(&placings);
+    (overview, placings)
+}

@@ -1,0 +1,170 @@
+//! A run that has been read, and its report or its CSV for any span.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use gpulse_core::stats::Span;
+use gpulse_report::export::{Csv, Layout};
+use gpulse_report::phases::{Occurrence, PhaseOptions, Phases};
+use gpulse_report::{Summarizer, Summary, SummaryOptions};
+use serde::{Deserialize, Serialize};
+
+use crate::bands::{self, Bands};
+use crate::input::Input;
+use crate::overview::{self, Overview, Placing, microseconds};
+
+/// The span that the user has zoomed to.
+#[derive(Clone, Copy, Debug, Deserialize)]
+pub(crate) struct Selection {
+    pub(crate) from_s: f64,
+    pub(crate) to_s: f64,
+}
+
+/// A summary, with what `gpulse report` would print for it.
+#[derive(Debug, Serialize)]
+pub(crate) struct Report<'a> {
+    summary: &'a Summary,
+    text: String,
+}
+
+impl<'a> Report<'a> {
+    pub(crate) fn of(summary: &'a Summary) -> Self {
+        Self { summary, text: summary.to_string() }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Run {
+    inputs: Vec<Input>,
+    placings: Vec<Placing>,
+    options: SummaryOptions,
+    whole: Summary,
+    overview: Overview,
+    bands: Bands,
+}
+
+impl Run {
+    pub(crate) fn new(mut inputs: Vec<Input>, options: SummaryOptions) -> Self {
+        // The summarizer needs the rotated files of each recorder together, and in order.
+        inputs.sort_by_cached_key(|input| (input.recorder.clone(), input.start_us()));
+        let whole = summarize(options.clone(), inputs.iter().map(|input| (input, Span::ALL)));
+        let (overview, placings) = overview::survey(&inputs, &whole);
+        let bands = if whole.phases.rows.is_empty() {
+            Bands::default()
+        } else {
+            find_bands(&inputs, &options, overview.zero_us)
+        };
+        let overview = Overview { phase_names: bands.names.clone(), phase_rows: bands.rows(), ..overview };
+        Self { inputs, placings, options, whole, overview, bands }
+    }
+
+    pub(crate) fn overview(&self) -> &Overview {
+        &self.overview
+    }
+
+    pub(crate) fn bands(&self) -> &Bands {
+        &self.bands
+    }
+
+    pub(crate) fn placed_inputs(&self) -> impl Iterator<Item = (&Input, &Placing)> {
+        self.inputs.iter().zip(&self.placings)
+    }
+
+    /// What `gpulse report --from --to` gives. Every record is played, since what a sample stands for at the edge of
+    /// the selection depends on those before it.
+    pub(crate) fn summary(&self, selection: Option<Selection>) -> Cow<'_, Summary> {
+        if selection.is_none() {
+            return Cow::Borrowed(&self.whole);
+        }
+        let inputs = self.placed_inputs().map(|(input, placing)| (input, rounds(placing, selection)));
+        Cow::Owned(summarize(self.options_for(selection), inputs))
+    }
+
+    /// Writes one input's samples within the selection as `gpulse export --format csv` would.
+    pub(crate) fn csv(&self, input: usize, selection: Option<Selection>, out: impl Write) -> io::Result<()> {
+        let (input, placing) = self.placed_inputs().nth(input).ok_or(io::ErrorKind::NotFound)?;
+        let mut layout = Layout::default();
+        input.tape.replay(Span::ALL, &mut layout);
+        let mut csv = Csv::new(out, &layout, &self.options_for(selection));
+        input.tape.replay(rounds(placing, selection), &mut csv);
+        csv.finish()
+    }
+
+    fn options_for(&self, selection: Option<Selection>) -> SummaryOptions {
+        let mut options = self.options.clone();
+        if let Some(Selection { from_s, to_s }) = selection.filter(|_| self.overview.has_times) {
+            options.from_us = Some(self.overview.zero_us.saturating_add(microseconds(from_s)));
+            options.to_us = Some(self.overview.zero_us.saturating_add(microseconds(to_s)));
+        }
+        options
+    }
+}
+
+/// The report's options cannot select among untimed samples, so the tape leaves out those outside this span.
+fn rounds(placing: &Placing, selection: Option<Selection>) -> Span {
+    selection.map_or(Span::ALL, |Selection { from_s, to_s }| placing.span_of(from_s, to_s))
+}
+
+/// Each input comes with the span of its untimed samples that are to count.
+fn summarize<'a>(options: SummaryOptions, inputs: impl Iterator<Item = (&'a Input, Span)>) -> Summary {
+    let mut summarizer = Summarizer::new(options);
+    for (input, rounds) in inputs {
+        input.tape.replay(rounds, &mut summarizer);
+        summarizer.end_input(&input.name, &input.info);
+    }
+    summarizer.finish()
+}
+
+/// The phases of the first task that has any, over all of its files. Those of many tasks would only cover each other.
+fn find_bands(inputs: &[Input], options: &SummaryOptions, zero_us: i64) -> Bands {
+    let chosen = inputs.iter().find(|input| input.has_marks).or(inputs.first()).map(|input| &input.recorder);
+    let mut phase_options = PhaseOptions::default();
+    phase_options.list = options.phases.clone();
+
+    let mut builder = bands::Builder::default();
+    let mut phases = Phases::with_occurrences(&phase_options, |occurrence: &Occurrence<'_>| {
+        let span = [occurrence.start_us, occurrence.end_us].map(|us| us.saturating_sub(zero_us) as f64 / 1e6);
+        builder.add(occurrence.name, span, occurrence.energy_j, occurrence.energy_error_j);
+    });
+    for input in inputs.iter().filter(|input| Some(&input.recorder) == chosen) {
+        input.tape.replay(Span::ALL, &mut phases);
+    }
+    phases.finish();
+    builder.finish()
+}
+
+#[cfg(test)]
+mod tests {
+    use gpulse_report::input::{ReadOptions, Reader};
+
+    use super::*;
+    use crate::loader::tests::{LOG, load, options};
+
+    fn json(summary: &Summary) -> String {
+        serde_json::to_string(summary).unwrap()
+    }
+
+    #[test]
+    fn a_selection_has_the_summary_that_reading_the_file_with_from_and_to_gives() {
+        let run = load(options(), &[("log", LOG)]).unwrap();
+        let start_us = run.summary(None).start_us.unwrap();
+        let mut window = SummaryOptions::default();
+        (window.from_us, window.to_us) = (Some(start_us + 2_550_000), Some(start_us + 7_000_000));
+        let (mut summarizer, mut reader) = (Summarizer::new(window), Reader::new(&ReadOptions::default()));
+        reader.feed(LOG, &mut summarizer).unwrap();
+        let info = reader.finish(&mut summarizer).unwrap();
+        summarizer.end_input("log", &info);
+
+        let selected = run.summary(Some(Selection { from_s: 2.55, to_s: 7.0 }));
+        assert_eq!(json(&selected), json(&summarizer.finish()));
+        assert!(selected.energy_j.unwrap() < run.summary(None).energy_j.unwrap());
+    }
+
+    #[test]
+    fn a_log_without_times_is_selected_by_its_rows_and_gains_no_energy() {
+        let run = load(options(), &[("log", b"index, power.draw [W]\n0, 10 W\n0, 20 W\n0, 30 W\n0, 90 W\n")]).unwrap();
+        let selected = run.summary(Some(Selection { from_s: 0.5, to_s: 2.5 }));
+        assert_eq!(selected.gpus[0].metrics.get("power").unwrap().mean, Some(25.0));
+        assert_eq!(selected.energy_j, None);
+    }
+}

@@ -1,0 +1,236 @@
+//! A stretch of a tape that can be read alone.
+//!
+//! Each entry starts with a varint tag. For a sample, that holds its track and says which varints follow: the change
+//! in time since the entry before, and the value.
+
+use gpulse_core::stats::Span;
+use gpulse_core::{Absence, Column, Gpu, Job, Mark, Origin, Process, Reading, Record, Time, Watermark};
+
+const FULL_BYTES: usize = 32 << 10;
+/// Three varints.
+const LONGEST_ENTRY_BYTES: usize = 30;
+
+const KIND: u64 = 0b111;
+const UNCHANGED: u64 = 0;
+const CHANGED: u64 = 1;
+const WHOLE: u64 = 2;
+const ABSENT: u64 = 3;
+const WATERMARK: u64 = 4;
+const OTHER: u64 = 5;
+const NEW_TIME: u64 = 1 << 3;
+const JOINED: u64 = 1 << 4;
+const FLAG_BITS: u32 = 5;
+
+/// A sample as a tape keeps it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Point {
+    /// Its place in [`Tape::tracks`](super::Tape::tracks).
+    pub(crate) track: usize,
+    pub(crate) time: Time,
+    pub(crate) value: Reading,
+    /// Whether the series is known throughout the time since its previous sample.
+    pub(crate) is_joined: bool,
+}
+
+#[derive(Debug)]
+pub(super) enum Entry {
+    Point(Point),
+    Watermark(Watermark),
+    /// The next of [`Block::others`].
+    Other,
+}
+
+pub(super) enum Value {
+    Whole(i64),
+    /// Since the track's previous value in this block.
+    Change(i64),
+    Absent(Absence),
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Block {
+    bytes: Vec<u8>,
+    /// Each with its text taken out, and put in `text` with its length in `lengths`.
+    others: Vec<Record<'static>>,
+    text: String,
+    lengths: Vec<usize>,
+    span: Span,
+    time: Time,
+    tracks: usize,
+}
+
+impl Block {
+    pub(super) fn with_room() -> Self {
+        Self { bytes: Vec::with_capacity(FULL_BYTES + LONGEST_ENTRY_BYTES), ..Self::default() }
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        self.bytes.len() >= FULL_BYTES
+    }
+
+    /// The time that its samples span.
+    pub(super) fn span(&self) -> Span {
+        self.span
+    }
+
+    #[inline]
+    pub(super) fn push_sample(&mut self, track: usize, time: Time, value: Value, is_joined: bool) {
+        let (kind, number) = match value {
+            Value::Change(0) => (UNCHANGED, None),
+            Value::Change(change) => (CHANGED, Some(change)),
+            Value::Whole(value) => (WHOLE, Some(value)),
+            Value::Absent(absence) => (ABSENT, Some(absence.code().into())),
+        };
+        self.push_tag(track as u64, if is_joined { kind | JOINED } else { kind }, time);
+        if let Some(number) = number {
+            self.push_signed(number);
+        }
+        self.span.include(time);
+        self.tracks = self.tracks.max(track + 1);
+    }
+
+    pub(super) fn push_watermark(&mut self, Watermark { gpu, time }: Watermark) {
+        self.push_tag(gpu.into(), WATERMARK, time);
+    }
+
+    pub(super) fn push_other(&mut self, record: Record<'_>) {
+        let kept = map_text(record, |text| {
+            self.text.push_str(text);
+            self.lengths.push(text.len());
+            ""
+        });
+        if let Some(kept) = kept {
+            self.others.push(kept);
+            self.push_varint(OTHER);
+        }
+    }
+
+    #[inline(always)]
+    fn push_tag(&mut self, subject: u64, flags: u64, time: Time) {
+        let step_us = time.since(self.time);
+        self.time = time;
+        self.push_varint(subject << FLAG_BITS | flags | if step_us == 0 { 0 } else { NEW_TIME });
+        if step_us != 0 {
+            self.push_signed(step_us);
+        }
+    }
+
+    #[inline]
+    fn push_signed(&mut self, number: i64) {
+        self.push_varint((number << 1 ^ number >> 63).cast_unsigned());
+    }
+
+    #[inline]
+    fn push_varint(&mut self, mut number: u64) {
+        while number >= 0x80 {
+            self.bytes.push(number as u8 | 0x80);
+            number >>= 7;
+        }
+        self.bytes.push(number as u8);
+    }
+
+    pub(super) fn others(&self) -> impl Iterator<Item = Record<'_>> {
+        let (mut rest, mut lengths) = (self.text.as_str(), self.lengths.iter());
+        self.others.iter().filter_map(move |&record| {
+            map_text(record, |_| {
+                let text;
+                (text, rest) = rest.split_at(lengths.next().copied().unwrap_or_default());
+                text
+            })
+        })
+    }
+
+    pub(super) fn entries(&self) -> Entries<'_> {
+        Entries { bytes: self.bytes.iter(), time: Time::ZERO, values: vec![0; self.tracks] }
+    }
+}
+
+pub(super) struct Entries<'a> {
+    bytes: std::slice::Iter<'a, u8>,
+    time: Time,
+    /// The latest of each track.
+    values: Vec<i64>,
+}
+
+impl Iterator for Entries<'_> {
+    type Item = Entry;
+
+    // A call for each sample would cost as much as decoding it.
+    #[inline(always)]
+    fn next(&mut self) -> Option<Entry> {
+        let bytes = &mut self.bytes;
+        if bytes.as_slice().is_empty() {
+            return None;
+        }
+        let tag = take_varint(bytes);
+        if tag & NEW_TIME != 0 {
+            self.time = self.time.plus(take_signed(bytes));
+        }
+        let (track, time) = ((tag >> FLAG_BITS) as usize, self.time);
+        let value = match tag & KIND {
+            UNCHANGED => Ok(self.values[track]),
+            CHANGED => Ok(self.values[track].wrapping_add(take_signed(bytes))),
+            WHOLE => Ok(take_signed(bytes)),
+            ABSENT => Err(Absence::from_code(take_signed(bytes) as u8).unwrap_or(Absence::Failed)),
+            WATERMARK => return Some(Entry::Watermark(Watermark { gpu: track as u16, time })),
+            _ => return Some(Entry::Other),
+        };
+        if let Ok(value) = value {
+            self.values[track] = value;
+        }
+        Some(Entry::Point(Point { track, time, value, is_joined: tag & JOINED != 0 }))
+    }
+}
+
+#[inline]
+fn take_varint(bytes: &mut std::slice::Iter<'_, u8>) -> u64 {
+    let (mut number, mut shift) = (0, 0);
+    for &byte in bytes {
+        number |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            break;
+        }
+        shift += 7;
+    }
+    number
+}
+
+#[inline]
+fn take_signed(bytes: &mut std::slice::Iter<'_, u8>) -> i64 {
+    let number = take_varint(bytes);
+    (number >> 1).cast_signed() ^ -(number & 1).cast_signed()
+}
+
+/// The same record with each text passed through `map`, always in the same order. `None` for an unknown kind.
+fn map_text<'a, 'b>(record: Record<'a>, mut map: impl FnMut(&'a str) -> &'b str) -> Option<Record<'b>> {
+    Some(match record {
+        Record::Origin(old) => {
+            let mut new = Origin::new(map(old.source));
+            (new.driver, new.host, new.job_id) = (map(old.driver), map(old.host), map(old.job_id));
+            (new.replay, new.rank) = (old.replay, old.rank);
+            Record::Origin(new)
+        }
+        Record::Gpu(old) => {
+            let mut new = Gpu::new(old.index);
+            (new.uuid, new.name, new.bus_id) = (map(old.uuid), map(old.name), map(old.bus_id));
+            (new.parent, new.instance, new.minor) = (old.parent, old.instance, old.minor);
+            Record::Gpu(new)
+        }
+        Record::Process(old) => {
+            let mut new = Process::new(old.pid, map(old.command));
+            (new.start, new.role) = (old.start, old.role);
+            Record::Process(new)
+        }
+        Record::Mark(old) => {
+            let mut new = Mark::begin(old.time, old.writer, old.id, map(old.name));
+            (new.edge, new.gpu, new.items) = (old.edge, old.gpu, old.items);
+            Record::Mark(new)
+        }
+        Record::Column(old) => Record::Column(Column::new(old.metric, map(old.name), old.unit)),
+        Record::Job(old) => Record::Job(Job::new(old.start, old.pid, map(old.command))),
+        Record::Clock(clock) => Record::Clock(clock),
+        Record::Event(event) => Record::Event(event),
+        Record::Loss(loss) => Record::Loss(loss),
+        _ => return None,
+    })
+}

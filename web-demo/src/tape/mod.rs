@@ -1,0 +1,246 @@
+//! One input's records, kept in memory so that each zoom can go over them again without parsing.
+//!
+//! A sample takes two or three bytes. Unlike a recording, a tape has no checksums, says which samples are joined by a
+//! line, and lets a reader pass over the blocks outside a span of time.
+
+mod block;
+
+use std::collections::HashMap;
+
+pub(crate) use block::Point;
+use block::{Block, Entry, Value};
+use gpulse_core::stats::{Joiner, Span, Step};
+use gpulse_core::{Record, SECOND, Sample, Series, Sink, Time};
+
+/// What a record that is not a sample, or a new series, weighs in [`Tape::weight`].
+const WEIGHT_OF_OTHERS: u64 = 32;
+
+/// One series of a tape.
+#[derive(Debug)]
+pub(crate) struct Track {
+    pub(crate) series: Series,
+    /// Whether its samples came with times. If not, each round of readings is placed one second after the last.
+    pub(crate) is_timed: bool,
+    /// The time that its samples span, present or not.
+    pub(crate) span: Span,
+    /// How many of its samples have a value.
+    pub(crate) values: u64,
+    joiner: Joiner,
+    /// The latest value and the number of its block. Each block starts afresh, so that it can be read alone.
+    base: Option<(usize, i64)>,
+    /// The track whose sample last came next. Logs repeat their order, so this nearly always saves a search.
+    successor: usize,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Tape {
+    tracks: Vec<Track>,
+    places: HashMap<(Series, bool), usize>,
+    full: Vec<Block>,
+    open: Block,
+    latest_track: usize,
+    /// The stand-in time of the current round of untimed samples.
+    round: Time,
+    longest_join_us: i64,
+    weight: u64,
+}
+
+impl Tape {
+    /// Every series. A [`Point`] names its own by its place here.
+    pub(crate) fn tracks(&self) -> &[Track] {
+        &self.tracks
+    }
+
+    /// The number of samples that would take as much memory as this does.
+    pub(crate) fn weight(&self) -> u64 {
+        self.weight
+    }
+
+    /// Goes over the records that are neither samples nor watermarks.
+    pub(crate) fn play_others(&self, mut visit: impl FnMut(Record<'_>)) {
+        self.blocks().flat_map(Block::others).for_each(&mut visit);
+    }
+
+    /// Goes over the samples within `span`, and those outside it from which a line could lead into it.
+    pub(crate) fn play_around(&self, span: Span, mut visit: impl FnMut(Point)) {
+        let reach = Span { start: span.start.plus(-self.longest_join_us), end: span.end.plus(self.longest_join_us) };
+        for block in self.blocks().filter(|block| !block.span().overlap(reach).is_empty()) {
+            for entry in block.entries() {
+                match entry {
+                    Entry::Point(point) if reach.contains(point.time) => visit(point),
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    /// Gives `sink` the records as they were, leaving out untimed samples whose stand-in times are outside `rounds`.
+    pub(crate) fn replay(&self, rounds: Span, sink: &mut impl Sink) {
+        for block in self.blocks() {
+            let mut others = block.others();
+            for entry in block.entries() {
+                match entry {
+                    Entry::Point(Point { track, time, value, .. }) => {
+                        let Track { series, is_timed, .. } = self.tracks[track];
+                        if is_timed || rounds.contains(time) {
+                            sink.sample(Sample::new(is_timed.then_some(time), series, value));
+                        }
+                    }
+                    Entry::Watermark(watermark) => sink.record(Record::Watermark(watermark)),
+                    Entry::Other => others.next().into_iter().for_each(|record| sink.record(record)),
+                }
+            }
+        }
+    }
+
+    fn blocks(&self) -> impl Iterator<Item = &Block> {
+        self.full.iter().chain([&self.open])
+    }
+
+    fn place_of(&mut self, series: Series, is_timed: bool) -> usize {
+        let guess = self.tracks.get(self.latest_track).map(|latest| latest.successor);
+        let is_right = |&place: &usize| self.tracks[place].series == series && self.tracks[place].is_timed == is_timed;
+        self.latest_track = guess.filter(is_right).unwrap_or_else(|| self.search(series, is_timed));
+        self.latest_track
+    }
+
+    #[cold]
+    fn search(&mut self, series: Series, is_timed: bool) -> usize {
+        let place = *self.places.entry((series, is_timed)).or_insert_with(|| {
+            let (span, joiner) = (Span::EMPTY, Joiner::new());
+            self.tracks.push(Track { series, is_timed, span, values: 0, joiner, base: None, successor: 0 });
+            self.weight += 2 * WEIGHT_OF_OTHERS;
+            self.tracks.len() - 1
+        });
+        self.tracks[self.latest_track].successor = place;
+        place
+    }
+
+    fn close_if_full(&mut self) {
+        if self.open.is_full() {
+            self.full.push(std::mem::replace(&mut self.open, Block::with_room()));
+        }
+    }
+}
+
+impl Sink for Tape {
+    fn record(&mut self, record: Record<'_>) {
+        match record {
+            Record::Sample(sample) => return self.sample(sample),
+            Record::Watermark(watermark) => {
+                self.weight += 1;
+                self.open.push_watermark(watermark);
+            }
+            other => {
+                self.weight += WEIGHT_OF_OTHERS;
+                self.open.push_other(other);
+            }
+        }
+        self.close_if_full();
+    }
+
+    fn sample(&mut self, sample: Sample) {
+        let place = self.place_of(sample.series, sample.time.is_some());
+        let track = &mut self.tracks[place];
+        let time = sample.time.unwrap_or_else(|| {
+            // A round ends when one of its series comes again.
+            if track.span.contains(self.round) {
+                self.round = self.round.plus(SECOND);
+            }
+            self.round
+        });
+        track.span.include(time);
+        let join_us = match track.joiner.push(time, sample.value) {
+            Step::Joined(segment) => segment.span.duration_us(),
+            _ => 0,
+        };
+        self.longest_join_us = self.longest_join_us.max(join_us);
+
+        let block = self.full.len();
+        let value = sample.value.map_or_else(Value::Absent, |value| {
+            track.values += 1;
+            match track.base.replace((block, value)) {
+                Some((of_block, base)) if of_block == block => Value::Change(value.wrapping_sub(base)),
+                _ => Value::Whole(value),
+            }
+        });
+        self.open.push_sample(place, time, value, join_us > 0);
+        self.weight += 1;
+        self.close_if_full();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use gpulse_core::{Absence, Column, Gpu, Job, Mark, Meaning, Metric, Origin, Process, Unit, Watermark};
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const POWER: Series = Series::new(0, Metric::POWER, Meaning::Point);
+
+    fn assert_replays(records: &[Record<'_>]) {
+        let mut tape = Tape::default();
+        records.iter().for_each(|&record| tape.record(record));
+        let mut expected = records.iter();
+        tape.replay(Span::ALL, &mut |record: Record<'_>| assert_eq!(Some(&record), expected.next()));
+        assert_eq!(expected.next(), None);
+    }
+
+    fn any_record() -> impl Strategy<Value = Record<'static>> {
+        let time = prop_oneof![0..100_i64, any::<i64>()].prop_map(Time::from_us);
+        let value = prop_oneof![(0..3_i64).prop_map(Ok), any::<i64>().prop_map(Ok), Just(Err(Absence::Lost))];
+        let sample = (proptest::option::of(time.clone()), 0..40_u16, value).prop_map(|(time, gpu, value)| {
+            Record::Sample(Sample::new(time, Series::new(gpu, Metric::POWER, Meaning::Point), value))
+        });
+        let watermark = (any::<u16>(), time.clone()).prop_map(|(gpu, time)| Record::Watermark(Watermark { gpu, time }));
+        prop_oneof![8 => sample, 1 => watermark, 1 => time.prop_map(|time| Record::Mark(Mark::begin(time, 1, 2, "é")))]
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 8, rng_seed: RngSeed::Fixed(5), ..ProptestConfig::default() })]
+
+        #[test]
+        fn any_records_come_back_as_they_went_in(records in proptest::collection::vec(any_record(), 0..12_000)) {
+            assert_replays(&records);
+        }
+    }
+
+    #[test]
+    fn declarations_keep_all_their_text() {
+        let mut gpu = Gpu::new(100);
+        (gpu.uuid, gpu.name, gpu.bus_id, gpu.parent, gpu.instance, gpu.minor) =
+            ("u", "n", "b", Some(0), Some(1), Some(2));
+        let mut origin = Origin::new("nvml");
+        (origin.driver, origin.host, origin.job_id, origin.replay, origin.rank) = ("580", "node", "7", true, Some(3));
+        assert_replays(&[
+            Record::Origin(origin),
+            Record::Gpu(gpu),
+            Record::Process(Process::new(1, "python")),
+            Record::Column(Column::new(Metric::local(0), "bar1", Unit::Bytes)),
+            Record::Job(Job::new(Time::ZERO, 1, "train")),
+        ]);
+    }
+
+    #[test]
+    fn a_span_brings_its_samples_and_their_neighbours() {
+        let mut tape = Tape::default();
+        (0..100_000).for_each(|n| tape.sample(Sample::new(Time::from_us(n * SECOND), POWER, Ok(n))));
+        let mut values = Vec::new();
+        let span = Span { start: Time::from_us(70_000 * SECOND + 1), end: Time::from_us(70_002 * SECOND - 1) };
+        tape.play_around(span, |point| values.push(point.value));
+        assert_eq!(values, [Ok(70_000), Ok(70_001), Ok(70_002)]);
+    }
+
+    #[test]
+    fn untimed_samples_of_one_round_share_a_place() {
+        let mut tape = Tape::default();
+        for gpu in [0, 0, 1, 0, 1] {
+            tape.sample(Sample::new(None, Series::new(gpu, Metric::POWER, Meaning::Point), Ok(1)));
+        }
+        let mut rounds = Vec::new();
+        tape.play_around(Span::ALL, |point| rounds.push(point.time.as_us() / SECOND));
+        assert_eq!(rounds, [0, 1, 1, 2, 2]);
+    }
+}
