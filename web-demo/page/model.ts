@@ -1,0 +1,111 @@
+// What the Rust side gives and takes. Times that end in `_s` count seconds from the start of the run.
+
+export type Unit = "" | "%" | "B" | "W" | "J" | "°C" | "MHz" | "B/s";
+
+/** From each Unix second on, the zone's offset in seconds. The first offset also holds before its time. */
+export type Zone = [unix_s: number, offset_s: number][];
+
+export interface Options {
+  columns: string | null;
+  row_period_us: number | null;
+  /** For dates such as 01/02/2026, where the log does not show their order. */
+  day_first: boolean | null;
+  /** The text of a `--phases` file. */
+  phases: string | null;
+  zone: Zone;
+}
+
+/** The files of one run, and how to read them. */
+export interface Source {
+  files: File[];
+  options: Options;
+}
+
+export interface Span {
+  from_s: number;
+  to_s: number;
+}
+
+export interface Gpu {
+  label: string;
+  host: string | null;
+  index: number;
+  name: string | null;
+}
+
+export interface Metric {
+  name: string;
+  description: string;
+  unit: Unit;
+  of_process: boolean;
+  /** The places in `Overview.gpus` of those that have a value for it. */
+  gpus: number[];
+}
+
+export interface Marker {
+  at_s: number;
+  gpu: number | null;
+  text: string;
+  is_fault: boolean;
+}
+
+export interface Overview {
+  /** Second 0 as the command line names it, which is in Unix time if there are dates. */
+  zero_us: number;
+  has_dates: boolean;
+  /** Zero for a single reading, which has nothing to chart. */
+  span_s: number;
+  /** Without times, one "second" is one reading. */
+  has_times: boolean;
+  gpus: Gpu[];
+  metrics: Metric[];
+  markers: Marker[];
+  throttled_gpus: number[];
+  phase_names: string[];
+  phase_rows: number;
+}
+
+export interface LineKey {
+  gpu: number;
+  metric: string;
+  pid: number | null;
+}
+
+/** Points in order of time. A NaN in `y` lifts the pen. */
+export interface Line extends LineKey {
+  x: Float64Array;
+  y: Float64Array;
+}
+
+export interface Throttle extends Span {
+  gpu: number;
+  text: string;
+}
+
+export interface Band extends Span {
+  row: number;
+  /** A place in `Overview.phase_names`. */
+  name: number;
+  /** More than one where occurrences are too short to draw apart. */
+  count: number;
+  energy_j: number | null;
+  energy_error_j: number | null;
+}
+
+export interface FrameRequest extends Span {
+  columns: number;
+  lines: LineKey[];
+}
+
+/** All that the charts draw for one span. */
+export interface Frame {
+  lines: Line[];
+  throttles: Throttle[];
+  bands: Band[];
+}
+
+export interface Failure {
+  message: string;
+  /** Naming the columns would make the input readable. */
+  needs_columns: boolean;
+}

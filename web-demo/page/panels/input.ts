@@ -1,0 +1,76 @@
+// What was read and what was not, and the report as the command line prints it.
+
+import { button, el, fill } from "../dom";
+import { counted } from "../format";
+import type { Options } from "../model";
+import type { Run } from "../run";
+import type { Input } from "../summary";
+import { formatName } from "./headline";
+import { optionsForm } from "./options";
+import { card, type Panel } from "./panel";
+import { Table } from "./table";
+
+type Skipped = Input["first_skipped"][number];
+
+/** A job may have a thousand files. The trouble of this many is spelt out, and the table counts that of all. */
+const DETAILED_INPUTS = 20;
+
+export interface InputActions {
+  reread: (options: Options) => void;
+  saveCsv: (input: number) => void;
+  /** Given where the run is two files, which may have been meant as two runs. */
+  split: (() => void) | null;
+}
+
+function trouble({ name, format, skipped, first_skipped, warnings }: Input): HTMLElement {
+  const table = new Table<Skipped>("Skipped lines", [
+    { title: "Line", value: ({ number }) => number },
+    { title: "Reason", isText: true, value: ({ reason }) => reason },
+    { title: "Text", isText: true, value: ({ text }) => text, cell: ({ text }) => el("code", {}, text) },
+  ]);
+  table.show(first_skipped);
+  const count = counted(skipped, format === "recording" ? "damaged chunk" : "line");
+  const listed =
+    first_skipped.length > 0 && first_skipped.length < skipped ? `; the first ${first_skipped.length} are below` : "";
+  return el(
+    "div",
+    { className: "skipped" },
+    el("h3", {}, name ?? ""),
+    skipped > 0 && format !== "unreadable" && el("p", {}, `Skipped ${count}${listed}.`),
+    ...warnings.map((warning) => el("p", {}, warning)),
+    first_skipped.length > 0 && table.element,
+  );
+}
+
+function files(inputs: Input[], saveCsv: (input: number) => void): HTMLElement {
+  const table = new Table<Input>("Files", [
+    { title: "File", isText: true, value: ({ name }) => name },
+    { title: "Format", isText: true, value: ({ format }) => formatName(format) },
+    { title: "Skipped", value: ({ skipped }) => skipped },
+    { title: "Export", value: () => "", cell: (input) => button("Save CSV", () => saveCsv(inputs.indexOf(input))) },
+  ]);
+  table.show(inputs);
+  return table.element;
+}
+
+export function inputPanel(run: Run, { reread, saveCsv, split }: InputActions): Panel {
+  const { inputs } = run.whole.summary;
+  const troubled = inputs.filter(({ skipped, warnings }) => skipped > 0 || warnings.length > 0);
+  const text = el("pre", { className: "scroll", tabIndex: 0 });
+  const element = card(
+    "Input",
+    "",
+    files(inputs, saveCsv),
+    split && el("p", {}, "These two files are shown as one job. ", button("Compare them instead", split)),
+    ...troubled.slice(0, DETAILED_INPUTS).map(trouble),
+    el(
+      "details",
+      { open: run.lacksTimes },
+      el("summary", {}, "Reading options"),
+      optionsForm(run.source.options, false, reread),
+    ),
+    el("details", {}, el("summary", {}, "The report as text"), text),
+  );
+  element.id = `input${run.letter}`;
+  return { element, update: () => fill(text, run.report.text) };
+}

@@ -1,0 +1,141 @@
+// The tables of a run: its processes, phases, GPUs and events. Each is `null` for a run that has none.
+
+import { type Child, el, fill, swatch } from "../dom";
+import { ABSENT, duration, energy, quantity, timestamp } from "../format";
+import type { Unit } from "../model";
+import type { Run } from "../run";
+import type { EventSummary, GpuSummary, Metrics, PhaseRow, ProcessSummary } from "../summary";
+import { allProcesses, devices } from "../summary";
+import { seriesColour } from "../theme";
+import { phaseColour } from "../timeline/bands";
+import { card, type Panel } from "./panel";
+import { type Column, Table } from "./table";
+
+function measured<Row>(title: string, unit: Unit, value: (row: Row) => number | null): Column<Row> {
+  return { title, value, cell: (row) => quantity(value(row), unit) };
+}
+
+/** A statistic of a metric. A single reading has only its value, which goes under a plain title. */
+function statistic<Row extends { metrics: Metrics }>(
+  run: Run,
+  [title, metric, unit]: [string, string, Unit],
+  ...which: ("mean" | "max")[]
+): Column<Row>[] {
+  const column = (heading: string, key: "mean" | "max"): Column<Row> =>
+    measured(heading, unit, ({ metrics }) => metrics[metric]?.[key] ?? null);
+  if (run.isSnapshot) return [column(title.charAt(0).toUpperCase() + title.slice(1), "max")];
+  return which.map((key) => column(`${key === "mean" ? "Mean" : "Peak"} ${title}`, key));
+}
+
+const MEMORY: [string, string, Unit] = ["memory", "mem_used", "B"];
+const MEMORY_BUSY: [string, string, Unit] = ["memory busy time", "mem_util", "%"];
+
+export function processTable(run: Run, onChoice: () => void): Panel | null {
+  if (allProcesses(run.whole.summary).length === 0) return null;
+  const name = (process: ProcessSummary): Child => {
+    const text = el("span", { title: process.command }, process.command || ABSENT);
+    if (run.isSnapshot) return text;
+    const box = el("input", { type: "checkbox", checked: run.colourOf(process) !== undefined });
+    const paint = (): void => box.style.setProperty("accent-color", run.colourOf(process) ?? "auto");
+    box.onchange = () => {
+      run.showProcess(process, box.checked);
+      paint();
+      onChoice();
+    };
+    paint();
+    return el("label", {}, box, text);
+  };
+  const place = ({ host, gpu }: ProcessSummary): number => run.placeOf(host, gpu);
+  const table = new Table<ProcessSummary>("Processes", [
+    { title: "Command", isText: true, value: ({ command }) => command, cell: name },
+    { title: "PID", value: ({ pid }) => pid },
+    { title: "GPU", isText: true, value: place, cell: (process) => run.gpuLabel(place(process)) },
+    { title: "Part of", isText: true, value: ({ role }) => (role === "unknown" ? null : role) },
+    ...statistic<ProcessSummary>(run, MEMORY, "max", "mean"),
+    ...statistic<ProcessSummary>(run, ["utilisation", "sm_util", "%"], "mean", "max"),
+    ...statistic<ProcessSummary>(run, MEMORY_BUSY, "mean"),
+  ]);
+  const element = card("Processes", run.isSnapshot ? "" : "tick one to chart its use over time", table.element);
+  return { element, update: () => table.show(allProcesses(run.report.summary)) };
+}
+
+export function phaseTable(run: Run): Panel | null {
+  if (run.whole.summary.phases.length === 0) return null;
+  const colourOf = ({ name }: PhaseRow): string => {
+    const place = run.overview.phase_names.indexOf(name);
+    return place < 0 ? "var(--muted)" : phaseColour(place);
+  };
+  const withShare = (row: PhaseRow): Child => {
+    const most = Math.max(...run.report.summary.phases.map(({ energy_j }) => energy_j ?? 0));
+    const bar = el("span");
+    Object.assign(bar.style, {
+      width: `${(100 * Math.max(0, row.energy_j ?? 0)) / (most || 1)}%`,
+      background: colourOf(row),
+    });
+    return el("span", {}, energy(row.energy_j, row.energy_error_j), el("span", { className: "share" }, bar));
+  };
+  const each = ({ name, count, energy_j }: PhaseRow): number | null =>
+    energy_j !== null && count > 0 && run.overview.phase_names.includes(name) ? energy_j / count : null;
+  const table = new Table<PhaseRow>("Phases", [
+    {
+      title: "Phase",
+      isText: true,
+      value: ({ name }) => name,
+      cell: (row) => el("span", {}, swatch(colourOf(row)), row.name),
+    },
+    { title: "Count", value: ({ count }) => count },
+    { title: "Time", value: ({ seconds }) => seconds, cell: ({ seconds }) => duration(seconds) },
+    measured("Mean utilisation", "%", ({ gpu_util }) => gpu_util),
+    measured("Mean power", "W", ({ mean_w }) => mean_w),
+    measured("Energy each", "J", each),
+    measured("Energy an item", "J", ({ energy_per_item_j }) => energy_per_item_j),
+    { title: "Energy ± bound", value: ({ energy_j }) => energy_j, cell: withShare },
+  ]);
+  const notes = el("div", { className: "note" });
+  const update = (): void => {
+    table.show(run.report.summary.phases);
+    fill(notes, ...run.report.summary.phase_notes.map((note) => el("p", {}, note)));
+    notes.hidden = notes.childElementCount === 0;
+  };
+  return { element: card("Phases", "", table.element, notes), update };
+}
+
+export function gpuTable(run: Run): Panel | null {
+  const hasMuch = ({ name, metrics, status }: GpuSummary): boolean =>
+    name !== null || status !== "ok" || Object.keys(metrics).length > 0;
+  if (!devices(run.whole.summary).some(hasMuch)) return null;
+  const place = ({ host, index }: GpuSummary): number => run.placeOf(host, index);
+  const label = (gpu: GpuSummary): Child =>
+    el("span", { title: gpu.uuid ?? "" }, swatch(seriesColour(place(gpu))), run.gpuLabel(place(gpu)));
+  const throttled = ({ activity }: GpuSummary): number | null => activity.throttled_s;
+  const table = new Table<GpuSummary>("GPUs", [
+    { title: "GPU", isText: true, value: place, cell: label },
+    { title: "Model", isText: true, value: ({ name }) => name },
+    { title: "Status", isText: true, value: ({ status }) => status },
+    measured("Energy", "J", ({ energy_j }) => energy_j),
+    ...statistic<GpuSummary>(run, ["power", "power", "W"], "mean", "max"),
+    ...statistic<GpuSummary>(run, ["utilisation", "gpu_util", "%"], "mean"),
+    ...statistic<GpuSummary>(run, ["SM activity", "sm_activity", "%"], "mean"),
+    ...statistic<GpuSummary>(run, ["tensor cores", "tensor_activity", "%"], "mean"),
+    ...statistic<GpuSummary>(run, MEMORY, "max"),
+    ...statistic<GpuSummary>(run, MEMORY_BUSY, "mean"),
+    ...statistic<GpuSummary>(run, ["temperature", "temperature", "°C"], "max"),
+    { title: "Throttled", value: throttled, cell: (gpu) => duration(throttled(gpu)) },
+  ]);
+  return { element: card("GPUs", "", table.element), update: () => table.show(devices(run.report.summary)) };
+}
+
+export function eventTable(run: Run): Panel | null {
+  if (run.whole.summary.events.length === 0) return null;
+  const when = ({ time_us }: EventSummary): string =>
+    time_us === null ? ABSENT : timestamp(time_us / 1e6, run.source.options.zone);
+  const where = ({ host, gpu }: EventSummary): string =>
+    gpu === null ? (host ?? "All") : run.gpuLabel(run.placeOf(host, gpu));
+  const table = new Table<EventSummary>("Events", [
+    { title: "When", isText: true, value: ({ time_us }) => time_us, cell: when },
+    { title: "GPU", isText: true, value: where },
+    { title: "What", isText: true, value: ({ text }) => text, cell: ({ text }) => el("span", { title: text }, text) },
+    { title: "Times", value: ({ count }) => count },
+  ]);
+  return { element: card("Events", "", table.element), update: () => table.show(run.report.summary.events) };
+}

@@ -1,0 +1,128 @@
+// One run on the page: its worker, what that last gave, and what the user has switched on.
+
+import type { Engine } from "./engine";
+import { CEILINGS } from "./metrics";
+import type { Frame, Line, LineKey, Metric, Overview, Source, Span } from "./model";
+import { allProcesses, type ProcessSummary, type Report } from "./summary";
+import { seriesColour } from "./theme";
+import type { Labelled } from "./timeline/lines";
+
+/** As many as have colours of their own. */
+const FIRST_GPUS = 8;
+const FIRST_PROCESSES = 4;
+
+interface ShownProcess {
+  gpu: number;
+  pid: number;
+  label: string;
+  colour: string;
+}
+
+export function stemOf(path: string): string {
+  return `${path.replace(/^.*[/\\]|(\.[^.]*)?(\.gz)?$/g, "")}-gpulse`;
+}
+
+export class Run {
+  readonly engine: Engine;
+  readonly source: Source;
+  readonly overview: Overview;
+  /** The report on all of the run. */
+  readonly whole: Report;
+  /** The report on the span in view. */
+  report: Report;
+  frame: Frame = { lines: [], throttles: [], bands: [] };
+  /** `A` or `B`, beside another run. */
+  letter = "";
+  readonly shownGpus: Set<number>;
+  #shownProcesses: ShownProcess[] = [];
+  readonly #places: Map<string, number>;
+
+  private constructor(engine: Engine, source: Source, overview: Overview, whole: Report) {
+    this.engine = engine;
+    this.source = source;
+    this.overview = overview;
+    this.whole = whole;
+    this.report = whole;
+    this.#places = new Map(overview.gpus.map(({ host, index }, place) => [`${index} ${host}`, place]));
+    this.shownGpus = new Set([...overview.gpus.keys()].slice(0, FIRST_GPUS));
+    const weight = ({ metrics }: ProcessSummary): number => metrics.mem_used?.max ?? metrics.sm_util?.mean ?? 0;
+    const heaviest = allProcesses(whole.summary).sort((a, b) => weight(b) - weight(a));
+    for (const process of heaviest.slice(0, FIRST_PROCESSES)) this.showProcess(process, true);
+  }
+
+  static async open(engine: Engine, module: WebAssembly.Module, source: Source): Promise<Run> {
+    const overview = await engine.call("load", { module, source });
+    return new Run(engine, source, overview, await engine.call("report", null));
+  }
+
+  get name(): string {
+    const [first, ...others] = this.source.files;
+    return others.length === 0 ? (first?.name ?? "") : `${first?.name} and ${others.length} more`;
+  }
+
+  /** The name for files that are saved from this run. */
+  get stem(): string {
+    return stemOf(this.source.files[0]?.name ?? "");
+  }
+
+  get lacksTimes(): boolean {
+    return !this.overview.has_times && !this.isSnapshot;
+  }
+
+  get isSnapshot(): boolean {
+    return this.whole.summary.snapshot || this.overview.span_s === 0;
+  }
+
+  /** The place in `Overview.gpus` of a GPU that a summary names. */
+  placeOf(host: string | null, index: number): number {
+    return this.#places.get(`${index} ${host}`) ?? -1;
+  }
+
+  gpuLabel(place: number): string {
+    return this.overview.gpus[place]?.label ?? "GPU";
+  }
+
+  /** The colour of a process's lines, if they are shown. */
+  colourOf({ host, gpu, pid }: ProcessSummary): string | undefined {
+    const place = this.placeOf(host, gpu);
+    return this.#shownProcesses.find((shown) => shown.gpu === place && shown.pid === pid)?.colour;
+  }
+
+  showProcess({ host, gpu: index, pid, command }: ProcessSummary, shown: boolean): void {
+    const gpu = this.placeOf(host, index);
+    const others = this.#shownProcesses.filter((other) => other.gpu !== gpu || other.pid !== pid);
+    let free = 0;
+    while (free < others.length && others.some(({ colour }) => colour === seriesColour(free))) free++;
+    const where = this.overview.gpus.length > 1 ? ` on ${this.gpuLabel(gpu)}` : "";
+    const label = `${pid} ${command.length > 24 ? `…${command.slice(-23)}` : command}${where}`;
+    this.#shownProcesses = shown ? [...others, { gpu, pid, label, colour: seriesColour(free) }] : others;
+  }
+
+  async fetchFrame(span: Span, columns: number, metrics: Metric[]): Promise<Frame> {
+    const lines = metrics.flatMap((metric): LineKey[] => {
+      const names = [metric.name, CEILINGS.get(metric.name)?.metric ?? []].flat();
+      return this.#subjects(metric).flatMap(({ gpu, pid }) => names.map((name) => ({ gpu, pid, metric: name })));
+    });
+    return this.engine.call("frame", { ...span, columns, lines });
+  }
+
+  /** The lines of a metric in the latest frame. */
+  lines(metric: Metric): Labelled[] {
+    return this.#subjects(metric).flatMap(({ gpu, pid, label, colour }) => {
+      const find = (name: string | undefined): Line | undefined =>
+        this.frame.lines.find((line) => line.gpu === gpu && line.pid === pid && line.metric === name);
+      const line = find(metric.name);
+      return line ? { line, label, colour, ceiling: find(CEILINGS.get(metric.name)?.metric) } : [];
+    });
+  }
+
+  /** The GPUs or processes that are switched on and have this metric. */
+  #subjects({ name, of_process }: Metric): (Omit<ShownProcess, "pid"> & { pid: number | null })[] {
+    const gpus = this.overview.metrics.find((own) => own.name === name)?.gpus ?? [];
+    if (of_process) return this.#shownProcesses.filter(({ gpu }) => gpus.includes(gpu) && this.shownGpus.has(gpu));
+    return gpus
+      .filter((gpu) => this.shownGpus.has(gpu))
+      .sort((a, b) => a - b)
+      .map((gpu) => ({ gpu, pid: null, label: this.gpuLabel(gpu), colour: seriesColour(gpu) }));
+  }
+}

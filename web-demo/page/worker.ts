@@ -1,0 +1,90 @@
+// The worker that holds one run. All reading and summing happens here, in Rust, so the page stays responsive.
+
+import { initSync, Loader, type Run } from "#wasm";
+import type { Failure, Frame, FrameRequest, Line, Overview, Source, Span } from "./model";
+import type { Report } from "./summary";
+
+const PIECE_BYTES = 1 << 20;
+
+export type Calls = typeof calls;
+export type Request = { id: number; call: keyof Calls; argument: unknown };
+export type Reply = { id: number; value: unknown } | { id: number; failure: Failure } | { progress: number };
+
+let loaded: Run | undefined;
+
+function run(): Run {
+  if (!loaded) throw new Error("nothing is loaded");
+  return loaded;
+}
+
+function reply(message: Reply): void {
+  postMessage(message);
+}
+
+/** A file's bytes. Each piece is being fetched while the one before it is parsed. */
+async function* pieces(file: Blob): AsyncGenerator<Uint8Array> {
+  const fetchAt = (start: number): Promise<ArrayBuffer> => file.slice(start, start + 4 * PIECE_BYTES).arrayBuffer();
+  let next = fetchAt(0);
+  for (let start = 0; start < file.size; start += 4 * PIECE_BYTES) {
+    const bytes = new Uint8Array(await next);
+    next = fetchAt(start + 4 * PIECE_BYTES);
+    for (let at = 0; at < bytes.length; at += PIECE_BYTES) yield bytes.subarray(at, at + PIECE_BYTES);
+  }
+}
+
+const calls = {
+  async load({ module, source }: { module: WebAssembly.Module; source: Source }): Promise<Overview> {
+    initSync({ module });
+    const total = source.files.reduce((sum, file) => sum + file.size, 0);
+    const loader = new Loader(JSON.stringify(source.options), total);
+    let done = 0;
+    for (const file of source.files) {
+      loader.begin(file.name);
+      for await (const piece of pieces(file)) {
+        loader.feed(piece);
+        done += piece.length;
+        reply({ progress: done / total });
+      }
+    }
+    loaded = loader.finish();
+    return JSON.parse(loaded.overview());
+  },
+
+  frame(request: FrameRequest): Frame {
+    const lines: Line[] = [];
+    const push = (x: Float64Array, y: Float64Array): void => {
+      const key = request.lines[lines.length];
+      if (key) lines.push({ ...key, x, y });
+    };
+    return { ...JSON.parse(run().frame(JSON.stringify(request), { push })), lines };
+  },
+
+  report(span: Span | null): Report {
+    return JSON.parse(run().report(JSON.stringify(span)));
+  },
+
+  csv({ input, span }: { input: number; span: Span | null }): Blob {
+    const parts: Blob[] = [];
+    // The bytes are a view of WASM memory, which the Blob copies.
+    run().csv(input, JSON.stringify(span), { push: (bytes: Uint8Array<ArrayBuffer>) => parts.push(new Blob([bytes])) });
+    return new Blob(parts, { type: "text/csv" });
+  },
+};
+
+/** Rust throws a `Failure` as JSON. Anything else comes from the browser. */
+function asFailure(thrown: unknown): Failure {
+  if (typeof thrown === "string") return JSON.parse(thrown);
+  const message =
+    thrown instanceof WebAssembly.RuntimeError
+      ? "The reader stopped, most likely for lack of memory.\nhint: `gpulse report` reads input of any size"
+      : `The browser could not read it: ${thrown instanceof Error ? thrown.message : thrown}`;
+  return { message, needs_columns: false };
+}
+
+self.onmessage = async ({ data: { id, call, argument } }: MessageEvent<Request>): Promise<void> => {
+  try {
+    reply({ id, value: await calls[call](argument as never) });
+  } catch (thrown) {
+    reply({ id, failure: asFailure(thrown) });
+  }
+};
