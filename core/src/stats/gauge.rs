@@ -104,6 +104,11 @@ impl Gauge {
         *self = Self { joiner: self.joiner, current: self.current, ..Self::new() };
     }
 
+    /// Forgets the latest sample but not the statistics, so that the next sample is not joined to it.
+    pub fn interrupt(&mut self) {
+        self.joiner = Joiner::new();
+    }
+
     /// How many samples had a value.
     pub const fn count(&self) -> u64 {
         self.count

@@ -20,8 +20,8 @@ pub(super) fn find(findings: &mut Findings<'_>) {
     let is_judged = !summary.snapshot && (summary.job.is_none() || length_s >= Some(SHORTEST_JUDGED_S));
     for gpu in &summary.gpus {
         if gpu.is_outside_job() {
-            // That a job used no GPU at all is a finding of its own, and a GPU that failed has a better excuse.
-            if gpu.status == "ok" && summary.job.as_ref().is_some_and(|job| job.gpus_used > Some(0)) {
+            // That a job used no GPU at all is a finding of its own.
+            if summary.job.as_ref().is_some_and(|job| job.gpus_used > Some(0)) {
                 let advice = "Ask for fewer GPUs, or spread the work.";
                 findings.about(gpu, "unused", Severity::Warning, "was never used by the job.").advice(advice);
             }

@@ -73,9 +73,9 @@ impl Device {
             },
         };
         let track = &mut self.tracks[place];
-        let Some((step, time)) = track.push(time, reading, frame).zip(time) else { return };
+        let step = track.push(time, reading, frame);
+        let Some(time) = time.filter(|_| track.is_after_earlier_inputs(time)) else { return };
         if metric == Metric::ENERGY {
-            track.unsettle();
             self.push_energy(time, reading, frame);
         } else if self.check.is_due(time) && self.power == Some(place) {
             let latest = if let Step::Joined(segment) = &step { Some(segment) } else { None };
@@ -129,6 +129,7 @@ impl Device {
     pub(super) fn end_recording(&mut self, job: Span) {
         self.settle(job);
         self.check.interrupt();
+        self.tracks.iter_mut().for_each(Track::end_recording);
     }
 
     /// From its first sample to its last, in the inputs that have ended.

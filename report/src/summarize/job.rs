@@ -30,10 +30,8 @@ impl Occupancy {
             _ if self.has_unknown => Some("the driver's pids are not those that the job sees, as in a container"),
             Some(Absence::Unattributable) => Some("the driver does not say whose the processes are, as in a container"),
             Some(Absence::NoPermission) => Some("this user may not list the GPU's processes"),
-            // The processes of a partitioned GPU are listed on its partitions.
-            Some(reason) if reason != Absence::Partitioned || gpu.partitions.is_empty() => {
-                Some("the GPU's processes could not be listed")
-            }
+            _ if gpu.status != "ok" => Some("a GPU failed before it was seen there"),
+            Some(_) => Some("the GPU's processes could not be listed"),
             _ if self.has_others => None,
             // An empty list leaves no record, and neither does one that was never asked for.
             _ => match gpu.activity.idle_percent {
@@ -56,7 +54,7 @@ impl Summarizer {
     pub(super) fn job(&self, whole: Span, gpus: &mut [GpuSummary], places: &[usize]) -> Option<JobSummary> {
         let first = self.tasks.first()?;
         let span = self.tasks.iter().map(|task| task.span).fold(Span::EMPTY, Span::hull);
-        let occupancies = self.occupancies(gpus.len(), places);
+        let occupancies = self.occupancies(gpus, places);
         let seen_on = occupancies.iter().filter(|occupancy| occupancy.has_job).count() as u32;
         let doubt = occupancies.iter().zip(&*gpus).find_map(|(occupancy, gpu)| occupancy.doubt(gpu));
         let is_short = span.duration_us() < SURELY_LISTED_US && !gpus.is_empty();
@@ -67,7 +65,7 @@ impl Summarizer {
 
         for (gpu, occupancy) in gpus.iter_mut().zip(&occupancies) {
             gpu.job = Some(JobOnGpu {
-                used: is_known.then_some(occupancy.has_job),
+                used: (occupancy.has_job || is_known && gpu.status == "ok").then_some(occupancy.has_job),
                 energy_j: occupancy.energy_j,
                 sm_share_percent: occupancy.sm_share().map(|share| rounded(100.0 * share)),
             });
@@ -117,11 +115,14 @@ impl Summarizer {
         }
     }
 
-    fn occupancies(&self, gpus: usize, places: &[usize]) -> Vec<Occupancy> {
-        let mut occupancies = vec![Occupancy::default(); gpus];
+    fn occupancies(&self, gpus: &[GpuSummary], places: &[usize]) -> Vec<Occupancy> {
+        let mut occupancies = vec![Occupancy::default(); gpus.len()];
         for (number, device) in self.roster.devices.iter().enumerate() {
             let occupancy = &mut occupancies[places[number]];
-            occupancy.unlisted = occupancy.unlisted.or(device.unlisted);
+            // The processes of a partitioned GPU are listed on its partitions.
+            if device.parent.is_some() || gpus[places[number]].partitions.is_empty() {
+                occupancy.unlisted = occupancy.unlisted.or(device.unlisted);
+            }
             if device.parent.is_none() {
                 occupancy.energy_j = device.job_energy_j(self.is_recorded(number));
             }

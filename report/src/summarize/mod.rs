@@ -8,6 +8,7 @@ mod columns;
 mod device;
 mod energy;
 mod events;
+mod input;
 mod job;
 mod process;
 mod roster;
@@ -16,22 +17,21 @@ mod timeline;
 mod track;
 
 use std::collections::HashMap;
-use std::mem::take;
 
 use gpulse_core::stats::{Cadence, Span};
-use gpulse_core::{Clock, Dropped, Event, EventKind, Job, Loss, Origin, Record, Sample, Sink, Time};
+use gpulse_core::{Dropped, Event, EventKind, Job, Loss, Record, Sample, Sink, Time};
 pub(crate) use process::MAX_PROCESSES;
 pub(crate) use timeline::CHART_STEPS;
 
 use self::columns::Columns;
 use self::events::EventLog;
+use self::input::{Input, Recording};
 use self::process::Processes;
 use self::roster::Roster;
 use self::task::Task;
 use self::track::Track;
 use crate::input::InputInfo;
-use crate::phases::Phases;
-use crate::{InputSummary, Summary, SummaryOptions};
+use crate::{Summary, SummaryOptions};
 
 /// Summarises one stream of records, or several in turn, in memory that does not grow with their length.
 ///
@@ -77,45 +77,6 @@ struct Frame {
     job: Span,
 }
 
-/// One file or live stream.
-#[derive(Debug, Default)]
-struct Input {
-    summary: InputSummary,
-    job_id: String,
-    rank: Option<u32>,
-    clock: Option<Clock>,
-    /// Whether anything but a clock has come, so that it has been settled which recording this belongs to.
-    has_begun: bool,
-    is_closed: bool,
-    is_replay: bool,
-    /// Once it has ended, each of its GPU indices and the place of that device.
-    devices: Vec<(u16, usize)>,
-    first_time: Option<Time>,
-    span: Span,
-}
-
-impl Input {
-    #[inline]
-    fn include(&mut self, time: Time) {
-        self.first_time.get_or_insert(time);
-        self.span.include(time);
-    }
-
-    fn host(&self) -> &str {
-        self.summary.host.as_deref().unwrap_or("")
-    }
-}
-
-/// One run of one recorder: an input, or several if it rotated its files.
-#[derive(Debug, Default)]
-struct Recording {
-    /// Unix time less the stream's, by the first clock, so that a step of the wall clock bends nothing.
-    offset_us: i64,
-    phases: Option<Phases>,
-    task: Option<usize>,
-    devices: Vec<usize>,
-}
-
 impl Summarizer {
     /// A summarizer that has seen nothing.
     pub fn new(options: SummaryOptions) -> Self {
@@ -154,60 +115,6 @@ impl Summarizer {
         self.assemble()
     }
 
-    fn close_input(&mut self) {
-        if !self.input.has_begun {
-            self.begin_input(None);
-        }
-        self.input.devices = self.roster.end_input();
-        self.recording.devices = self.input.devices.iter().map(|&(_, place)| place).collect();
-        self.columns.end_input();
-        self.processes.end_input();
-        if let Some(task) = self.running_task() {
-            self.tasks[task].span.end = self.tasks[task].span.end.max(self.input.span.end);
-        }
-        self.inputs.push(take(&mut self.input));
-    }
-
-    fn running_task(&self) -> Option<usize> {
-        self.recording.task.filter(|&task| self.tasks[task].end.is_none())
-    }
-
-    /// Settles whether the input that starts with `origin` is the next file of the recording, or a new one.
-    #[cold]
-    fn begin_input(&mut self, origin: Option<&Origin<'_>>) {
-        self.input.has_begun = true;
-        if !self.continues(origin) {
-            self.end_recording();
-            self.recording.offset_us = self.input.clock.map_or(0, |clock| clock.to_unix_us(Time::ZERO));
-            self.recording.phases = Some(Phases::new(&self.options.for_phases()));
-        }
-        if let Some((clock, phases)) = self.input.clock.zip(self.recording.phases.as_mut()) {
-            phases.record(Record::Clock(clock));
-        }
-    }
-
-    fn continues(&self, origin: Option<&Origin<'_>>) -> bool {
-        let (Some(origin), Some(clock), Some(last)) = (origin, self.input.clock, self.inputs.last()) else {
-            return false;
-        };
-        let is_same_recorder = last.clock.is_some()
-            && (origin.host, origin.job_id, origin.rank) == (last.host(), last.job_id.as_str(), last.rank);
-        let since_end_us = self.unix(clock.time).since(last.span.end);
-        let is_next = since_end_us.abs() <= Cadence::MIN_GAP_US && -since_end_us < last.span.duration_us() / 2;
-        is_same_recorder && is_next && self.recording.task == self.running_task()
-    }
-
-    fn end_recording(&mut self) {
-        let recording = take(&mut self.recording);
-        for place in recording.devices {
-            self.roster.devices[place].end_recording(self.frame.job);
-        }
-        if let Some(phases) = recording.phases {
-            self.summary.phases.merge(phases.finish());
-        }
-        self.frame.job = self.frame.window;
-    }
-
     #[inline]
     fn unix(&self, time: Time) -> Time {
         time.plus(self.recording.offset_us)
@@ -241,17 +148,6 @@ impl Summarizer {
         if let Some((task, time)) = self.recording.task.zip(time).filter(|_| is_of_job) {
             self.tasks[task].push(&mut tenant.shares, metric, time, value, self.frame.window);
         }
-    }
-
-    fn note_origin(&mut self, origin: Origin<'_>) {
-        let input = &mut self.input;
-        input.is_replay |= origin.replay;
-        input.rank = origin.rank;
-        origin.job_id.clone_into(&mut input.job_id);
-        origin.host.clone_into(&mut self.roster.host);
-        input.summary.source = non_empty(origin.source.trim_end_matches("+relative")).or(input.summary.source.take());
-        input.summary.driver = non_empty(origin.driver).or(input.summary.driver.take());
-        input.summary.host = non_empty(origin.host);
     }
 
     fn note_job(&mut self, job: Job<'_>) {

@@ -66,7 +66,8 @@ enum Detail {
     Plain,
     /// The percentiles are left out for as long as the value has never changed, as most never do.
     Level(Option<Box<Quantiles<256>>>),
-    Counter(Counter),
+    /// That of this recording, and the increase in those before it. What lies between two is in neither.
+    Counter(Counter, Option<i64>),
     /// The latest value. Bits have no values in between, so those of a segment that was cut along its line are no use.
     Flags(i64),
 }
@@ -96,7 +97,7 @@ impl Track {
     pub(super) fn of_gpu(metric: Metric) -> Self {
         let is_charted = matches!(metric, Metric::GPU_UTIL | Metric::MEM_USED | Metric::POWER | Metric::TEMPERATURE);
         let detail = match metric.info().map(|info| info.kind) {
-            Some(Kind::Counter) => Detail::Counter(Counter::new()),
+            Some(Kind::Counter) => Detail::Counter(Counter::new(), None),
             Some(Kind::Flags) => Detail::Flags(0),
             _ => Detail::Level(None),
         };
@@ -128,7 +129,7 @@ impl Track {
         match &mut self.detail {
             Detail::Level(Some(quantiles)) => quantiles.push(value),
             Detail::Level(None) if self.gauge.current() != Some(value) => return false,
-            Detail::Counter(counter) => _ = counter.push(Ok(value)),
+            Detail::Counter(..) => return false,
             Detail::Flags(latest) => *latest = value,
             _ => {}
         }
@@ -147,42 +148,61 @@ impl Track {
         true
     }
 
-    /// Takes any sample, and returns the step to it within the window; `None` if an earlier input has had its time.
-    pub(super) fn push(&mut self, time: Option<Time>, reading: Reading, frame: &Frame) -> Option<Step> {
-        let next_had =
-            time.and_then(|time| self.earlier.get(self.earlier.partition_point(|span| span.end < time)).copied());
+    /// Takes any sample, and returns the step to it within the window. Times that an earlier input has had count for nothing.
+    pub(super) fn push(&mut self, time: Option<Time>, reading: Reading, frame: &Frame) -> Step {
+        let new = time.map_or(Span::ALL, |time| self.new_times_before_or_at(time));
+        let window = frame.window.overlap(new);
+        let is_latest = self.is_after_earlier_inputs(time);
+        if self.span.is_empty() && !is_latest {
+            self.gauge.interrupt();
+        }
         match (time, reading) {
-            (Some(time), _) if next_had.is_some_and(|span| span.contains(time)) => return None,
             (Some(time), _) => self.span.include(time),
             (None, Ok(value)) => self.count_untimed(value),
             (None, Err(_)) => {}
         }
         match reading {
-            Ok(value) if time.is_none_or(|time| frame.window.contains(time)) => self.count(value),
+            Ok(value) if time.is_none_or(|time| window.contains(time)) => self.count(value, is_latest),
             Err(Absence::Gone) if self.absence.is_some() => {}
             Err(absence) => self.absence = Some(absence),
             Ok(_) => {}
         }
-        let step = self.gauge.push_within(time, reading, frame.window);
+        let step = self.gauge.push_within(time, reading, window);
         self.take_step(&step, reading, frame.job);
 
-        let from_now = time
-            .map_or(Span::EMPTY, |start| Span { start, end: next_had.map_or(Time::MAX, |span| span.start.plus(-1)) });
-        let steady = from_now.overlap(frame.job).overlap(self.timeline.as_deref().map_or(Span::ALL, Timeline::open));
-        self.steady = if steady.start == from_now.start { steady } else { Span::EMPTY };
-        Some(step)
+        let steady = window.overlap(frame.job).overlap(self.timeline.as_deref().map_or(Span::ALL, Timeline::open));
+        self.steady = time.filter(|&time| steady.contains(time)).map_or(Span::EMPTY, |start| Span { start, ..steady });
+        step
     }
 
-    fn count(&mut self, value: i64) {
+    pub(super) fn is_after_earlier_inputs(&self, time: Option<Time>) -> bool {
+        time.is_none_or(|time| time >= self.extent().end)
+    }
+
+    /// The stretch between those of earlier inputs that holds `time` or, if one of them does, that comes before it.
+    fn new_times_before_or_at(&self, time: Time) -> Span {
+        let (before, after) = self.earlier.split_at(self.earlier.partition_point(|span| span.end < time));
+        Span {
+            start: before.last().map_or(Time::MIN, |span| span.end),
+            end: after.first().map_or(Time::MAX, |span| span.start.plus(-1)),
+        }
+    }
+
+    fn count(&mut self, value: i64, is_latest: bool) {
         match &mut self.detail {
             Detail::Level(Some(quantiles)) => quantiles.push(value),
             Detail::Level(quantiles) => *quantiles = first_quantiles(&self.gauge, value),
-            Detail::Counter(counter) => _ = counter.push(Ok(value)),
-            Detail::Plain | Detail::Flags(_) => {}
+            // Going back in time would look like a reset.
+            Detail::Counter(counter, _) if is_latest => _ = counter.push(Ok(value)),
+            _ => {}
         }
     }
 
     fn take_step(&mut self, step: &Step, reading: Reading, job: Span) {
+        // The time that is bridged from the last input's end is this one's too.
+        if let Step::Joined(segment) = step {
+            self.span.include(segment.span.start);
+        }
         match (step, &mut self.detail) {
             (Step::Joined(segment), Detail::Flags(latest)) => {
                 self.during.add_flags(segment.span.overlap(job), [*latest, reading.unwrap_or(*latest)]);
@@ -232,6 +252,12 @@ impl Track {
         }
     }
 
+    pub(super) fn end_recording(&mut self) {
+        if let Some(increase) = self.increase() {
+            self.detail = Detail::Counter(Counter::new(), Some(increase));
+        }
+    }
+
     /// From its first sample to its last, in the inputs that have ended.
     pub(super) fn extent(&self) -> Span {
         self.earlier.first().zip(self.earlier.last()).map_or(Span::EMPTY, |(first, last)| first.hull(*last))
@@ -244,7 +270,8 @@ impl Track {
     }
 
     pub(super) fn increase(&self) -> Option<i64> {
-        if let Detail::Counter(counter) = &self.detail { counter.increase() } else { None }
+        let Detail::Counter(counter, before) = &self.detail else { return None };
+        before.iter().copied().chain(counter.increase()).reduce(i64::saturating_add)
     }
 
     /// Its statistics in `unit`; `None` for a set of bits, which has none.

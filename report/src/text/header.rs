@@ -8,6 +8,8 @@ use super::units::{bytes, count, duration, energy, energy_and_watt_hours, percen
 use crate::{InputSummary, JobSummary, Summary};
 
 const CANNOT_ATTRIBUTE: &str = "cannot attribute";
+/// The newest sample of power may be 20 ms old when a job ends, which would skew the mean of a shorter one.
+const SHORTEST_AVERAGED_S: f64 = 2.0;
 
 pub(super) fn write(page: &mut Page, summary: &Summary) {
     if summary.replay {
@@ -110,7 +112,7 @@ fn job_rows(page: &mut Page, summary: &Summary, job: &JobSummary) {
     }
     if let Some(joules) = job.energy_j {
         let length_s = summary.duration_s.unwrap_or(0.0).min(job.wall_s);
-        let mean = (length_s > 0.0).then(|| format!("{} on average", watts(joules / length_s)));
+        let mean = (length_s >= SHORTEST_AVERAGED_S).then(|| format!("{} on average", watts(joules / length_s)));
         let scope = job.cannot_attribute.map(|_| "on all recorded GPUs".to_owned());
         page.row("Energy", &listed([Some(energy_and_watt_hours(joules)), mean, scope]));
     }

@@ -1,6 +1,6 @@
 //! Many files as one job.
 
-use gpulse_core::{EventKind, Role, SECOND};
+use gpulse_core::{EventKind, Metric, Role, SECOND};
 use gpulse_report::{Summary, SummaryOptions};
 
 use crate::stream::*;
@@ -57,12 +57,19 @@ fn tasks_that_overlap_in_part_cover_the_union_in_any_order() {
         let mut stream = Stream::new(SummaryOptions::default());
         for (rank, (start, end)) in (0..).zip(spans) {
             stream.open(start.into(), "node1", Some(rank), 1);
-            (start..=end).for_each(|second| stream.tick(second, 0, BUSY));
+            for second in start..=end {
+                if second == start || second == end {
+                    stream.value(second, 0, Metric::ENERGY, Ok(9_000_000_000 + i64::from(second) * 500_000));
+                }
+                stream.value(second, 0, Metric::ECC_CORRECTED, Ok(1000 + i64::from(second >= 22)));
+                stream.tick(second, 0, BUSY);
+            }
             stream.event(28.0, Some(0), EventKind::Xid(31));
             stream.close("task.gpulse");
         }
         let summary = stream.finish();
         assert_near(summary.energy_j, 30_000.0, 50.0);
+        assert!(summary.gpus[0].metrics.get("ecc_corrected").unwrap().increase <= Some(1.0));
         assert_eq!((summary.duration_s, summary.events.len()), (Some(60.0), 1));
     }
 }
@@ -105,4 +112,18 @@ fn the_task_that_ends_late_and_the_one_that_failed_are_named() {
         (finding(&summary, "task_failed").host.as_deref(), summary.job.as_ref().unwrap().exit_code),
         (Some("node1"), Some(137))
     );
+}
+
+#[test]
+fn short_files_out_of_order_cover_no_time_twice() {
+    for order in [[0, 2, 1, 3], [3, 2, 1, 0], [1, 0, 3, 2], [1, 3, 0, 2]] {
+        let mut stream = Stream::of(0);
+        stream.close("empty.gpulse");
+        for file in order {
+            stream.open(f64::from(file * 3), "node1", None, 1);
+            (file * 3..file * 3 + 3).for_each(|second| stream.tick(second, 0, BUSY));
+            stream.close("always.gpulse");
+        }
+        assert_near(stream.finish().energy_j, 5500.0, 40.0);
+    }
 }

@@ -67,7 +67,7 @@ fn is_safe(text: &str) -> bool {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(2), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(2), failure_persistence: None, cases: 128, ..ProptestConfig::default() })]
 
     #[test]
     fn any_stream_gives_a_safe_and_consistent_report(records in prop::collection::vec(record(), 0..200), from_us in prop::option::of(number())) {

@@ -176,3 +176,23 @@ fn a_reader_that_has_had_enough_is_no_error() {
     drop(export.child().stdout.take());
     assert_eq!(export.finish().ok().stderr, "");
 }
+
+#[test]
+fn a_rotated_file_keeps_its_place_when_it_opens_with_old_buffered_samples() {
+    let sandbox = Sandbox::without_gpu();
+    for (name, seconds) in [("first", 0..3), ("second", 3..6), ("third", 6..9)] {
+        let bytes = recording("a", seconds, |sink, time, second| {
+            if second == 6 {
+                sink.sample(Sample::new(
+                    time.plus(-5 * SECOND),
+                    Series::new(0, Metric::GPU_UTIL, Meaning::Mean),
+                    Ok(0),
+                ));
+            }
+            sink.sample(Sample::new(time, Series::new(0, Metric::POWER, Meaning::Point), Ok(100_000)));
+        });
+        sandbox.write(name, bytes);
+    }
+    let report = sandbox.run("report third second first --json").json();
+    assert_eq!((&report["energy_j"], &report["inputs"][1]["name"]), (&json!(800.0), &json!("second")));
+}

@@ -42,6 +42,8 @@ enum Content {
 #[derive(Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Head {
     recorder: (String, String, Option<u32>),
+    /// When a recording was opened. Its first samples, if buffered, may be older than those of the file before it.
+    opened_us: Option<i64>,
     pub(super) start_us: Option<i64>,
 }
 
@@ -171,7 +173,7 @@ impl Look {
 impl Sink for Look {
     fn record(&mut self, record: Record<'_>) {
         match record {
-            Record::Clock(clock) => _ = self.clock.get_or_insert(clock),
+            Record::Clock(clock) => self.head.opened_us = Some(self.clock.get_or_insert(clock).unix_us),
             Record::Origin(origin) => {
                 self.head.recorder = (origin.host.to_owned(), origin.job_id.to_owned(), origin.rank)
             }

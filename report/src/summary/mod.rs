@@ -1,0 +1,166 @@
+//! What a report says. This is also its JSON, which scripts rely on: fields may be added, and never changed.
+//!
+//! Quantities are in the units of the metric table, and one that is not known is `None`.
+
+mod gpu;
+mod job;
+mod stats;
+
+use serde::Serialize;
+
+pub use self::gpu::{Activity, EnergySummary, GpuSummary};
+pub(crate) use self::gpu::{Chart, Charts};
+pub use self::job::{JobOnGpu, JobSummary, TaskSummary};
+pub use self::stats::{Metrics, Named, Stats};
+use crate::Finding;
+use crate::input::InputInfo;
+use crate::phases::PhaseTable;
+
+/// The summary of one or more inputs. It serializes as the report's JSON, and displays as its text.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct Summary {
+    /// The version of this shape: 1.
+    pub schema: u32,
+    /// The first timestamp, in Unix microseconds.
+    pub start_us: Option<i64>,
+    /// From the earliest timestamp to the latest.
+    pub duration_s: Option<f64>,
+    /// Lines or chunks that could not be read.
+    pub skipped: u64,
+    /// Samples lost to a full buffer.
+    pub dropped: u64,
+    /// Phase marks lost to a full buffer.
+    pub dropped_marks: u64,
+    /// Ticks that had passed before the sampler could run.
+    pub missed_ticks: u64,
+    /// Whether any samples were played back, and so say nothing of a live GPU.
+    pub replay: bool,
+    /// Whether no series has more than one sample, so that nothing can be said over time.
+    pub snapshot: bool,
+    /// The energy of all the GPUs, with lead and tail.
+    pub energy_j: Option<f64>,
+    /// Every whole GPU seen, each once.
+    pub gpus: Vec<GpuSummary>,
+    /// The job, if one was followed.
+    pub job: Option<JobSummary>,
+    /// The job's processes or, with no job, all of them: one entry for each GPU that a process used.
+    pub processes: Vec<ProcessSummary>,
+    /// Beside a job, the processes that are not known to be its own.
+    pub other_processes: Vec<ProcessSummary>,
+    /// The phases, if any were marked.
+    #[serde(flatten)]
+    pub phases: PhaseTable,
+    /// What stands out, the gravest first.
+    pub findings: Vec<Finding>,
+    /// Faults, recoveries and Xid errors: the first few of each kind on each GPU.
+    pub events: Vec<EventSummary>,
+    /// What was read.
+    pub inputs: Vec<InputSummary>,
+    /// Samples of processes that came after the table of processes was full.
+    #[serde(skip)]
+    pub(crate) unlisted_samples: u64,
+    /// The local zone's offset from UTC at the start.
+    #[serde(skip)]
+    pub(crate) utc_offset_s: i32,
+}
+
+impl Summary {
+    /// Whether the driver hid the SM use of the job's processes, although it listed them.
+    pub(crate) fn hides_sm_use(&self) -> bool {
+        let is_hidden = |process: &ProcessSummary| {
+            process.metrics.get("sm_util").is_some_and(|stats| stats.status == Some("unattributable"))
+        };
+        self.job.as_ref().is_some_and(|job| job.peak_sm_util.is_none()) && self.processes.iter().any(is_hidden)
+    }
+
+    /// The JSON, indented and ending in a newline, with nothing in it that could steer a terminal.
+    pub fn to_json(&self) -> String {
+        // Nothing in a summary can fail to serialize. Newlines within strings are escaped, so these are the layout's.
+        let json = serde_json::to_string_pretty(self).unwrap_or_default();
+        json.lines().map(|line| crate::printable(line).into_owned() + "\n").collect()
+    }
+
+    /// Whether it is of logs, such as pmon's, that say nothing of the GPUs themselves.
+    pub(crate) fn has_only_processes(&self) -> bool {
+        let lists_processes = |input: &InputSummary| matches!(input.info.format, "pmon" | "query-compute-apps");
+        !self.inputs.is_empty()
+            && self.inputs.iter().all(lists_processes)
+            && self.gpus.iter().all(|gpu| gpu.metrics.0.is_empty())
+    }
+
+    pub(crate) fn has_many_hosts(&self) -> bool {
+        self.gpus.windows(2).any(|pair| pair[0].host != pair[1].host)
+    }
+}
+
+/// One process on one GPU.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct ProcessSummary {
+    /// The index of the GPU or partition.
+    pub gpu: u16,
+    /// Its pid, as the driver gives it.
+    pub pid: u32,
+    /// The program's name.
+    pub command: String,
+    /// As its GPU's `host`.
+    pub host: Option<String>,
+    /// `job`, `other` or `unknown`.
+    pub role: &'static str,
+    /// The statistics of each metric.
+    pub metrics: Metrics,
+    /// The place in `gpus` of the whole GPU.
+    #[serde(skip)]
+    pub(crate) place: usize,
+    /// Whether it was there while the job ran.
+    #[serde(skip)]
+    pub(crate) met_job: bool,
+    #[serde(skip)]
+    pub(crate) sm_chart: Chart,
+}
+
+/// A fault, a recovery or an Xid error.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct EventSummary {
+    /// When, in Unix microseconds.
+    pub time_us: Option<i64>,
+    /// The index of the GPU; `None` for the driver as a whole.
+    pub gpu: Option<u16>,
+    /// As a GPU's `host`.
+    pub host: Option<String>,
+    /// `lost`, `hung`, `crashed`, `recovered` or `xid`.
+    pub kind: &'static str,
+    /// The Xid's number.
+    pub xid: Option<u32>,
+    /// It, in words.
+    pub text: String,
+    /// 1, or more if later ones of its kind were folded into it.
+    pub count: u64,
+    /// Microseconds since the start of the report.
+    #[serde(skip)]
+    pub(crate) after_us: Option<i64>,
+}
+
+/// One input.
+#[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
+pub struct InputSummary {
+    /// The file's name; `None` for a live stream.
+    pub name: Option<String>,
+    /// What was sampled, such as `nvml`.
+    pub source: Option<String>,
+    /// The GPU driver's version.
+    pub driver: Option<String>,
+    /// The machine.
+    pub host: Option<String>,
+    /// Whether it is a recording that was never closed.
+    pub cut: bool,
+    /// Each index that it has for a GPU, and that GPU's place in a list of `gpus` with the partitions of each after it.
+    #[serde(skip)]
+    pub gpus: Vec<(u16, usize)>,
+    /// What its reader says of it.
+    #[serde(flatten)]
+    pub info: InputInfo,
+}
