@@ -108,10 +108,11 @@ impl Trace {
             let scale = if charged_j > 0.0 { (self.energy_j / charged_j).clamp(0.5, 2.0) } else { 1.0 };
             let energy_j = name.sums.energy_j.max(0.0) * scale;
             let at_marks_j = self.blur_error_j(0.5 * seconds(name.blurred_us), time_s);
-            let fit_j = f64::from(name.fit_error_j + name.unexplained_j.abs());
-            let sampling_j = f64::from(2.0 * math::sqrt((self.variance * covered_s / all_s) as f32));
-            let whole_j = energy_j * (self.sensor.least_error() + (scale - 1.0).abs());
-            let error_j = at_marks_j + fit_j + sampling_j + whole_j + (time_s - covered_s) * ceiling_w;
+            let fit_j = name.fit_error_j + name.unexplained_j.abs();
+            let whole_j = (energy_j * (self.sensor.least_error() + (scale - 1.0).abs())) as f32;
+            let sampling = 4.0 * (self.variance * covered_s / all_s) as f32;
+            let chance_j = math::sqrt(math::square(fit_j) + math::square(whole_j) + sampling);
+            let error_j = f64::from(chance_j) + at_marks_j + (time_s - covered_s) * ceiling_w;
             (energy_j, error_j.min(energy_j.max(ceiling_w * time_s - energy_j)))
         };
         let (count, time_us, covered_us) = (name.count, name.sums.time_us, name.sums.covered_us);

@@ -13,7 +13,8 @@ pub(super) fn exp(x: f32) -> f32 {
     let twos = (x.max(-80.0) * LOG2_E - 0.5) as i32;
     let rest = x.max(-80.0) - twos as f32 * LN_2;
     let series = [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0];
-    series.iter().fold(1.0 / 720.0, |sum, term| sum * rest + term) * f32::from_bits(((twos + BIAS) as u32) << FRACTION_BITS)
+    series.iter().fold(1.0 / 720.0, |sum, term| sum * rest + term)
+        * f32::from_bits(((twos + BIAS) as u32) << FRACTION_BITS)
 }
 
 /// The natural logarithm of a positive `x`.

@@ -3,9 +3,9 @@
 //! In a fast loop a quarter of a millisecond between the marks' clock and the sensor's moves a phase's energy by a
 //! tenth. No constant is that good, so the data choose, and what they leave open goes into the bound.
 
-use super::{float_us, math};
 use super::readings::Interval;
 use super::sensor::FILTER_US;
+use super::{float_us, math};
 use crate::Time;
 use crate::stats::Span;
 
@@ -42,7 +42,8 @@ pub(super) const MODELS: [Model; OFFSETS + 2] = [
     offset(5200, 6.0),
     // What all samples together suggest, the late ones included.
     Model { filter_us: 14_000.0, ..offset(300, 0.5) },
-    Model { ramps: true, ..offset(100, 0.5) },
+    // Ramps look much like an offset, so the data cannot choose one for them: this lies between the likeliest two.
+    Model { ramps: true, filter_us: 13_500.0, ..offset(150, 1.5) },
 ];
 
 /// The place of the model with ramps.
@@ -117,10 +118,11 @@ pub(super) struct Verdict {
 }
 
 impl Verdict {
-    /// The truth lies between two offsets that were tried, so the neighbours of the best always have this much say.
-    const NEIGHBOUR: f32 = 0.008;
+    /// The truth lies between two offsets that were tried, so the neighbours of the best always have this much say: the more,
+    /// the further it is from the usual one, since the offsets then lie further apart and at last run out.
+    const NEIGHBOURS: [f32; 4] = [0.008, 0.03, 0.16, 0.25];
     /// No model is right, so for the bound the evidence against each counts only this much.
-    const CAUTION: f32 = 0.5;
+    const CAUTION: f32 = 0.3;
 
     /// Weighs the models by `costs`: minus the logarithm of how likely each makes the data.
     pub(super) fn new(mut costs: ByModel<f32>) -> Self {
@@ -144,11 +146,11 @@ impl Verdict {
 
         let (mut shares, mut doubts) = (odds(&costs, 1.0), odds(&costs, Self::CAUTION));
         let moved = shares.get(best).map_or(0.0, |share| share * lean);
-        // If the last offset that was tried is the best, the truth may lie well beyond it.
-        let nearness = if best == 0 || best == OFFSETS - 1 { 1.0 } else { Self::NEIGHBOUR };
+        let nearness = Self::NEIGHBOURS.get(best.abs_diff(OFFSETS / 2)).copied().unwrap_or(1.0);
         for (index, (share, doubt)) in shares.iter_mut().zip(&mut doubts).enumerate() {
             if index == best {
-                (*share, *doubt) = (*share - moved, 0.0);
+                // It differs from the estimate by the lean, which is no disagreement, and by what other models say.
+                (*share, *doubt) = (*share - moved, (1.0 - *share) * *doubt);
             } else if index < OFFSETS && index.abs_diff(best) == 1 {
                 *share += if index == neighbour { moved } else { 0.0 };
                 *doubt = doubt.max(nearness);

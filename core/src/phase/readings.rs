@@ -1,8 +1,8 @@
 //! The latest few power samples, and what two of them tell of the time between.
 
-use super::{float_us, math};
 use super::model::MARGIN_US;
 use super::sensor::{self, DELAY_US, FILTER_US, PERIOD_US, Sensor};
+use super::{float_us, math};
 use crate::stats::{Joiner, Span, Step};
 use crate::{MILLISECOND, Reading, Time};
 

@@ -20,7 +20,11 @@ const EQUATION_WORTH: f32 = 0.4;
 /// And all of them together as no more than this many: a model's faults do not average out.
 const MOST_WORTH: f32 = 150.0;
 /// How far the filter's time constant may be off, as a share. What the fit changes is off by as much.
-const FILTER_SPREAD: f32 = 0.04;
+const FILTER_SPREAD: f32 = 0.035;
+/// Power that varies within a phase seldom does so in a straight line. This share of the steepest ramp is in doubt.
+const SHAPE_SPREAD: f32 = 0.09;
+/// No model is nearer the truth than this, so a ripple that is as faint tells nothing, however many samples show it.
+const LEAST_MISFIT_W: f32 = 0.5;
 /// However well steady levels fit, the doubt that ramps would leave counts this much.
 const RAMP_DOUBT: f32 = 0.3;
 
@@ -82,6 +86,8 @@ struct Solution<'a> {
     variance: f32,
     /// The part of that error which may be the models' fault, and so does not average out.
     misfit_w: f32,
+    /// How far the power of any set may be off for the way in which power varies within phases.
+    shape_w: f32,
 }
 
 impl<'a> Solution<'a> {
@@ -104,11 +110,17 @@ impl<'a> Solution<'a> {
         let least = left.iter().fold(f32::INFINITY, |least, &left| least.min(left));
         let variance = (least + NOISE_EQUATIONS * square(NOISE_W)) / (equations + NOISE_EQUATIONS);
         for (cost, left) in costs.iter_mut().zip(left) {
-            *cost = EQUATION_WORTH.min(MOST_WORTH / equations) * (*cost + 0.5 * (left - least) / variance);
+            *cost =
+                EQUATION_WORTH * *cost + EQUATION_WORTH.min(MOST_WORTH / equations) * 0.5 * (left - least) / variance;
         }
         let misfit_w = misfit_w(fit, least, variance);
         let verdict = Verdict::new(costs);
-        Self { systems, sets, verdict, base_w: fit.base_w, ceiling_w, equations, ridge, variance, misfit_w }
+        let [.., ramp_share] = verdict.shares;
+        let steepest_w = systems.get(RAMPS).map_or(0.0, |(_, normal, _)| {
+            normal.vector.as_chunks().0.iter().fold(0.0, |steepest_w, [_, ramp_w]| ramp_w.abs().max(steepest_w))
+        });
+        let shape_w = SHAPE_SPREAD * ramp_share * steepest_w;
+        Self { systems, sets, verdict, base_w: fit.base_w, ceiling_w, equations, ridge, variance, misfit_w, shape_w }
     }
 
     /// The sum over the sets whose bits are in `members`.
@@ -131,8 +143,10 @@ impl<'a> Solution<'a> {
         let [.., ramps_j] = by_model;
         let with_ramps = square(ramps_j - energy_j) + self.variance_of(RAMPS, members, found.seconds);
         let own = self.variance_of(self.verdict.best(), members, found.seconds);
-        let filter = square(FILTER_SPREAD * found.correction_j as f32);
-        found.error_j = 2.0 * math::sqrt(disagreement + own.max(RAMP_DOUBT * with_ramps) + filter);
+        // Energy is only moved between sets, so all of them together are not in doubt.
+        let others = 1.0 - found.seconds / self.sets.iter().map(SetSlot::seconds).sum::<f32>();
+        let models = square(FILTER_SPREAD * found.correction_j as f32) + square(self.shape_w * found.seconds) * others;
+        found.error_j = 2.0 * math::sqrt(disagreement + own.max(RAMP_DOUBT * with_ramps) + models);
         found
     }
 
@@ -171,7 +185,7 @@ fn misfit_w(fit: &Fit, least: f32, variance: f32) -> f32 {
     let [.., squares] = fit.squares;
     let alike = squares - square(fit.alike.1) / fit.alike.0.max(f32::MIN_POSITIVE);
     let unexplained = if alike > least { least / alike } else { 1.0 };
-    (0.05 + 0.6 * unexplained * square(unexplained)) * math::sqrt((variance - square(NOISE_W)).max(0.0))
+    LEAST_MISFIT_W + (0.1 + 0.6 * unexplained * square(unexplained)) * math::sqrt((variance - square(NOISE_W)).max(0.0))
 }
 
 fn among(sets: &[SetSlot], members: u64) -> impl Iterator<Item = (usize, &SetSlot)> {
