@@ -15,7 +15,9 @@ pub(super) fn table(timeline: &Timeline, lanes: &mut Lanes, names: &Names, list:
     let mut lanes: Vec<_> = lanes.all.iter_mut().zip(counted).filter_map(|(lane, is)| is.then_some(lane)).collect();
     let tally = |name: u16| timeline.tallies.get(usize::from(name)).copied().unwrap_or_default();
     let named = (FIRST_NAME..timeline.tallies.len() as u16).chain([OVERFLOW]).filter(|&name| tally(name).count > 0);
-    let mut rows: Vec<_> = named.map(|name| row(name, &tally(name), &mut lanes, names)).collect();
+    let mut named: Vec<_> = named.collect();
+    named.sort_by_key(|&name| tally(name).rank);
+    let mut rows: Vec<_> = named.into_iter().map(|name| row(name, &tally(name), &mut lanes, names)).collect();
     if !rows.is_empty() {
         let unmarked = row(UNMARKED, &tally(UNMARKED), &mut lanes, names);
         // Where phases are tied to GPUs, some GPU may be unmarked although no instant is.

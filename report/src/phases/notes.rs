@@ -152,7 +152,7 @@ fn of_rows(rows: &[PhaseRow], circumstances: &Circumstances) -> Vec<Option<Strin
         circumstances.has_company.then(|| "A phase includes those inside it or beside it, so rows overlap.".to_owned()),
         named(rows, |row| row.overlapped && row.energy_j.is_some())
             .map(|it| format!("Occurrences of {it} overlap: each one's energy is an estimate, an equal share.")),
-        named(rows, |row| row.left_open > 0).map(|it| format!("Left open, and counted until the end: {it}.")),
+        named(rows, |row| row.left_open > 0).map(|it| format!("Left open: {it}, counted until the end.")),
         is_shared
             .then(|| "Others used the GPU too. The job's share is an estimate, by its share of SM use.".to_owned()),
     ]

@@ -36,6 +36,8 @@ pub(super) type Changes<'a> = &'a mut dyn FnMut(Change);
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Tally {
     pub(super) count: u64,
+    /// How many occurrences of any name began before its first.
+    pub(super) rank: u64,
     /// The time in which any occurrence was open.
     pub(super) time_us: i64,
     /// The lengths of its occurrences, added up.
@@ -105,6 +107,7 @@ pub(super) struct Timeline {
     /// How many occurrences are open inside the window, and since when none has been.
     inside: u32,
     idle_since: Time,
+    begun: u64,
 }
 
 impl Timeline {
@@ -122,6 +125,7 @@ impl Timeline {
             track_of: HashMap::new(),
             inside: 0,
             idle_since: Time::MIN,
+            begun: 0,
         }
     }
 
@@ -248,6 +252,10 @@ impl Timeline {
         if tally.open == 0 {
             tally.since = self.now;
         }
+        if tally.count == 0 {
+            tally.rank = self.begun;
+        }
+        self.begun += 1;
         tally.has_company |= self.inside > tally.open && open.gpu.is_none();
         tally.is_listed |= open.is_listed;
         (tally.count, tally.open, self.inside) = (tally.count + 1, tally.open + 1, self.inside + 1);
