@@ -1,7 +1,7 @@
 //! The latest few power samples, and what two of them tell of the time between.
 
 use super::model::MARGIN_US;
-use super::sensor::{self, DELAY_US, FILTER_US, PERIOD_US, Sensor};
+use super::sensor::{self, FILTER_US, PERIOD_US, Sensor};
 use super::{float_us, math};
 use crate::stats::{Joiner, Span, Step};
 use crate::{MILLISECOND, Reading, Time};
@@ -9,7 +9,7 @@ use crate::{MILLISECOND, Reading, Time};
 /// How many samples are awaited before an interval is booked, to see how long its last stretch goes on.
 const AHEAD: usize = 3;
 /// A stretch this long is read from the samples inside it rather than fitted.
-const LONG_US: i64 = 50 * MILLISECOND;
+pub(super) const LONG_US: i64 = 50 * MILLISECOND;
 /// A sample that comes this much after its turn was held up in the driver between its reading and its stamp.
 const LATE_US: i64 = 1_500;
 /// It was held up for about as long as it is overdue, but seldom for more than this.
@@ -98,17 +98,12 @@ impl Readings {
             (_, Ok(mw)) => (false, mw),
             (_, Err(_)) => return,
         };
-        let mut point = Point { time: stamp, watts: sensor::watts(mw), joined, punctual: reading.is_ok() };
-        if sensor.is_measured() {
-            point.time = stamp.plus(-DELAY_US);
-            if joined && overdue_us > LATE_US && self.newest().punctual {
-                point.time = point.time.plus(-overdue_us.min(HELD_UP_US));
-                point.punctual = false;
-            }
-        }
-        for slot in self.points.iter_mut().rev() {
-            point = core::mem::replace(slot, point);
-        }
+        let is_late = sensor.is_measured() && joined && overdue_us > LATE_US && self.newest().punctual;
+        let time = stamp.plus(-sensor.delay_us() - if is_late { overdue_us.min(HELD_UP_US) } else { 0 });
+        let point = Point { time, watts: sensor::watts(mw), joined, punctual: reading.is_ok() && !is_late };
+        self.points.copy_within(1.., 0);
+        let [.., newest] = &mut self.points;
+        *newest = point;
         self.waiting += 1;
     }
 
@@ -117,9 +112,9 @@ impl Readings {
         newest
     }
 
-    /// The newest power, if it would still hold at `time`.
-    pub(super) fn held_w(&self, time: Time) -> Option<f32> {
-        self.joiner.value_at(time).map(sensor::watts)
+    /// The time and power of the newest sample, if that would still hold at `time`.
+    pub(super) fn held(&self, time: Time) -> Option<(Time, f32)> {
+        self.joiner.value_at(time).map(|_| (self.newest().time, self.newest().watts))
     }
 
     /// The time between the newest two samples, if they are joined.

@@ -5,7 +5,7 @@ use crate::{MILLISECOND, Meaning};
 /// The time constant of the filter in front of a measured sensor.
 pub(super) const FILTER_US: f32 = 13_000.0;
 /// How long after a measured sensor is read its sample is stamped.
-pub(super) const DELAY_US: i64 = 3_500;
+const DELAY_US: i64 = 3_500;
 /// The spacing of a measured sensor's samples.
 pub(super) const PERIOD_US: i64 = 20 * MILLISECOND;
 
@@ -52,6 +52,16 @@ impl Sensor {
     /// Whether its filter is known, so that phases shorter than its samples can be told apart.
     pub fn is_measured(self) -> bool {
         self.kind == Kind::Measured
+    }
+
+    /// By how much its samples are moved back in time.
+    pub(super) fn delay_us(self) -> i64 {
+        match self.kind {
+            Kind::Measured => DELAY_US,
+            // Whatever its filter, a sample tells of the time since the one before rather than of its own instant.
+            Kind::Buffered => PERIOD_US / 2,
+            Kind::Instant | Kind::Averaged => 0,
+        }
     }
 
     /// How long a step in the true power may take to show in full.

@@ -5,7 +5,7 @@ use super::estimate::Trace;
 use super::fit::{self, Fit};
 use super::marks::Queue;
 use super::model::{Kernel, MARGIN_US, USUAL};
-use super::readings::{Interval, Readings};
+use super::readings::{Interval, LONG_US, Readings};
 use super::{Observer, Sensor, Slots, float_us, saturate};
 use crate::stats::Span;
 use crate::{MILLISECOND, Reading, Time};
@@ -72,10 +72,9 @@ impl Sweep {
     pub(super) fn finish(&mut self, parts: &mut Parts<'_>) {
         while self.step(parts) {}
         let (newest, end) = (self.readings.newest().time, self.queue.newest(parts.slots.marks).time);
-        let overhang_us = self.overhang_us();
         self.start(Time::MAX, &parts.slots);
-        self.hold(end.min(newest.plus(overhang_us)), self.readings.held_w(newest), 2 * overhang_us, parts);
-        self.hold(end, None, 0, parts);
+        self.hold(end.min(newest.plus(self.overhang_us())), self.readings.held(newest), parts);
+        self.hold(end, None, parts);
         self.settle(parts);
         self.books.close(parts.slots.names);
     }
@@ -90,9 +89,7 @@ impl Sweep {
             };
             if !self.step(parts) {
                 self.start(oldest.time, &parts.slots);
-                let stale_us = oldest.time.since(self.readings.newest().time).max(0);
-                let blur_us = 2 * stale_us + self.trace.sensor.response_us();
-                self.hold(oldest.time, self.readings.held_w(oldest.time), blur_us, parts);
+                self.hold(oldest.time, self.readings.held(oldest.time), parts);
                 self.settle_if_due(parts);
             }
         }
@@ -104,11 +101,10 @@ impl Sweep {
         self.start(interval.last.time, &parts.slots);
         let is_whole = self.books.cursor == Some(interval.first.time);
         if interval.first.time == Time::MIN {
-            let overhang_us = self.overhang_us();
-            self.hold(interval.last.time.plus(-overhang_us), None, 0, parts);
-            self.hold(interval.last.time, Some(interval.last.watts), 2 * overhang_us, parts);
+            self.hold(interval.last.time.plus(-self.overhang_us()), None, parts);
+            self.hold(interval.last.time, Some((interval.last.time, interval.last.watts)), parts);
         } else if !interval.last.joined {
-            self.hold(interval.last.time, None, 0, parts);
+            self.hold(interval.last.time, None, parts);
         } else if self.trace.sensor.is_measured() && interval.is_sharp() && is_whole {
             self.resolve(&interval, parts);
         } else {
@@ -124,14 +120,18 @@ impl Sweep {
     /// Charges an interval of a measured sensor.
     fn resolve(&mut self, interval: &Interval, parts: &mut Parts<'_>) {
         self.trace.add_unfiltered(interval);
+        let (level_w, stretch) = (interval.level_w(), self.queue.current(parts.slots.marks).span);
+        // Nearly all intervals lie deep inside a long stretch, and tell the fit nothing.
+        let around = Span { start: interval.first.time.plus(-LONG_US), end: interval.last.time.plus(MARGIN_US) };
+        if stretch.overlap(around) == around {
+            return self.charge_at(interval.last.time, Price { watts: Some(level_w), ..Price::default() }, parts);
+        }
         let exact = self.readings.exact();
         let span = exact.unwrap_or(*interval).span();
         let span = Span { start: span.start.plus(-MARGIN_US), end: span.end.plus(MARGIN_US) };
-        let (level_w, stretch) = (interval.level_w(), self.queue.current(parts.slots.marks).span);
-        if stretch.overlap(span) == span && self.readings.level_w(stretch).is_some() {
-            self.charge_at(interval.last.time, Price { watts: Some(level_w), ..Price::default() }, parts);
-        } else if self.admit(span, parts) {
-            if let Some(exact) = exact.filter(|_| self.queue.reaches(span.start)) {
+        let is_quiet = stretch.overlap(span) == span && self.readings.level_w(stretch).is_some();
+        if self.admit(span, parts) {
+            if let Some(exact) = exact.filter(|_| !is_quiet && self.queue.reaches(span.start)) {
                 self.fit.add(&exact, &self.queue, &self.readings, &mut parts.slots);
             }
             self.split(interval, parts);
@@ -188,10 +188,16 @@ impl Sweep {
         self.charge_as_is(interval.last.time, pricing, parts);
     }
 
-    /// Charges the time up to `until`, which no two samples enclose, at one power or at none.
-    fn hold(&mut self, until: Time, watts: Option<f32>, blur_us: i64, parts: &mut Parts<'_>) {
-        let price = Price { watts, blur_us: saturate(blur_us), ..Price::default() };
-        self.charge_as_is(until, &|_, _, _| price, parts);
+    /// Charges the time up to `until`, which no two samples enclose, at the power of one sample or at none.
+    fn hold(&mut self, until: Time, sample: Option<(Time, f32)>, parts: &mut Parts<'_>) {
+        let response_us = self.trace.sensor.response_us();
+        let pricing: Pricing<'_> = &|_, part, _| {
+            let Some((time, watts)) = sample else { return Price::default() };
+            // Half of a blur counts, and all the time since the sample is in doubt.
+            let blur_us = saturate(2 * part.end.since(time).max(time.since(part.start)) + response_us);
+            Price { watts: Some(watts), blur_us, ..Price::default() }
+        };
+        self.charge_as_is(until, pricing, parts);
     }
 
     /// Charges time at prices that are all there is to know of its energy.

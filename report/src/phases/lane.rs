@@ -116,10 +116,9 @@ impl Lane {
     /// Takes the samples that wait, up to `until`.
     pub(super) fn advance(&mut self, until: Time) {
         while let Some(&(time, reading)) = self.power.front().filter(|(time, _)| *time <= until) {
-            if let (false, Some(sensor)) = (self.has_begun, self.sensor()) {
-                self.meter.set_sensor(sensor);
+            if !std::mem::replace(&mut self.has_begun, true) {
+                self.sensor().into_iter().for_each(|sensor| self.meter.set_sensor(sensor));
             }
-            self.has_begun = true;
             self.power.pop_front();
             self.meter.power(time, reading);
             self.usage.advance(time);

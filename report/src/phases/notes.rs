@@ -100,7 +100,7 @@ fn of_power(rows: &[PhaseRow], circumstances: &Circumstances) -> Vec<Option<Stri
     }
     let is_guessed = |row: &PhaseRow| row.method == Some(Method::Extrapolated);
     let is_partial = |row: &PhaseRow| !is_guessed(row) && row.uncovered_seconds > 0.0 && !row.is_unmarked();
-    let is_blurred = |row: &PhaseRow| row.unresolved && !is_guessed(row) && !is_partial(row) && !is_crumb(row, rows);
+    let is_blurred = |row: &PhaseRow| row.unresolved && !is_guessed(row) && !is_partial(row) && !row.is_unmarked();
     let mut notes = vec![
         named(rows, is_blurred).map(|it| format!("Wide bounds: the samples cannot tell {it} apart from the rest.")),
         named(rows, |row| is_guessed(row) && row.seconds > 0.0)
@@ -124,11 +124,6 @@ fn of_power(rows: &[PhaseRow], circumstances: &Circumstances) -> Vec<Option<Stri
         Some(format!("{cause}, so it is only integrated: phases shorter than {limit} blur together."))
     }));
     notes
-}
-
-/// The microseconds between one phase and the next are never resolved, and that is not worth a note.
-fn is_crumb(row: &PhaseRow, rows: &[PhaseRow]) -> bool {
-    row.is_unmarked() && rows.iter().any(|other| other.seconds > 20.0 * row.seconds)
 }
 
 fn misplaced(sampled: Span, marked: Span) -> String {
