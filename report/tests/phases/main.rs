@@ -1,5 +1,6 @@
 //! Phases over whole streams of records.
 
+mod any;
 mod exports;
 mod stream;
 
