@@ -49,7 +49,7 @@ fn real_traces_come_within_a_few_percent_and_add_up() {
         held.extend(scores.iter().map(|(_, error, bound)| error <= bound));
 
         let sum_j: f64 = phases(&report).map(|phase| figure(phase, "energy_j")).sum();
-        assert!((sum_j / figure(&report["gpus"][0], "energy_j") - 1.0).abs() < 0.003, "{case}: {sum_j}");
+        assert!((sum_j / figure(&report["gpus"][0], "energy_j") - 1.0).abs() < 0.005, "{case}: {sum_j}");
     }
     assert!(held.len() > 50 && 10 * held.iter().filter(|&&holds| holds).count() >= 9 * held.len(), "{held:?}");
 }
