@@ -1,6 +1,7 @@
 //! The `gpulse` command.
 
 mod console;
+mod demo;
 mod destination;
 mod export;
 mod files;
@@ -46,6 +47,8 @@ struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
+    /// Report on a bundled recording of a real job; needs no GPU
+    Demo(demo::Args),
     /// Run a job, record it, and report on it when it ends
     Run(run::Args),
     /// Sample the GPUs to a recording, or print the samples as they come
@@ -103,6 +106,7 @@ fn dispatch(command: Command, worker: &WorkerCommand) -> anyhow::Result<u8> {
     match command {
         Command::Run(args) => return run::run(args, worker),
         Command::Prmon(args) => return prmon::run(args, worker),
+        Command::Demo(args) => demo::run(&args),
         Command::Record(args) => record::run(args, worker),
         Command::List(args) => list::run(args, worker),
         Command::Report(args) => report::run(args),

@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use discovery::{Orders, Scope};
 use live::Live;
+#[cfg(feature = "cli")]
 pub(crate) use origin::Provenance;
 use replay::Replay;
 pub(crate) use selection::whole;

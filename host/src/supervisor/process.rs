@@ -64,6 +64,7 @@ impl Process {
         })
     }
 
+    #[cfg(feature = "cli")]
     pub(super) fn pid(&self) -> u32 {
         self.child.id()
     }

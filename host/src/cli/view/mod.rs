@@ -66,7 +66,6 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
 }
 
 /// Writes a page of one recording to `path`, in place of any file that is there.
-#[allow(dead_code, reason = "`demo` calls it")]
 pub(super) fn write_page(path: &Path, name: &str, recording: &[u8]) -> anyhow::Result<()> {
     let manifest = Manifest { runs: vec![vec![name.to_owned()]], ..Manifest::default() };
     let mut file = files::create(path, true, &[])?;

@@ -1,0 +1,64 @@
+//! `gpulse demo`.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use gpulse_core::codec::{Decoder, HEADER, MAX_FRAME, Writer};
+use gpulse_core::{Record, Sink};
+use gpulse_report::input::TimeZone;
+use gpulse_report::{Summarizer, SummaryOptions};
+
+use super::destination::with_suffix;
+use super::{console, view};
+
+/// `gpulse run` on a small transformer's training, on an H100 that a second, idle process shared.
+const RECORDING: &[u8] = include_bytes!("../../assets/demo.gpulse");
+/// The recording's name on the page, by which an earlier demo's page is known too.
+const NAME: &str = "a PyTorch job on an H100 (gpulse demo)";
+const PAGE: &str = "gpulse-demo.html";
+
+#[derive(Debug, clap::Args)]
+pub(super) struct Args {
+    /// Print the report as JSON, and write no page
+    #[arg(long)]
+    json: bool,
+}
+
+pub(super) fn run(args: &Args) -> anyhow::Result<()> {
+    let mut options = SummaryOptions::default();
+    options.zone = TimeZone::system();
+    let (mut summarizer, mut replayed) = (Summarizer::new(options), HEADER.to_vec());
+    let mut writer = Writer::new(vec![0; MAX_FRAME], |frame: &[u8]| replayed.extend(frame));
+    Decoder::new(vec![0; MAX_FRAME]).feed(RECORDING, &mut |mut record: Record<'_>| {
+        if let Record::Origin(origin) = &mut record {
+            origin.replay = true;
+        }
+        summarizer.record(record);
+        writer.record(record);
+    });
+    writer.flush();
+
+    let summary = summarizer.finish();
+    let text = if args.json { summary.to_json() } else { summary.to_string() };
+    std::io::stdout().write_all(text.as_bytes())?;
+    if !args.json {
+        let page = page_path();
+        match view::write_page(&page, NAME, &replayed) {
+            Ok(()) => console::say(format_args!("\nFor the charts, open {}.", page.display())),
+            Err(error) => console::warn(format_args!("{error:#}")),
+        }
+        console::say("On a machine with a GPU: gpulse run -- python train.py");
+    }
+    Ok(())
+}
+
+/// The first name that is free, or that an earlier demo took.
+fn page_path() -> PathBuf {
+    let is_ours = |path: &Path| std::fs::read_to_string(path).is_ok_and(|page| page.contains(NAME));
+    let (mut path, mut number) = (PathBuf::from(PAGE), 0);
+    while path.exists() && !is_ours(&path) {
+        number += 1;
+        path = with_suffix(Path::new(PAGE), &format!("-{number}"));
+    }
+    path
+}
