@@ -1,0 +1,160 @@
+//! What is added up for one GPU between scrapes, in bounded space.
+
+use std::collections::BTreeMap;
+
+use gpulse_core::stats::{Cadence, Gauge, Joiner, Step};
+use gpulse_core::{Meaning, Metric, Reading, SECOND, Sample, Time};
+use gpulse_report::ThrottleCause;
+
+/// More than the driver has ever defined for one GPU to raise.
+const MOST_XIDS: usize = 256;
+
+#[derive(Debug, Default)]
+pub(super) struct Tally {
+    power: Gauge,
+    /// The time of the latest power from the driver's buffer.
+    buffered: Option<Time>,
+    /// What the driver's energy counter said when we began.
+    energy_before_mj: Option<i64>,
+    /// The most power in each second of the window.
+    peaks_mw: BTreeMap<i64, i64>,
+    throttling: Joiner,
+    /// By cause; empty until the GPU has given its reasons once.
+    pub(super) throttled_us: BTreeMap<&'static str, i64>,
+    pub(super) xids: BTreeMap<u32, Xid>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Xid {
+    pub(super) count: u64,
+    pub(super) latest_unix_us: i64,
+}
+
+impl Tally {
+    pub(super) fn sample(&mut self, Sample { time, series, value, .. }: Sample, window_us: i64) {
+        match (time, series.metric) {
+            (Some(time), Metric::POWER) => {
+                self.integrate(time, series.meaning, value);
+                value.into_iter().for_each(|power_mw| self.note_peak(time, power_mw, window_us));
+            }
+            // Adding it any later would make our counter leap.
+            (_, Metric::ENERGY) if self.power.covered_us() < Cadence::MIN_GAP_US => {
+                self.energy_before_mj = self.energy_before_mj.or(value.ok());
+            }
+            (Some(time), Metric::THROTTLE_REASONS) => self.note_throttling(time, value),
+            _ => {}
+        }
+    }
+
+    /// Polled power counts only while the driver's buffer gives none.
+    fn integrate(&mut self, time: Time, meaning: Meaning, power_mw: Reading) {
+        let is_buffered = meaning == Meaning::Filtered;
+        if is_buffered || self.buffered.is_none_or(|latest| time.since(latest) > Cadence::MIN_GAP_US) {
+            self.power.push(time, power_mw.map(|power_mw| power_mw.max(0)));
+        }
+        if is_buffered && power_mw.is_ok() {
+            self.buffered = Some(time);
+        }
+    }
+
+    fn note_peak(&mut self, time: Time, power_mw: i64, window_us: i64) {
+        let peak_mw = self.peaks_mw.entry(second_of(time)).or_insert(power_mw);
+        *peak_mw = power_mw.max(*peak_mw);
+        while let Some(oldest) = self.peaks_mw.first_entry().filter(|old| *old.key() < second_of(time.plus(-window_us)))
+        {
+            oldest.remove();
+        }
+    }
+
+    fn note_throttling(&mut self, time: Time, reasons: Reading) {
+        // A counter that starts at its first rise hides that rise from `rate`, so every cause starts at 0.
+        if reasons.is_ok() && self.throttled_us.is_empty() {
+            let causes = (0..i64::BITS).flat_map(|bit| ThrottleCause::all_in(1 << bit));
+            self.throttled_us = causes.map(|cause| (cause.name, 0)).collect();
+        }
+        if let Step::Joined(segment) = self.throttling.push(time, reasons) {
+            for cause in ThrottleCause::all_in(segment.first) {
+                *self.throttled_us.entry(cause.name).or_default() += segment.span.duration_us();
+            }
+        }
+    }
+
+    pub(super) fn note_xid(&mut self, number: u32, unix_us: i64) {
+        if self.xids.len() < MOST_XIDS || self.xids.contains_key(&number) {
+            let xid = self.xids.entry(number).or_default();
+            *xid = Xid { count: xid.count + 1, latest_unix_us: unix_us };
+        }
+    }
+
+    /// Power, integrated since we began.
+    pub(super) fn energy_mj(&self) -> f64 {
+        self.power.integral().unwrap_or(0.0).floor()
+    }
+
+    /// The same, carried on from the driver's own count.
+    pub(super) fn energy_since_driver_load_mj(&self) -> f64 {
+        self.energy_before_mj.unwrap_or(0) as f64 + self.energy_mj()
+    }
+
+    /// The most power in the window, which is rounded out to whole seconds.
+    pub(super) fn peak_mw(&self, now: Time, window_us: i64) -> Option<i64> {
+        self.peaks_mw.range(second_of(now.plus(-window_us))..).map(|(_, &peak_mw)| peak_mw).max()
+    }
+}
+
+fn second_of(time: Time) -> i64 {
+    time.as_us().div_euclid(SECOND)
+}
+
+#[cfg(test)]
+mod tests {
+    use gpulse_core::{Absence, MILLISECOND, Series, throttle};
+
+    use super::*;
+
+    const WINDOW_US: i64 = 10 * SECOND;
+
+    fn give(tally: &mut Tally, ms: i64, metric: Metric, meaning: Meaning, value: Reading) {
+        tally.sample(Sample::new(Time::from_us(ms * MILLISECOND), Series::new(0, metric, meaning), value), WINDOW_US);
+    }
+
+    #[test]
+    fn one_sample_s_spike_stays_for_the_window_and_no_longer() {
+        let mut tally = Tally::default();
+        for ms in (0..60_000).step_by(20) {
+            give(&mut tally, ms, Metric::POWER, Meaning::Filtered, Ok(if ms == 20_500 { 690_000 } else { 70_000 }));
+            let is_in_window = (20_500..31_000).contains(&ms);
+            let peak_mw = tally.peak_mw(Time::from_us(ms * MILLISECOND), WINDOW_US);
+            assert_eq!(peak_mw, Some(if is_in_window { 690_000 } else { 70_000 }), "{ms}");
+        }
+        assert_eq!(tally.peaks_mw.len(), 11);
+    }
+
+    #[test]
+    fn energy_comes_from_the_buffer_alone_and_a_fault_adds_none() {
+        let mut tally = Tally::default();
+        give(&mut tally, 0, Metric::ENERGY, Meaning::Counter, Ok(5_000));
+        for ms in [0, 1000, 2000, 30_000, 31_000] {
+            give(
+                &mut tally,
+                ms,
+                Metric::POWER,
+                Meaning::Filtered,
+                if ms == 2000 { Err(Absence::Lost) } else { Ok(100_000) },
+            );
+            give(&mut tally, ms + 500, Metric::POWER, Meaning::Point, Ok(900_000));
+        }
+        assert_eq!((tally.energy_mj(), tally.energy_since_driver_load_mj()), (300_000.0, 305_000.0));
+    }
+
+    #[test]
+    fn throttled_time_is_kept_by_cause_and_idleness_is_none() {
+        let mut tally = Tally::default();
+        let reasons = [throttle::IDLE, throttle::POWER_CAP, throttle::POWER_CAP | throttle::SOFTWARE_THERMAL, 0, 0];
+        for (second, reasons) in (0..).zip(reasons) {
+            give(&mut tally, second * 1000, Metric::THROTTLE_REASONS, Meaning::Point, Ok(reasons));
+        }
+        let expected = [("hardware_slowdown", 0), ("power_brake", 0), ("power_cap", 2 * SECOND), ("thermal", SECOND)];
+        assert_eq!(tally.throttled_us, expected.into());
+    }
+}
