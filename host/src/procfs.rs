@@ -16,8 +16,10 @@ pub(crate) struct Stat {
     pub(crate) is_thread: bool,
     pub(crate) parent: u32,
     pub(crate) group: u32,
-    /// User and system time, its own and that of the children it has waited for.
-    pub(crate) cpu_ticks: u64,
+    /// Its own time and that of the children it has waited for, in each mode.
+    pub(crate) user_ticks: u64,
+    pub(crate) system_ticks: u64,
+    pub(crate) threads: u64,
     /// Ticks from boot to its start.
     pub(crate) start: u64,
     pub(crate) rss_pages: u64,
@@ -39,11 +41,13 @@ impl Stat {
         let parent = fields.next()?.parse().ok()?;
         let group = fields.next()?.parse().unwrap_or(0);
         let mut number_after = |skipped| fields.nth(skipped)?.parse::<u64>().ok();
-        let cpu_ticks = number_after(8)? + number_after(0)? + number_after(0)? + number_after(0)?;
-        let (start, rss_pages) = (number_after(4)?, number_after(1)?);
+        let (own_user, own_system) = (number_after(8)?, number_after(0)?);
+        let (user_ticks, system_ticks) = (own_user + number_after(0)?, own_system + number_after(0)?);
+        let (threads, start, rss_pages) = (number_after(2)?, number_after(1)?, number_after(1)?);
         // Only a process has a signal for its parent when it ends.
         let is_thread = fields.nth(13) == Some("-1");
-        Some(Self { command: cut(name), is_zombie, is_thread, parent, group, cpu_ticks, start, rss_pages })
+        let command = cut(name);
+        Some(Self { command, is_zombie, is_thread, parent, group, user_ticks, system_ticks, threads, start, rss_pages })
     }
 }
 
@@ -74,7 +78,8 @@ mod tests {
     #[test]
     fn a_name_with_brackets_does_not_shift_the_fields() {
         let stat = Stat::parse(b"7 (a) R 9 (b) S 3 7 7 0 -1 4194304 91 0 0 0 1 20 300 4000 20 0 1 0 5512 1 2").unwrap();
-        assert_eq!((&*stat.command, stat.parent, stat.cpu_ticks, stat.start), ("a) R 9 (b", 3, 4321, 5512));
+        assert_eq!((&*stat.command, stat.parent, stat.start), ("a) R 9 (b", 3, 5512));
+        assert_eq!((stat.user_ticks, stat.system_ticks, stat.threads), (301, 4020, 1));
         assert_eq!((stat.group, stat.rss_pages), (7, 2));
     }
 

@@ -1,4 +1,4 @@
-//! The processes of a job that is not our child, whose orphans therefore go to init.
+//! The processes of a job, orphans included.
 //!
 //! `/proc` is listed once. After that only the pids that the kernel has handed out since the last look are read, so
 //! the cost does not grow with the number of unrelated processes.
@@ -20,42 +20,42 @@ pub(in crate::cli) struct Tree {
 impl Tree {
     /// The tree below `root`; `None` if there is no such process.
     pub(in crate::cli) fn of(root: u32) -> Option<Self> {
-        let mut tree = Self { root, members: BTreeMap::from([(root, Stat::of(root)?)]), last_pid: None };
+        let mut tree = Self::unexplored(root)?;
         tree.refresh();
         Some(tree)
     }
 
+    /// Only `root`, until it is refreshed.
+    pub(in crate::cli) fn unexplored(root: u32) -> Option<Self> {
+        Some(Self { root, members: BTreeMap::from([(root, Stat::of(root)?)]), last_pid: None })
+    }
+
     /// Takes in the new processes, and lets go of those that have been reaped.
     pub(in crate::cli) fn refresh(&mut self) {
+        self.refresh_with(&|_, _| false);
+    }
+
+    /// As [`refresh`](Self::refresh), for a caller that inherits the job's orphans and so knows one when it sees it.
+    pub(in crate::cli) fn refresh_with(&mut self, is_orphan: &dyn Fn(u32, &Stat) -> bool) {
         let newest = last_pid();
         match (std::mem::replace(&mut self.last_pid, newest), newest) {
             (Some(before), Some(newest)) if newest.wrapping_sub(before) <= MOST_NEW_PIDS => {
-                (before + 1..=newest).for_each(|pid| _ = self.adopt(pid));
+                for (pid, stat) in (before + 1..=newest).filter_map(|pid| Some((pid, Stat::of(pid)?))) {
+                    self.consider(pid, stat, is_orphan);
+                }
             }
-            _ => self.adopt_from_list(),
+            _ => list().into_iter().for_each(|(pid, stat)| self.consider(pid, stat, is_orphan)),
         }
         self.members.retain(|&pid, known| {
             Stat::of(pid).filter(|now| now.start == known.start).map(|now| *known = now).is_some()
         });
     }
 
-    fn adopt_from_list(&mut self) {
-        let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-        let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-        let mut all: Vec<(u32, Stat)> = pids.filter_map(|pid| Some((pid, Stat::of(pid)?))).collect();
-        // Pids wrap round, but no child starts before its parent.
-        all.sort_by_key(|(pid, stat)| (stat.start, *pid));
-        for (pid, stat) in all {
-            if self.descends(&stat) {
-                self.members.entry(pid).or_insert(stat);
-            }
+    fn consider(&mut self, pid: u32, stat: Stat, is_orphan: &dyn Fn(u32, &Stat) -> bool) {
+        // A job may start its own monitor, which is no part of its work.
+        if !stat.is_thread && (self.descends(&stat) || is_orphan(pid, &stat)) && pid != std::process::id() {
+            self.members.entry(pid).or_insert(stat);
         }
-    }
-
-    fn adopt(&mut self, pid: u32) -> Option<()> {
-        let stat = Stat::of(pid).filter(|stat| self.descends(stat) && !stat.is_thread)?;
-        self.members.entry(pid).or_insert(stat);
-        Some(())
     }
 
     /// A process whose parent ended between two looks is still known by its group, if a member leads that.
@@ -71,15 +71,25 @@ impl Tree {
         self.members.get(&pid).is_some_and(|member| member.start == stat.start)
     }
 
-    /// Whether the first process was running at the last look.
+    /// Whether the first process was running at the last look. Its first thread may end before the others.
     pub(in crate::cli) fn is_running(&self) -> bool {
-        self.members.get(&self.root).is_some_and(|root| !root.is_zombie)
+        self.members.get(&self.root).is_some_and(|root| !root.is_zombie || root.threads > 1)
     }
 
     /// Each process as of the last look, by pid.
     pub(in crate::cli) fn members(&self) -> &BTreeMap<u32, Stat> {
         &self.members
     }
+}
+
+/// Every process, parents first.
+fn list() -> Vec<(u32, Stat)> {
+    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    let mut all: Vec<(u32, Stat)> = pids.filter_map(|pid| Some((pid, Stat::of(pid)?))).collect();
+    // Pids wrap round, but no child starts before its parent.
+    all.sort_by_key(|(pid, stat)| (stat.start, *pid));
+    all
 }
 
 /// The pid that the kernel handed out last. Some sandboxes always say 0.

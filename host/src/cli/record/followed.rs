@@ -65,7 +65,8 @@ impl Followed {
 
     fn measure(&mut self) {
         let members = self.tree.members().values();
-        self.cpu_ticks.1 = self.cpu_ticks.1.max(members.clone().map(|member| member.cpu_ticks).sum());
+        self.cpu_ticks.1 =
+            self.cpu_ticks.1.max(members.clone().map(|member| member.user_ticks + member.system_ticks).sum());
         self.peak_rss_pages = members.map(|member| member.rss_pages).fold(self.peak_rss_pages, u64::max);
     }
 
