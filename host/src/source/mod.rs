@@ -2,6 +2,8 @@
 //!
 //! A source numbers its whole GPUs from 0, and calls that number a *slot*.
 
+#[cfg(test)]
+mod allocations;
 pub(crate) mod amd;
 pub(crate) mod nvml;
 mod output;

@@ -1,6 +1,5 @@
 //! The source as a whole, on synthetic `/sys` and `/proc` trees and a scripted clock.
 
-mod allocations;
 mod cards;
 mod processes;
 
@@ -98,7 +97,7 @@ impl Session {
                 samples.push(sample);
             }
         };
-        allocations::forbidden(|| {
+        crate::source::allocations::forbidden(|| {
             self.source.read(&request, &mut Output::new(&mut sink, &mut self.residents, 0, self.now))
         })?;
         Ok(samples)

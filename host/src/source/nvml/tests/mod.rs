@@ -7,10 +7,10 @@ mod history;
 mod processes;
 mod rig;
 
-use gpulse_core::{Absence, Meaning, Metric, MetricSet, SECOND};
+use gpulse_core::{Absence, Meaning, Metric, MetricSet, Record, SECOND};
 
-use self::rig::Rig;
-use crate::source::Supply;
+use self::rig::{Rig, START};
+use crate::source::{Output, Request, Residents, Source, Supply, allocations};
 
 const MIB: i64 = 1 << 20;
 
@@ -119,6 +119,23 @@ fn a_maximum_clock_is_asked_for_once() {
     let mut rig = Rig::attached("log=LOG");
     assert_eq!(rig.value(Metric::MAX_SM_CLOCK), Ok(1_980_000));
     assert_eq!(rig.calls().iter().filter(|call| call.contains("MaxClock")).count(), 1);
+}
+
+#[test]
+fn reading_allocates_nothing_even_as_things_change() {
+    let script = "util=90; from=2s process=5000..6000; from=4s xid=31; from=6s until=9s buffers=0; from=12s fault=lost";
+    let mut rig = Rig::attached(script);
+    let polled: MetricSet = MetricSet::ALL.iter().filter(|&metric| rig.probe(metric).is_ok()).collect();
+    let drained = MetricSet::of(&[Metric::POWER, Metric::GPU_UTIL, Metric::MEM_UTIL]);
+    let (mut residents, mut records) = (Residents::new(), 0);
+    let mut count = |_: Record<'_>| records += 1;
+    for second in 0..=12 {
+        let request = Request { slot: 0, partition: None, clock: rig.fake.clock, polled, drained, since: START };
+        let mut out = Output::new(&mut count, &mut residents, 0, request.clock.time);
+        assert_eq!(allocations::forbidden(|| rig.nvml.read(&request, &mut out)).is_ok(), second < 12);
+        rig.wait(SECOND);
+    }
+    assert!(records > 30_000, "{records}");
 }
 
 #[test]
