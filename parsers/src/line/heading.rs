@@ -122,8 +122,10 @@ impl<'a> Heading<'a> {
             "temperature",
             "utilization",
         ];
+        const MONITORS: &[&str] = &["pviol", "tviol", "bar1", "gract"];
         let family = self.name.split_once('.').map(|(family, _)| family);
-        !self.name.is_empty() && (self.field != Field::Other || family.is_some_and(|family| FAMILIES.contains(&family)))
+        let has_no_metric = MONITORS.contains(&self.name) || family.is_some_and(|family| FAMILIES.contains(&family));
+        !self.name.is_empty() && (self.field != Field::Other || has_no_metric)
     }
 }
 

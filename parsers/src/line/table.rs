@@ -53,7 +53,8 @@ impl<'a> TableLine<'a> {
     /// Reads a line, however it is indented. One that is cut short is refused.
     pub fn parse(line: &'a str) -> Option<Self> {
         let line = line.trim_ascii();
-        if line.starts_with(['+', '|']) && line.bytes().all(|byte| b"+-=| ".contains(&byte)) {
+        if line.starts_with(['+', '|']) && line.chars().all(|c| matches!(c, '+' | '-' | '=' | '|' | ' ' | '–' | '—'))
+        {
             return Some(Self::Frame);
         }
         let inside = line.strip_prefix('|')?.strip_suffix('|')?.trim_ascii();

@@ -53,7 +53,8 @@ fn is_invisible(character: char) -> bool {
 
 /// A line without what a paste or a spreadsheet has put around it.
 pub(super) fn unwrap(line: &str) -> &str {
-    let line = line.trim_matches(' ');
+    // A tab at either end is an empty cell only in a line that has others.
+    let line = if line.trim_ascii().contains('\t') { line.trim_matches(' ') } else { line.trim_ascii() };
     let line = line.strip_prefix("> ").map_or(line, |quoted| quoted.trim_start_matches(' '));
     // A spreadsheet that expects another separator takes the whole line as its first cell.
     let first_cell = if line.contains(", ") { line.trim_end_matches(';') } else { line };

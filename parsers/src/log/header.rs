@@ -25,7 +25,7 @@ impl<'a> Header<'a> {
     pub(super) fn from_names(names: &'a str) -> Self {
         let separator = separator_of(names);
         let mut header = Self::split(names, separator);
-        if matches!(header.dialect, Dialect::Dmon | Dialect::Pmon) {
+        if header.is_monitor() {
             header.separator = Separator::Spaces;
         }
         header
@@ -38,8 +38,15 @@ impl<'a> Header<'a> {
         if line.contains("nvidia-smi") || separator.cells(names).any(|cell| !cell.starts_with('[') && is_data(cell)) {
             return None;
         }
-        // One name may have spaces in it. Only the monitors put bare spaces between names.
-        [Self::split(names, separator), Self::split(names, Separator::Comma)].into_iter().find(Self::is_convincing)
+        // Only the monitors put bare spaces between names. In any other header a space is part of a name.
+        let monitor =
+            Some(Self::split(names, Separator::Spaces)).filter(|h| h.is_monitor() && !names.contains([',', ';']));
+        let separator = if separator == Separator::Spaces { Separator::Comma } else { separator };
+        Some(monitor.unwrap_or_else(|| Self::split(names, separator))).filter(Self::is_convincing)
+    }
+
+    fn is_monitor(&self) -> bool {
+        matches!(self.dialect, Dialect::Dmon | Dialect::Pmon)
     }
 
     fn split(names: &'a str, separator: Separator) -> Self {
@@ -69,7 +76,6 @@ impl<'a> Header<'a> {
             count(|heading| matches!(heading.field, Field::Name | Field::Uuid | Field::BusId | Field::Pid)) > 0;
         match self.dialect {
             Dialect::Dmon | Dialect::Pmon => known >= 2 && count(|heading| heading.field == Field::Index) > 0,
-            _ if self.separator == Separator::Spaces && named > 1 => false,
             _ if named == 1 => self.headings.iter().any(|heading| heading.is_known() && is_typed(heading.name)),
             _ => has_readings || 2 * known > named && (names_gpus || known > 1),
         }
@@ -94,9 +100,8 @@ pub(super) fn separator_of(line: &str) -> Separator {
 
 /// The cells of the second header line of `pmon` and `dmon`, which gives the units.
 pub(super) fn units(line: &str) -> Option<impl Iterator<Item = &str>> {
-    let units = line.strip_prefix('#')?;
-    let cells = separator_of(units).cells(units);
-    cells.clone().any(|cell| cell == "Idx").then_some(cells)
+    let cells = line.trim_start_matches(['"', '#']).split([' ', '\t', ',', ';', '"']).filter(|cell| !cell.is_empty());
+    cells.clone().take(3).any(|cell| cell.eq_ignore_ascii_case("Idx")).then_some(cells)
 }
 
 /// The fields that a pasted command line asks for, if it also asks for no header.

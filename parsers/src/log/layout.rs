@@ -100,9 +100,9 @@ impl Layout {
         }
     }
 
-    /// Whether nearly any line would pass for one of its rows.
-    pub(super) fn is_lax(&self) -> bool {
-        self.named < 2 || !self.columns.iter().any(Column::is_strict)
+    /// Whether a line could pass for one of its rows and be none: any text may, or Unix seconds for a lone number.
+    pub(super) fn might_misread(&self, line: &str) -> bool {
+        self.named < 2 && line.len() >= 10 && !line.contains(' ') || !self.columns.iter().any(Column::is_strict)
     }
 
     /// Whether a date before a row would pass for part of its first cell.
@@ -199,7 +199,7 @@ impl Layout {
             Cell::Mask(bits) if of.metric == Metric::THROTTLE_REASONS => Ok(bits as i64),
             Cell::State(level) if of.metric == Metric::PSTATE => Ok(level.into()),
             // Nothing says that a column with no metric is numeric, except that all of a monitor's are.
-            _ if of.metric.is_local() && !matches!(self.format, Format::Pmon | Format::Dmon) => return Ok(()),
+            _ if of.metric.is_local() && !self.format.is_monitor() => return Ok(()),
             _ => return Err("a number"),
         };
         of.push(reading, row);

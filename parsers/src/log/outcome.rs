@@ -29,6 +29,10 @@ pub enum Format {
 }
 
 impl Format {
+    pub(super) const fn is_monitor(self) -> bool {
+        matches!(self, Self::Pmon | Self::Dmon)
+    }
+
     /// The word that stands for it in JSON. It never changes.
     pub const fn name(self) -> &'static str {
         match self {

@@ -111,7 +111,7 @@ impl Scanner {
         let Some(current) = self.current else { return false };
         let layout = &self.layouts[current];
         let may_be_filler = text.as_bytes().trim_ascii_start().first().is_none_or(|first| b",;\"".contains(first));
-        if !layout.has_rows || self.is_guess || may_be_filler || layout.is_lax() {
+        if !layout.has_rows || self.is_guess || may_be_filler || layout.might_misread(text) {
             return false;
         }
         let separator = layout.separator;
@@ -201,7 +201,7 @@ impl Scanner {
 
     fn scan_content(&mut self, line: Line<'_>, is_prefixed: bool) -> Result<Scanned, Limit> {
         let text = line.text;
-        if text.starts_with(['|', '+']) && !text.contains("nvidia-smi") {
+        if text.starts_with('|') || text.starts_with('+') && !text.starts_with("+ ") {
             return Ok(self.scan_table(text));
         }
         if let Some(scanned) = self.scan_list(text).or_else(|| self.scan_notice(text)) {
@@ -219,7 +219,7 @@ impl Scanner {
             self.is_guess = true;
         }
         let flaw = match self.current.filter(|_| !self.is_guess || header::is_usual_pmon_row(text)) {
-            Some(current) if self.layouts[current].is_lax() && is_prompt(text) => None,
+            Some(current) if self.layouts[current].might_misread(text) && is_prompt(text) => None,
             Some(current) => match self.scan_row(line, current, is_prefixed) {
                 Ok(()) => return Ok(Scanned::Row),
                 Err(flaw) => Some(flaw),
@@ -240,7 +240,7 @@ impl Scanner {
         let usual = self.layouts[current].separator;
         let Err(usual_flaw) = self.read_row(text, current, usual, 0) else { return Ok(()) };
         let apparent = header::separator_of(text);
-        let is_monitor = matches!(self.layouts[current].format, Format::Pmon | Format::Dmon);
+        let is_monitor = self.layouts[current].format.is_monitor();
         let may_differ = apparent != Separator::Spaces || is_monitor || self.layouts[current].text.is_empty();
         let Err(apparent_flaw) = self.read_row(text, current, if may_differ { apparent } else { usual }, 0) else {
             return Ok(());
@@ -278,7 +278,7 @@ impl Scanner {
     fn read_as_previous(&mut self, text: &str, current: usize) -> bool {
         let Some(previous) = self.previous else { return false };
         let (now, before) = (&self.layouts[current], &self.layouts[previous]);
-        let is_plausible = (!now.has_rows || now.format != before.format) && !before.is_lax();
+        let is_plausible = (!now.has_rows || now.format != before.format) && !before.might_misread(text);
         let is_row = is_plausible && self.read_row(text, previous, before.separator, 0).is_ok();
         if is_row {
             self.switch_to(previous);
@@ -287,8 +287,9 @@ impl Scanner {
     }
 
     fn scan_header(&mut self, text: &str) -> Result<bool, Limit> {
-        if let Some(units) = header::units(text) {
-            if let Some(current) = self.current {
+        let monitor = self.current.filter(|&current| self.layouts[current].format.is_monitor());
+        if let Some(units) = header::units(text).filter(|_| monitor.is_some() || text.starts_with('#')) {
+            if let Some(current) = monitor {
                 self.layouts[current].take_units(units, &mut self.locals);
             }
             return Ok(true);
@@ -301,8 +302,7 @@ impl Scanner {
             return Ok(false);
         }
         // A monitor repeats its header after so many rows, even inside a sample.
-        let is_monitor = |current: usize| matches!(self.layouts[current].format, Format::Pmon | Format::Dmon);
-        self.opens_sample |= !self.current.is_some_and(is_monitor);
+        self.opens_sample |= !self.current.is_some_and(|current| self.layouts[current].format.is_monitor());
         Ok(true)
     }
 

@@ -36,6 +36,8 @@ fn terminals_editors_and_web_pages_change_nothing() {
         ("NUL runs", |log| each_line(log, |line| format!("\0\0\0\0{line}\0")), 0),
         ("blank lines", |log| each_line(log, |line| format!("{line}\n  \n")), 0),
         ("indentation", |log| each_line(log, |line| format!("    {line} ")), 0),
+        ("indentation by tabs", |log| each_line(log, |line| format!("\t{line}")), 0),
+        ("traced command", |log| format!("+ nvidia-smi\n{log}"), 1),
         ("quotation", |log| each_line(log, |line| format!("> {line}")), 0),
         ("colour", |log| each_line(log, |line| format!("\x1b[32m{line}\x1b[0m")), 0),
         ("no-break spaces", |log| log.replace(' ', "\u{a0}"), 0),

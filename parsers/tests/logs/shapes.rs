@@ -77,6 +77,27 @@ fn pmons_usual_columns_need_no_header() {
 }
 
 #[test]
+fn a_monitors_header_may_have_no_metric_no_hashes_or_tabs() {
+    for log in ["# gpu pviol\n# Idx %\n3 7\n", "gpu sm\nIdx %\n3 7\n", "# gpu\t sm  mem\n# Idx\t %  %\n3\t 7  7\n"] {
+        let read = read(log);
+        assert_eq!((read.rows()[0], read.outcome.format, read.outcome.skipped), ((3, 7), Format::Dmon, 0), "{log}");
+    }
+}
+
+#[test]
+fn the_oldest_table_is_read_too() {
+    let read = read(
+        "| Nb.  Name         | Bus Id        Disp.  | Volatile ECC SB / DB |\n\
+         | 1.  Tesla M2090   | 0000:02:00.0  Off    |         0          0 |\n\
+         |  N/A   51 C  P0  77W / 225W |  2%  90MB / 5375MB |  12%  Default |\n\
+         |  1.  808     ./nvidia-smi-test      80MB  |\n",
+    );
+    assert_eq!((read.values(1, Metric::TEMPERATURE), read.outcome.skipped), (vec![Ok(51_000)], 0));
+    assert_eq!(read.values(1, Metric::MEM_USED), [Ok(90 << 20)]);
+    assert!(read.has("process 808 ./nvidia-smi-test"));
+}
+
+#[test]
 fn a_header_alone_is_a_log_with_no_rows() {
     let outcome = read("pid, process_name, used_gpu_memory [MiB]\n").outcome;
     assert_eq!((outcome.format, outcome.warnings), (Format::QueryComputeApps, vec![Warning::NoRows]));
