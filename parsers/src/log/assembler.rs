@@ -59,8 +59,8 @@ impl Assembler {
         if self.driver.is_empty() && self.origin.is_none() {
             self.driver.clone_from(&row.driver);
         }
-        if row.format == Format::Table && row.index.is_none() {
-            // The banner is of no GPU, but it begins a sample.
+        if row.is_banner() {
+            // It has nothing to give, but it begins a sample.
             return self.timeline.time_of(row, 0, &habits).map(drop);
         }
         let device = self.devices.of(row, &habits).map_err(|limit| limit.passed_at(row.line))?;

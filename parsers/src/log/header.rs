@@ -23,26 +23,20 @@ pub(super) struct Header<'a> {
 impl<'a> Header<'a> {
     /// Names that are known to be a header's, such as those that the user gives.
     pub(super) fn from_names(names: &'a str) -> Self {
-        let separator = separator_of(names);
-        let mut header = Self::split(names, separator);
-        if header.is_monitor() {
-            header.separator = Separator::Spaces;
+        // Only the monitors put bare spaces between names. In any other header a space is part of a name.
+        let spaced = Self::split(names, Separator::Spaces);
+        match separator_of(names) {
+            _ if spaced.is_monitor() && !names.contains([',', ';']) => spaced,
+            Separator::Spaces => Self::split(names, Separator::Comma),
+            separator => Self::split(names, separator),
         }
-        header
     }
 
     /// The header that a line is, if it is one.
     pub(super) fn recognise(line: &'a str) -> Option<Self> {
         let names = line.trim_start_matches('#');
-        let separator = separator_of(names);
-        if line.contains("nvidia-smi") || separator.cells(names).any(|cell| !cell.starts_with('[') && is_data(cell)) {
-            return None;
-        }
-        // Only the monitors put bare spaces between names. In any other header a space is part of a name.
-        let monitor =
-            Some(Self::split(names, Separator::Spaces)).filter(|h| h.is_monitor() && !names.contains([',', ';']));
-        let separator = if separator == Separator::Spaces { Separator::Comma } else { separator };
-        Some(monitor.unwrap_or_else(|| Self::split(names, separator))).filter(Self::is_convincing)
+        let has_data = separator_of(names).cells(names).any(|cell| !cell.starts_with('[') && is_data(cell));
+        (!has_data && !line.contains("nvidia-smi")).then(|| Self::from_names(names)).filter(Self::is_convincing)
     }
 
     fn is_monitor(&self) -> bool {

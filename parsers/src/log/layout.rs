@@ -37,8 +37,6 @@ struct Readings {
 
 #[derive(Debug)]
 pub(super) struct Layout {
-    /// The header as it was printed, by which a repeat is known.
-    pub(super) text: String,
     pub(super) format: Format,
     /// That of its last row, or else of its header.
     pub(super) separator: Separator,
@@ -53,7 +51,7 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub(super) fn new(text: &str, header: &Header<'_>, locals: &mut Vec<Local>) -> Result<Self, Limit> {
+    pub(super) fn new(header: &Header<'_>, locals: &mut Vec<Local>) -> Result<Self, Limit> {
         Limit::Columns.check(header.headings.len())?;
         let format = match header.dialect {
             Dialect::Query => Format::QueryGpu,
@@ -78,7 +76,6 @@ impl Layout {
             }))
         });
         Ok(Self {
-            text: text.into(),
             format,
             separator: header.separator,
             columns: columns.collect::<Result<_, Limit>>()?,

@@ -38,7 +38,6 @@ mod outcome;
 mod row;
 mod scanner;
 mod survey;
-mod tail;
 mod timeline;
 
 use alloc::boxed::Box;

@@ -57,6 +57,11 @@ impl Row {
         self.values.clear();
     }
 
+    /// Whether it is the first line of a table, which is of no GPU.
+    pub(super) fn is_banner(&self) -> bool {
+        self.format == Format::Table && self.index.is_none()
+    }
+
     /// Whether only its place among its neighbours can say which GPU it is of.
     pub(super) fn is_anonymous(&self) -> bool {
         let names_gpu =

@@ -21,6 +21,18 @@ fn the_most_telling_line_explains_a_log_with_no_values() {
 }
 
 #[test]
+fn a_cell_too_many_does_not_shift_the_columns() {
+    let log = "timestamp, fan.speed\n2025/01/01 00:00:00.000, 0, 40\n";
+    assert_eq!(why_unreadable(log), (2, Flaw::CellCount { found: 3, expected: 2 }));
+}
+
+#[test]
+fn a_row_of_which_only_the_timestamp_is_left_is_not_a_date_line() {
+    let stamp = "2025/01/01 00:00:00.000";
+    assert_eq!(read(format!("timestamp, fan.speed\n{stamp}, 40\n{stamp}\n{stamp}, 41\n")).outcome.skipped, 1);
+}
+
+#[test]
 fn pmon_with_no_header_is_not_guessed_at_in_any_other_shape() {
     assert_eq!(why_unreadable("0 17 C 50 9 - - - - python\n"), (1, Flaw::NoHeader { cells: 10 }));
     assert_eq!(why_unreadable("0 17 C 4778 0 50 9 - - - - python\n"), (1, Flaw::NoHeader { cells: 12 }));

@@ -70,6 +70,12 @@ fn a_pasted_command_line_names_the_columns() {
 }
 
 #[test]
+fn a_traced_loop_repeats_its_command_before_each_sample() {
+    let read = read("+ nvidia-smi --query-gpu=fan.speed --format=csv,noheader\n1 %\n2 %\n".repeat(200));
+    assert_eq!(read.rows(), [(0, 1), (1, 2)].repeat(200));
+}
+
+#[test]
 fn pmons_usual_columns_need_no_header() {
     let read = read("0 - - - - - - - - - - -\n20250101 00:00:00 0 17 C 50 9 - - - - 64 0 my job\n");
     assert_eq!(read.values(0, Metric::PROCESS_MEM_USED), [Ok(64 << 20)]);

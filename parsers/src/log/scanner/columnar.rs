@@ -1,0 +1,249 @@
+//! The formats that have a header of names: which header is in force, and each way in which a line may be its row.
+
+use alloc::string::String;
+use alloc::vec::Vec;
+
+use gpulse_core::SECOND;
+
+use super::Scanned;
+use super::tail::Tails;
+use crate::line::{Separator, Timestamp};
+use crate::log::header::{self, Header, USUAL_PMON};
+use crate::log::layout::{Layout, Local};
+use crate::log::lines::Line;
+use crate::log::row::Row;
+use crate::log::{Flaw, Format, Limit};
+
+/// Where a layout's names come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Naming {
+    /// A header in the log.
+    Header,
+    /// The user, or a command line in the log.
+    Given,
+    /// The shape of a row. Each later row must bear it out.
+    Guessed,
+}
+
+#[derive(Debug)]
+struct Entry {
+    /// The header or the list of names, by which a repeat is known.
+    text: String,
+    naming: Naming,
+    layout: Layout,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Columnar {
+    entries: Vec<Entry>,
+    locals: Vec<Local>,
+    /// The place of the entry in force, and of the one before it.
+    current: Option<usize>,
+    previous: Option<usize>,
+    /// The user's names for the columns.
+    given_names: Option<String>,
+    tails: Tails,
+}
+
+impl Columnar {
+    pub(super) fn new(names: Option<&str>) -> Self {
+        Self { given_names: names.map(Into::into), ..Self::default() }
+    }
+
+    /// Puts the user's names in force, if nothing is yet. Too many of them is an error, which needs a line.
+    pub(super) fn adopt_given_names(&mut self) -> Result<(), Limit> {
+        match (self.current, self.given_names.clone()) {
+            (None, Some(names)) => self.adopt(&names, Naming::Given, &Header::from_names(&names)),
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) fn locals(&self) -> &[Local] {
+        &self.locals
+    }
+
+    pub(super) fn header_format(&self) -> Option<Format> {
+        self.entries.iter().find(|entry| entry.naming == Naming::Header).map(|entry| entry.layout.format)
+    }
+
+    #[inline]
+    fn layout(&self) -> Option<&Layout> {
+        Some(&self.entries[self.current?].layout)
+    }
+
+    pub(super) fn is_monitor(&self) -> bool {
+        self.layout().is_some_and(|layout| layout.format.is_monitor())
+    }
+
+    pub(super) fn opens_with_time(&self) -> bool {
+        self.layout().is_some_and(Layout::opens_with_time)
+    }
+
+    #[inline]
+    pub(super) fn opens_with_text(&self) -> bool {
+        self.layout().is_some_and(Layout::opens_with_text)
+    }
+
+    /// Takes a header, a monitor's line of units, or a command line that names the columns.
+    pub(super) fn scan_header(&mut self, text: &str) -> Result<Option<Scanned>, Limit> {
+        let monitor = self.current.filter(|_| self.is_monitor());
+        if let Some(units) = header::units(text).filter(|_| monitor.is_some() || text.starts_with('#')) {
+            if let Some(place) = monitor {
+                self.entries[place].layout.take_units(units, &mut self.locals);
+            }
+        } else if let Some(place) = self.find(text, Naming::Header) {
+            self.switch_to(place);
+        } else if let Some(header) = Header::recognise(text) {
+            self.adopt(text, Naming::Header, &header)?;
+        } else if let Some(names) = header::names_in_command(text).filter(|_| self.given_names.is_none()) {
+            self.adopt(names, Naming::Given, &Header::from_names(names))?;
+            return Ok(Some(Scanned::Skipped(Flaw::Foreign)));
+        } else {
+            return Ok(None);
+        }
+        Ok(Some(Scanned::Nothing))
+    }
+
+    fn find(&self, text: &str, naming: Naming) -> Option<usize> {
+        self.entries.iter().position(|entry| entry.naming == naming && entry.text == text)
+    }
+
+    fn adopt(&mut self, text: &str, naming: Naming, header: &Header<'_>) -> Result<(), Limit> {
+        let place = self.find(text, naming).unwrap_or(self.entries.len());
+        if place == self.entries.len() {
+            Limit::Headers.check(place + 1)?;
+            self.entries.push(Entry { text: text.into(), naming, layout: Layout::new(header, &mut self.locals)? });
+        }
+        self.switch_to(place);
+        Ok(())
+    }
+
+    fn switch_to(&mut self, place: usize) {
+        if self.current != Some(place) {
+            self.previous = self.current.replace(place).filter(|&last| self.entries[last].naming != Naming::Guessed);
+            self.tails.forget();
+        }
+    }
+
+    /// Reads a line that is spelt like the last row, and cannot be anything else.
+    #[inline]
+    pub(super) fn read_usual(&mut self, text: &str, row: &mut Row) -> bool {
+        let Some(place) = self.current else { return false };
+        let Entry { layout, naming, .. } = &self.entries[place];
+        let may_be_filler = text.as_bytes().trim_ascii_start().first().is_none_or(|first| b",;\"".contains(first));
+        let is_safe = layout.has_rows && *naming != Naming::Guessed && !may_be_filler && !layout.might_misread(text);
+        is_safe && self.read(text, place, layout.separator, 0, row).is_ok()
+    }
+
+    #[inline]
+    fn read(
+        &mut self,
+        text: &str,
+        place: usize,
+        separator: Separator,
+        first: usize,
+        row: &mut Row,
+    ) -> Result<(), Flaw> {
+        let layout = &mut self.entries[place].layout;
+        row.reset(layout.format, Some(place));
+        layout.read(text, separator, first, row)
+    }
+
+    /// Tries each separator that a line may have. The flaw is that of the likeliest.
+    pub(super) fn read_any_way(&mut self, text: &str, row: &mut Row) -> Result<(), Flaw> {
+        let place = self.current.ok_or(Flaw::Foreign)?;
+        let Entry { layout, naming, .. } = &self.entries[place];
+        let (usual, apparent) = (layout.separator, header::separator_of(text));
+        // Under a header with commas, a line of words is prose.
+        let may_be_spaced = layout.format.is_monitor() || *naming == Naming::Given;
+        let apparent = if apparent != Separator::Spaces || may_be_spaced { apparent } else { usual };
+        let [likely, other] = if layout.has_rows { [usual, apparent] } else { [apparent, usual] };
+        let Err(flaw) = self.read(text, place, likely, 0, row) else { return Ok(()) };
+        let others = [(other != likely).then_some(other), text.contains(", ").then_some(Separator::CommaAndSpace)];
+        let is_row = others.into_iter().flatten().any(|separator| self.read(text, place, separator, 0, row).is_ok());
+        if is_row { Ok(()) } else { Err(flaw) }
+    }
+
+    /// Takes a line that is nothing else, as a row if there is any way to.
+    pub(super) fn scan_row(
+        &mut self,
+        line: Line<'_>,
+        last: Option<Timestamp>,
+        row: &mut Row,
+    ) -> Result<Scanned, Limit> {
+        let Line { text, is_terminated, .. } = line;
+        if self.current.is_none() && header::is_usual_pmon_row(text) {
+            self.adopt(USUAL_PMON, Naming::Guessed, &Header::from_names(USUAL_PMON))?;
+        }
+        let is_candidate = self.current.is_some_and(|place| match &self.entries[place] {
+            Entry { naming: Naming::Guessed, .. } => header::is_usual_pmon_row(text),
+            Entry { layout, .. } => !(layout.might_misread(text) && is_prompt(text)),
+        });
+        let flaw = match is_candidate.then(|| self.read_any_way(text, row)) {
+            Some(Ok(())) => return Ok(Scanned::Row),
+            Some(_)
+                if is_terminated && (self.read_continuation(text, last, row) || self.read_as_previous(text, row)) =>
+            {
+                return Ok(Scanned::Row);
+            }
+            attempt => attempt.and_then(Result::err),
+        };
+        let opens_with_digit = text.starts_with(|c: char| c.is_ascii_digit());
+        Ok(Scanned::Skipped(match (flaw, header::cells_of_row(text)) {
+            (Some(_), _) if opens_with_digit && !is_terminated && self.layout().is_some_and(|l| l.has_rows) => {
+                Flaw::Cut
+            }
+            (Some(flaw), cells) if opens_with_digit || cells.is_some() => flaw,
+            (_, cells) => cells.map_or(Flaw::Foreign, |cells| Flaw::NoHeader { cells }),
+        }))
+    }
+
+    /// `echo "$(date), $(nvidia-smi …)"` puts the date before the row of the first GPU only.
+    fn read_continuation(&mut self, text: &str, last: Option<Timestamp>, row: &mut Row) -> bool {
+        let is_from_date = match last {
+            Some(Timestamp::Civil(_, time)) => time.us % SECOND == 0,
+            stamp => matches!(stamp, Some(Timestamp::Unix(_))),
+        };
+        let Some((place, layout)) = self.current.zip(self.layout()) else { return false };
+        let is_row = is_from_date
+            && layout.opens_with_time()
+            && layout.format == Format::QueryGpu
+            && Timestamp::split_off(text).next().is_none()
+            && layout.separator.cells(text).count() > 1
+            && self.read(text, place, layout.separator, 1, row).is_ok();
+        row.stamp = last;
+        is_row
+    }
+
+    /// Two programs may write to one file, and a line that looked like a header may have been none.
+    fn read_as_previous(&mut self, text: &str, row: &mut Row) -> bool {
+        let Some((previous, now)) = self.previous.zip(self.layout()) else { return false };
+        let before = &self.entries[previous].layout;
+        let is_plausible = (!now.has_rows || now.format != before.format) && !before.might_misread(text);
+        let is_row = is_plausible && self.read(text, previous, before.separator, 0, row).is_ok();
+        if is_row {
+            self.switch_to(previous);
+        }
+        is_row
+    }
+
+    /// Whether a row that has been read is all there. Only a last line that has no line end may not be.
+    #[inline]
+    pub(super) fn is_whole(&mut self, line: Line<'_>, row: &Row) -> bool {
+        let Some(place) = row.layout else { return true };
+        if line.is_terminated {
+            self.tails.remember(line.text);
+            return true;
+        }
+        match row.command.as_str() {
+            "" if row.format == Format::Pmon => false,
+            // A name may well be shorter than those before it, and the readings before it are whole.
+            command if !command.is_empty() && line.text.trim_ascii_end().ends_with(command) => true,
+            _ => !self.tails.is_cut(line.text, self.entries[place].layout.separator),
+        }
+    }
+}
+
+fn is_prompt(text: &str) -> bool {
+    text.contains("nvidia-smi") || text.starts_with(['$', '#', '^']) || text.ends_with(['$', '#', '>'])
+}

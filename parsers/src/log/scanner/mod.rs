@@ -1,0 +1,199 @@
+//! What each line is, given the lines before it.
+
+mod columnar;
+mod table;
+mod tail;
+
+use core::mem::take;
+
+use self::columnar::Columnar;
+use self::table::Tables;
+use super::clean::{is_filler, unwrap};
+use super::layout::Local;
+use super::lines::Line;
+use super::row::{Row, push_name};
+use super::{Flaw, Format, Limit};
+use crate::line::{Notice, Timestamp};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Scanned {
+    /// Data, which is in [`Scanner::row`].
+    Row,
+    /// An error message about the GPU that [`Scanner::row`] names.
+    Fault,
+    /// A header, a frame, a date or a blank.
+    Nothing,
+    Skipped(Flaw),
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Scanner {
+    row: Row,
+    columnar: Columnar,
+    tables: Tables,
+    /// Whether the last row had a date before it.
+    expects_prefix: bool,
+    /// The latest date line or prefix, which stands for the rows that have no stamp of their own.
+    inherited: Option<Timestamp>,
+    /// The last row's stamp.
+    last_stamp: Option<Timestamp>,
+    opens_sample: bool,
+}
+
+impl Scanner {
+    pub(super) fn new(columns: Option<&str>) -> Self {
+        Self { columnar: Columnar::new(columns), ..Self::default() }
+    }
+
+    pub(super) fn row(&self) -> &Row {
+        &self.row
+    }
+
+    pub(super) fn locals(&self) -> &[Local] {
+        self.columnar.locals()
+    }
+
+    /// The format that a header has announced, whether or not rows followed.
+    pub(super) fn header_format(&self) -> Option<Format> {
+        self.columnar.header_format().or(self.tables.has_banner().then_some(Format::Table))
+    }
+
+    #[inline]
+    pub(super) fn scan(&mut self, line: Line<'_>) -> Result<Scanned, Limit> {
+        if self.row.line + 1 == line.number && !self.row.is_fault {
+            self.last_stamp = self.row.stamp;
+        }
+        let scanned = if self.read_usual_row(line.text) { Scanned::Row } else { self.scan_any(line)? };
+        if scanned == Scanned::Row && !self.columnar.is_whole(line, &self.row) {
+            return Ok(Scanned::Skipped(Flaw::Cut));
+        }
+        if matches!(scanned, Scanned::Row | Scanned::Fault) {
+            self.place_row(line.number);
+        }
+        Ok(scanned)
+    }
+
+    #[inline]
+    fn place_row(&mut self, line: u64) {
+        let row = &mut self.row;
+        row.line = line;
+        row.opens_sample = !row.is_fault && take(&mut self.opens_sample);
+        row.has_inherited_stamp = row.stamp.is_none();
+        if row.has_inherited_stamp {
+            row.stamp = self.inherited;
+        }
+    }
+
+    /// The short cut for a line like the last one.
+    #[inline]
+    fn read_usual_row(&mut self, text: &str) -> bool {
+        if (self.expects_prefix || self.columnar.opens_with_text())
+            && let Some((stamp, rest)) = Timestamp::split_off(text).next()
+        {
+            return self.expects_prefix && self.columnar.read_usual(rest, &mut self.row) && self.take_prefix(stamp);
+        }
+        self.columnar.read_usual(text, &mut self.row)
+    }
+
+    /// False if the "prefix" was the row's own timestamp, and a surplus cell has passed for a count of seconds.
+    fn take_prefix(&mut self, stamp: Timestamp) -> bool {
+        if matches!(self.row.stamp, Some(Timestamp::Elapsed(_))) {
+            return false;
+        }
+        self.row.stamp = Some(self.row.stamp.map_or(stamp, |own| own.join(stamp)));
+        (self.inherited, self.expects_prefix) = (Some(stamp), true);
+        true
+    }
+
+    #[cold]
+    fn scan_any(&mut self, line: Line<'_>) -> Result<Scanned, Limit> {
+        self.columnar.adopt_given_names()?;
+        let line = Line { text: unwrap(line.text), ..line };
+        if is_filler(line.text) {
+            return Ok(Scanned::Nothing);
+        }
+        if let Some(scanned) = self.scan_date(line) {
+            return Ok(scanned);
+        }
+        // A row's own timestamp is not a prefix, even if a decimal comma in it would do for a separator.
+        if self.columnar.opens_with_time() && self.columnar.read_any_way(line.text, &mut self.row).is_ok() {
+            self.expects_prefix = false;
+            return Ok(Scanned::Row);
+        }
+        let prefixed_flaw = match self.scan_prefixed(line)? {
+            Some(Scanned::Skipped(flaw)) => Some(flaw).filter(|&flaw| self.expects_prefix || flaw == Flaw::Error),
+            Some(scanned) => return Ok(scanned),
+            None => None,
+        };
+        let scanned = self.scan_content(line, self.last_stamp)?;
+        self.expects_prefix &= scanned != Scanned::Row;
+        Ok(prefixed_flaw.filter(|_| matches!(scanned, Scanned::Skipped(_))).map_or(scanned, Scanned::Skipped))
+    }
+
+    /// What a line is after the date that a script has put before it; `None` if there is no such date.
+    fn scan_prefixed(&mut self, line: Line<'_>) -> Result<Option<Scanned>, Limit> {
+        let mut first_failure = None;
+        for (stamp, rest) in Timestamp::split_off(line.text) {
+            let rest = Line { text: rest.trim_start_matches(' '), ..line };
+            let scanned = match is_filler(rest.text) {
+                true if self.columnar.opens_with_time() => Scanned::Skipped(Flaw::Cut),
+                true => Scanned::Nothing,
+                false => self.scan_date(rest).map_or_else(|| self.scan_content(rest, None), Ok)?,
+            };
+            match scanned {
+                Scanned::Skipped(_) => first_failure = first_failure.or(Some(scanned)),
+                Scanned::Row | Scanned::Fault if !self.take_prefix(stamp) => {}
+                _ => return Ok(Some(scanned)),
+            }
+        }
+        Ok(first_failure)
+    }
+
+    /// A line that is only a date, or a script's separator around one, such as `=== 2026-12-25 09:45:27 ===`.
+    fn scan_date(&mut self, line: Line<'_>) -> Option<Scanned> {
+        let is_label = |label: &str| ["time", "timestamp", "date"].iter().any(|word| word.eq_ignore_ascii_case(label));
+        let undecorated = line.text.trim_matches(['=', '-', '#', '*', '[', ']', '<', '>', ' ']);
+        let labelled = undecorated.split_once(": ").filter(|(label, _)| is_label(label));
+        let date = labelled.map_or(undecorated, |(_, date)| date.trim_ascii());
+        let stamp = Timestamp::parse(date).filter(|stamp| match stamp {
+            // A bare number is more likely a reading than a spreadsheet's count of days.
+            Timestamp::Civil(_, time) | Timestamp::Time(time) => time.has_seconds && date.contains([':', '-', '_']),
+            stamp => matches!(stamp, Timestamp::Unix(_)),
+        })?;
+        // No script spells a date with slashes above rows that begin with one: it is all that is left of such a row.
+        if self.columnar.opens_with_time() && (!line.is_terminated || line.text.contains('/')) {
+            return Some(Scanned::Skipped(Flaw::Cut));
+        }
+        (self.inherited, self.opens_sample) = (Some(stamp), true);
+        Some(if date.len() == line.text.len() { Scanned::Nothing } else { Scanned::Skipped(Flaw::Foreign) })
+    }
+
+    /// `last_stamp` is for a row that lacks its first cell, the timestamp.
+    fn scan_content(&mut self, line: Line<'_>, last_stamp: Option<Timestamp>) -> Result<Scanned, Limit> {
+        if let Some(scanned) = self.tables.scan(line.text, &mut self.row) {
+            if scanned == Scanned::Row && self.row.is_banner() {
+                // Unless a date line has just come, the date is that of the table before.
+                self.inherited = self.inherited.filter(|_| self.opens_sample);
+                self.opens_sample = true;
+            }
+            return Ok(scanned);
+        }
+        if let Some(notice) = Notice::parse(line.text) {
+            return Ok(self.take_notice(notice));
+        }
+        if let Some(scanned) = self.columnar.scan_header(line.text)? {
+            // A monitor repeats its header after so many rows, even inside a sample.
+            self.opens_sample |= !self.columnar.is_monitor();
+            return Ok(scanned);
+        }
+        self.columnar.scan_row(line, last_stamp, &mut self.row)
+    }
+
+    fn take_notice(&mut self, notice: Notice<'_>) -> Scanned {
+        let Notice::Unreachable { index, bus_id } = notice else { return Scanned::Skipped(Flaw::Error) };
+        self.row.reset(self.row.format, None);
+        (self.row.is_fault, self.row.index) = (true, index);
+        push_name(&mut self.row.bus_id, bus_id);
+        Scanned::Fault
+    }
+}

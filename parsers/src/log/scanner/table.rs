@@ -1,0 +1,94 @@
+//! The formats that have no header of names: the default table, and `-L`.
+
+use gpulse_core::{Meaning, Metric, Reading};
+
+use super::Scanned;
+use crate::line::{ListLine, TableLine};
+use crate::log::row::{Row, Value, is_identity, push_name};
+use crate::log::{Flaw, Format};
+
+#[derive(Debug, Default)]
+pub(super) struct Tables {
+    /// The GPU whose second line is due, with its count of memory errors.
+    awaited: Option<(u16, Option<i64>)>,
+    has_banner: bool,
+}
+
+impl Tables {
+    pub(super) fn has_banner(&self) -> bool {
+        self.has_banner
+    }
+
+    /// `None` for a line that belongs to neither format.
+    pub(super) fn scan(&mut self, text: &str, row: &mut Row) -> Option<Scanned> {
+        // `set -x` puts a plus and a space before a command.
+        if !text.starts_with(['|', '+']) || text.starts_with("+ ") {
+            return ListLine::parse(text).map(|line| take_list_line(line, row));
+        }
+        let Some(line) = TableLine::parse(text) else {
+            self.awaited = None;
+            return Some(Scanned::Skipped(if self.has_banner && !text.ends_with('|') {
+                Flaw::Cut
+            } else {
+                Flaw::Foreign
+            }));
+        };
+        Some(self.take_table_line(line, row))
+    }
+
+    fn take_table_line(&mut self, line: TableLine<'_>, row: &mut Row) -> Scanned {
+        match line {
+            TableLine::Banner(driver) => {
+                (self.has_banner, self.awaited) = (true, None);
+                row.reset(Format::Table, None);
+                push_name(&mut row.driver, driver);
+            }
+            TableLine::Gpu { index, name, bus_id, ecc_uncorrected } => {
+                self.awaited = Some((index, ecc_uncorrected));
+                begin(row, Format::Table, index);
+                push_name(&mut row.name, identity(name));
+                push_name(&mut row.bus_id, identity(bus_id));
+            }
+            TableLine::Readings(readings) => {
+                let Some((index, ecc_uncorrected)) = self.awaited.take() else { return Scanned::Skipped(Flaw::Cut) };
+                begin(row, Format::Table, index);
+                let ecc = ecc_uncorrected.map(|count| (Metric::ECC_UNCORRECTED, Ok(count)));
+                row.values.extend(readings.into_iter().chain(ecc).map(value));
+            }
+            TableLine::Process { gpu, pid, command, mem_used } => {
+                begin(row, Format::Table, gpu);
+                row.pid = Some(pid);
+                push_name(&mut row.command, command);
+                row.values.push(value((Metric::PROCESS_MEM_USED, mem_used)));
+            }
+            TableLine::Frame => return Scanned::Nothing,
+        }
+        Scanned::Row
+    }
+}
+
+fn take_list_line(line: ListLine<'_>, row: &mut Row) -> Scanned {
+    let ListLine::Gpu { index, name, uuid } = line else { return Scanned::Nothing };
+    begin(row, Format::List, index);
+    push_name(&mut row.name, identity(name));
+    push_name(&mut row.uuid, identity(uuid));
+    Scanned::Row
+}
+
+fn begin(row: &mut Row, format: Format, index: u16) {
+    row.reset(format, None);
+    row.index = Some(index);
+}
+
+fn identity(text: &str) -> &str {
+    if is_identity(text) { text } else { "" }
+}
+
+fn value((metric, reading): (Metric, Reading)) -> Value {
+    let meaning = match metric {
+        Metric::POWER | Metric::GPU_UTIL => Meaning::Mean,
+        Metric::ECC_UNCORRECTED => Meaning::Counter,
+        _ => Meaning::Point,
+    };
+    Value { metric, meaning, is_of_process: metric == Metric::PROCESS_MEM_USED, reading }
+}
