@@ -18,6 +18,8 @@ pub(super) enum Container {
     Utf16(ByteOrder),
     /// Something that we know by this name, and do not open.
     Foreign(&'static str),
+    /// Anything else that is not text.
+    Binary,
 }
 
 /// What an input is that starts with these bytes, if more of them could not change the answer.
@@ -27,8 +29,14 @@ pub(super) fn early(start: &[u8]) -> Option<Container> {
 
 /// What an input is, given [`ENOUGH`] of it or all that there is.
 pub(super) fn at_last(start: &[u8]) -> Container {
-    let by_frames = || if looks_like_recording(start) { Container::Recording } else { Container::Text };
-    at_a_glance(start.get(..GLANCE).unwrap_or(start)).unwrap_or_else(by_frames)
+    // A terminal's transcript has NULs, backspaces and escapes, but hardly any other controls.
+    let is_strange = |byte: &&u8| matches!(byte, 0x01..=0x06 | 0x0e..=0x1a | 0x1c..=0x1f);
+    match at_a_glance(start.get(..GLANCE).unwrap_or(start)) {
+        Some(container) => container,
+        None if looks_like_recording(start) => Container::Recording,
+        None if 20 * start.iter().filter(is_strange).count() > start.len() => Container::Binary,
+        None => Container::Text,
+    }
 }
 
 fn at_a_glance(start: &[u8]) -> Option<Container> {

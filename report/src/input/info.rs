@@ -131,6 +131,9 @@ pub enum ReadError {
          --query-compute-apps, pmon, dmon or -L); line {} is: {}", .0.number, .0.text
     )]
     Unrecognised(SkippedLine),
+    /// It is neither text nor a recording.
+    #[error("it is neither a gpulse recording nor text, such as a log of nvidia-smi")]
+    Binary,
     /// It is packed in a way that we do not open.
     #[error("it is {0}: unpack it, or save it as CSV")]
     Packed(&'static str),

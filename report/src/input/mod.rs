@@ -134,6 +134,7 @@ impl Reader {
             Container::Recording => Stage::Recording(Box::new(Decoder::new(vec![0; MAX_FRAME]))),
             Container::Text => Stage::Log(self.log_parser(), None),
             Container::Utf16(order) => Stage::Log(self.log_parser(), Some(Utf16::new(order))),
+            Container::Binary => return Err(ReadError::Binary),
             Container::Foreign(name) => return Err(ReadError::Packed(name)),
         };
         match std::mem::replace(&mut self.stage, stage) {

@@ -67,6 +67,13 @@ fn times_are_local_and_a_log_starts_with_its_idle_rows() {
 }
 
 #[test]
+fn an_ambiguous_date_names_the_flag_that_settles_it() {
+    let log = "timestamp, fan.speed\n01/02/1970 00:00:00, 5\n";
+    assert!(run(log, "report").ok().stderr.contains("give --dates dmy"));
+    assert_eq!(run(log, "report --json --dates dmy").json()["start_us"], 31 * 86_400_000_000_i64);
+}
+
+#[test]
 fn energy_needs_times_or_a_row_period() {
     let dmon = "# gpu pwr\n0 100\n1 50\n0 100\n1 50\n0 100\n1 50\n";
     let untimed = run(dmon, "report --json").json();
@@ -109,6 +116,7 @@ fn each_refusal_names_its_cause() {
     assert_refused("0, 45 %\n", "--columns index,fan.speed,power.draw", "2 cells for 3 columns");
     assert_refused("Failed to initialize NVML: Unknown Error\n", "", "Failed to initialize NVML");
     assert_refused("Dear diary\n", "", "line 1 is: Dear diary");
+    assert_refused(Vec::from_iter(0..=255), "", "neither a gpulse recording nor text");
     assert_refused("PK\x03\x04", "", "save it as CSV");
     assert_refused(gzip("x".repeat(1 << 20)), "", "passes the limit of 262144 bytes in a line");
     assert_refused(&gzip("index\n")[..5], "", "nothing in it can be read");
