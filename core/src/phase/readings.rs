@@ -87,6 +87,7 @@ impl Readings {
         Self { points: [nothing; _], waiting: 0, joiner: Joiner::new(), stamp: Time::MIN }
     }
 
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn push(&mut self, stamp: Time, reading: Reading, sensor: Sensor) {
         let overdue_us = stamp.since(self.stamp) - PERIOD_US;
         if stamp <= self.stamp {

@@ -97,6 +97,14 @@ impl Sweep {
 
     /// Charges the oldest interval that waits, if one does.
     fn step(&mut self, parts: &mut Parts<'_>) -> bool {
+        let has_charged = self.charge_oldest(parts);
+        self.settle_if_due(parts);
+        has_charged
+    }
+
+    // Settling takes much stack, and these locals must not lie under it.
+    #[cfg_attr(target_os = "none", inline(never))]
+    fn charge_oldest(&mut self, parts: &mut Parts<'_>) -> bool {
         let Some(interval) = self.readings.current() else { return false };
         self.start(interval.last.time, &parts.slots);
         let is_whole = self.books.cursor == Some(interval.first.time);
@@ -113,7 +121,6 @@ impl Sweep {
         self.queue.forget(parts.slots.marks, interval.first.time.plus(-MARGIN_US));
         self.readings.advance();
         self.recent_intervals += 1;
-        self.settle_if_due(parts);
         true
     }
 
@@ -177,6 +184,7 @@ impl Sweep {
     }
 
     /// Charges an interval along the straight line between its samples.
+    #[cfg_attr(target_os = "none", inline(never))]
     fn integrate(&mut self, interval: &Interval, parts: &mut Parts<'_>) {
         let blur_us = self.blur_us(interval);
         let felt = Span { start: interval.first.time.plus(-self.trace.sensor.response_us()), ..interval.span() };

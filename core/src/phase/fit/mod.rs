@@ -111,6 +111,7 @@ impl Fit {
     }
 
     /// Adds what `interval` says under each model. Its stretches must have been admitted.
+    #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn add(&mut self, interval: &Interval, queue: &Queue, readings: &Readings, slots: &mut Slots<'_>) {
         if self.equations == 0 {
             self.base_w = interval.last.watts;

@@ -91,6 +91,7 @@ struct Solution<'a> {
 }
 
 impl<'a> Solution<'a> {
+    #[cfg_attr(target_os = "none", inline(never))]
     fn new(fit: &Fit, mut systems: Systems<'a>, sets: &'a [SetSlot], ceiling_w: f32) -> Self {
         let equations = fit.equations as f32;
         // The second term keeps the ridge clear of the rounding in the sums.
