@@ -72,9 +72,9 @@ impl Books {
                 observer.piece(Piece { span, watts, set, interval_end: until, weight, blur_us });
             }
             cursor = span.end;
-            let Some(mark) = queue.next(slots.marks).filter(|mark| mark.time <= until) else { break };
+            let Some(mark) = queue.next(slots.marks).filter(|mark| mark.time() <= until) else { break };
             passed = Some((mark, price));
-            queue.advance();
+            queue.advance(mark);
         }
         self.cursor = Some(until);
     }
@@ -113,7 +113,7 @@ impl Books {
         for name in names.get_mut(usize::from(mark.name)).into_iter().chain(unmarked) {
             let inside = if name.is_open { &before } else { &after };
             name.unexplained_j += inside.unexplained_j;
-            name.toggle(mark.time, inside.blur_us, &self.totals, sets);
+            name.toggle(mark.time(), inside.blur_us, &self.totals, sets);
         }
     }
 }

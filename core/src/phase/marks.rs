@@ -5,12 +5,17 @@ use crate::stats::Span;
 
 /// Room for one mark in a meter's [`Slots`](super::Slots).
 #[derive(Clone, Copy, Debug, Default)]
+#[repr(Rust, packed(4))]
 pub struct MarkSlot {
-    pub(super) time: Time,
-    /// The set that is open after it.
-    key: Key,
+    time: Time,
     pub(super) name: u16,
     pub(super) opens: bool,
+}
+
+impl MarkSlot {
+    pub(super) fn time(self) -> Time {
+        self.time
+    }
 }
 
 /// Stands for a set of names. Two of the 64 sets that are fitted together share one about once in two million fits.
@@ -33,19 +38,33 @@ pub(super) struct Stretch {
     pub(super) key: Key,
 }
 
+impl Stretch {
+    /// The stretch that follows `mark`, which ends this one. Its own end is still to be found.
+    fn after(self, mark: MarkSlot) -> Self {
+        Self { span: Span { start: mark.time, end: Time::MAX }, key: self.key.toggled(mark.name) }
+    }
+
+    fn until(self, mark: Option<MarkSlot>) -> Self {
+        Self { span: Span { end: mark.map_or(Time::MAX, MarkSlot::time), ..self.span }, ..self }
+    }
+}
+
 /// A ring of marks in order of time. The oldest have been booked, and stay only while the fit looks back at them.
 #[derive(Debug)]
 pub(super) struct Queue {
     first: usize,
     len: usize,
     booked: usize,
-    /// The latest mark to have left the ring.
-    gone: MarkSlot,
+    /// The stretch that the first mark ends.
+    oldest: Stretch,
+    /// The set that is open after the booked marks.
+    booked_key: Key,
 }
 
 impl Queue {
     pub(super) fn new() -> Self {
-        Self { first: 0, len: 0, booked: 0, gone: MarkSlot { time: Time::MIN, ..MarkSlot::default() } }
+        let oldest = Stretch { span: Span::ALL, key: Key::default() };
+        Self { first: 0, len: 0, booked: 0, oldest, booked_key: oldest.key }
     }
 
     pub(super) fn is_full(&self, slots: &[MarkSlot]) -> bool {
@@ -54,15 +73,16 @@ impl Queue {
 
     /// Adds a mark, no earlier than the one before it, if there is room.
     pub(super) fn push(&mut self, slots: &mut [MarkSlot], time: Time, name: u16, opens: bool) {
-        let newest = self.newest(slots);
+        let time = time.max(self.newest(slots));
         if let (false, Some(slot)) = (self.is_full(slots), slots.get_mut(self.place(self.len, slots.len()))) {
-            *slot = MarkSlot { time: time.max(newest.time), key: newest.key.toggled(name), name, opens };
+            *slot = MarkSlot { time, name, opens };
             self.len += 1;
         }
     }
 
-    pub(super) fn newest(&self, slots: &[MarkSlot]) -> MarkSlot {
-        self.before(slots, self.len)
+    /// The time of the newest mark.
+    pub(super) fn newest(&self, slots: &[MarkSlot]) -> Time {
+        self.time_before(slots, self.len)
     }
 
     /// The oldest mark that has not been booked.
@@ -72,17 +92,19 @@ impl Queue {
 
     /// The stretch that is being booked.
     pub(super) fn current(&self, slots: &[MarkSlot]) -> Stretch {
-        self.stretch(slots, self.booked)
+        let span = Span { start: self.time_before(slots, self.booked), end: Time::MAX };
+        Stretch { span, key: self.booked_key }.until(self.next(slots))
     }
 
-    pub(super) fn advance(&mut self) {
-        self.booked = (self.booked + 1).min(self.len);
+    /// Takes `next` as booked.
+    pub(super) fn advance(&mut self, next: MarkSlot) {
+        (self.booked, self.booked_key) = (self.booked + 1, self.booked_key.toggled(next.name));
     }
 
     /// Lets go of the booked marks before `time`.
     pub(super) fn forget(&mut self, slots: &[MarkSlot], time: Time) {
-        while let Some(oldest) = self.get(slots, 0).filter(|mark| self.booked > 0 && mark.time < time) {
-            self.gone = oldest;
+        while let Some(mark) = self.get(slots, 0).filter(|mark| self.booked > 0 && mark.time() < time) {
+            self.oldest = self.oldest.after(mark);
             self.first = self.place(1, slots.len());
             self.len -= 1;
             self.booked -= 1;
@@ -91,27 +113,20 @@ impl Queue {
 
     /// Whether every mark from `time` on is still at hand.
     pub(super) fn reaches(&self, time: Time) -> bool {
-        self.gone.time <= time
+        self.oldest.span.start <= time
     }
 
     /// The stretches that overlap `span` and last any time.
     pub(super) fn stretches<'a>(&'a self, slots: &'a [MarkSlot], span: Span) -> Stretches<'a> {
-        Stretches { queue: self, slots, span, index: 0 }
+        Stretches { queue: self, slots, span, index: 0, stretch: self.oldest }
     }
 
-    /// The stretch that the mark at `index` ends.
-    fn stretch(&self, slots: &[MarkSlot], index: usize) -> Stretch {
-        let start = self.before(slots, index);
-        let end = self.get(slots, index).map_or(Time::MAX, |mark| mark.time);
-        Stretch { span: Span { start: start.time, end }, key: start.key }
-    }
-
-    fn before(&self, slots: &[MarkSlot], index: usize) -> MarkSlot {
-        index.checked_sub(1).and_then(|index| self.get(slots, index)).unwrap_or(self.gone)
+    fn time_before(&self, slots: &[MarkSlot], index: usize) -> Time {
+        self.get(slots, index.wrapping_sub(1)).map_or(self.oldest.span.start, MarkSlot::time)
     }
 
     fn get(&self, slots: &[MarkSlot], index: usize) -> Option<MarkSlot> {
-        slots.get(self.place(index, slots.len())).filter(|_| index < self.len).copied()
+        if index < self.len { slots.get(self.place(index, slots.len())).copied() } else { None }
     }
 
     fn place(&self, index: usize, capacity: usize) -> usize {
@@ -124,6 +139,8 @@ pub(super) struct Stretches<'a> {
     queue: &'a Queue,
     slots: &'a [MarkSlot],
     span: Span,
+    /// The next stretch, and the place of the mark that ends it.
+    stretch: Stretch,
     index: usize,
 }
 
@@ -131,12 +148,10 @@ impl Iterator for Stretches<'_> {
     type Item = Stretch;
 
     fn next(&mut self) -> Option<Stretch> {
-        while self.index <= self.queue.len {
-            let stretch = self.queue.stretch(self.slots, self.index);
-            if stretch.span.start >= self.span.end {
-                break;
-            }
-            self.index += 1;
+        while self.index <= self.queue.len && self.stretch.span.start < self.span.end {
+            let mark = self.queue.get(self.slots, self.index);
+            let stretch = self.stretch.until(mark);
+            (self.stretch, self.index) = (mark.map_or(stretch, |mark| stretch.after(mark)), self.index + 1);
             if stretch.span.end > self.span.start.max(stretch.span.start) {
                 return Some(stretch);
             }

@@ -71,7 +71,7 @@ impl Sweep {
 
     pub(super) fn finish(&mut self, parts: &mut Parts<'_>) {
         while self.step(parts) {}
-        let (newest, end) = (self.readings.newest().time, self.queue.newest(parts.slots.marks).time);
+        let (newest, end) = (self.readings.newest().time, self.queue.newest(parts.slots.marks));
         self.start(Time::MAX, &parts.slots);
         self.hold(end.min(newest.plus(self.overhang_us())), self.readings.held(newest), parts);
         self.hold(end, None, parts);
@@ -88,8 +88,8 @@ impl Sweep {
                 return;
             };
             if !self.step(parts) {
-                self.start(oldest.time, &parts.slots);
-                self.hold(oldest.time, self.readings.held(oldest.time), parts);
+                self.start(oldest.time(), &parts.slots);
+                self.hold(oldest.time(), self.readings.held(oldest.time()), parts);
                 self.settle_if_due(parts);
             }
         }
@@ -221,7 +221,7 @@ impl Sweep {
 
     /// Starts the books at the first mark or at `sample`, whichever is earlier.
     fn start(&mut self, sample: Time, slots: &Slots<'_>) {
-        let first = self.queue.next(slots.marks).map_or(sample, |mark| mark.time.min(sample));
+        let first = self.queue.next(slots.marks).map_or(sample, |mark| mark.time().min(sample));
         if first < Time::MAX {
             self.books.start(first);
         }
