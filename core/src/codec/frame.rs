@@ -21,10 +21,10 @@ pub(super) const HEAD_LEN: usize = 6;
 pub(super) const CRC_LEN: usize = 4;
 
 /// Sixteen tables are several times faster than one, and take 16 KiB, which only a large machine has to spare.
-/// Firmware does without any.
+/// Their loop keeps a panic path, which the freestanding library must not have. Firmware does without any.
 const CRC_TABLES: usize = if cfg!(target_os = "none") {
     0
-} else if usize::BITS >= 64 {
+} else if usize::BITS >= 64 && cfg!(panic = "unwind") {
     16
 } else {
     1
