@@ -4,7 +4,8 @@
 Needs a GPU to itself, PyTorch, the gpulse wheel and `pip install zeus`. It takes about a minute.
 
 A phase's reference energy is its time on the GPU, by CUDA events in an unmeasured run, times the watts of its work
-running alone, by the slope of the energy counter. Neither tool has a part in that.
+running alone, by the slope of the energy counter. Neither tool has a part in that. It holds only for work that stays
+under the power cap: the cap slows a steady run, but lets a burst of 20 ms go far over it.
 """
 
 import argparse
@@ -91,15 +92,15 @@ def under_gpulse(phases: Phases, steps: int, path: Path | None = None) -> Outcom
     return seconds, {name: rows[name]["energy_j"] for name in phases}
 
 
-def under_zeus(phases: Phases, steps: int, sync: bool = True) -> Outcome:
+def under_zeus(phases: Phases, steps: int) -> Outcome:
     monitor = ZeusMonitor(gpu_indices=[0], cpu_indices=[])
     joules: dict[str, float] = defaultdict(float)
 
     @contextlib.contextmanager
     def window(name: str) -> Iterator[None]:
-        monitor.begin_window(name, sync_execution=sync)
+        monitor.begin_window(name)
         yield
-        joules[name] += monitor.end_window(name, sync_execution=sync).total_energy
+        joules[name] += monitor.end_window(name).total_energy
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # It warns of each window that reads 0 J.
@@ -121,13 +122,14 @@ def slowdowns(phases: Phases, repeats: int) -> dict[str, list[float]]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=100, help="of the loop whose energy is measured")
+    parser.add_argument("--steps", type=int, default=70, help="of the loop whose energy is measured")
     parser.add_argument("--repeats", type=int, default=6, help="of the comparison of speed")
     parser.add_argument("--keep", type=Path, help="a folder for the recording and the references")
+    parser.add_argument("--at-cap", action="store_true", help="multiply random matrices, which spoils the reference")
     options = parser.parse_args()
 
     pynvml.nvmlInit()
-    phases = make_phases()
+    phases = make_phases(at_cap=options.at_cap)
     seconds = seconds_each(phases)
     before = {name: steady_watts(work) for name, work in phases.items()}
     joules = {
