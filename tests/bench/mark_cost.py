@@ -1,4 +1,7 @@
-"""What `with gpulse.phase(...)` costs, while a monitor takes every mark. Run it through tests/bench/marks."""
+"""What `with gpulse.phase(...)` costs in CPU time, while a monitor takes every mark.
+
+Run it through tests/bench/marks.
+"""
 
 import importlib
 import sys
@@ -12,11 +15,11 @@ TARGET_NS = 2000
 
 
 def pair_ns() -> float:
-    start = time.perf_counter_ns()
+    start = time.thread_time_ns()
     for _ in range(PAIRS):
         with gpulse.phase("forward"):
             pass
-    elapsed_ns = time.perf_counter_ns() - start
+    elapsed_ns = time.thread_time_ns() - start
     time.sleep(0.1)  # The rounds come to about 100,000 phases a second.
     return elapsed_ns / PAIRS
 

@@ -5,21 +5,26 @@
 use std::hint::black_box;
 use std::process::ExitCode;
 use std::sync::mpsc;
-use std::time::Instant;
 
 use gpulse::marks::{self, Collector};
 use gpulse_core::Record;
+use rustix::time::{ClockId, clock_gettime};
 
 const PAIRS: u32 = 20_000;
 const ROUNDS: usize = 101;
 const TARGET_NS: f64 = 200.0;
 
-/// Nanoseconds a pair in each round, in order of size. `between` runs after each round, untimed.
+fn cpu_ns() -> i64 {
+    let time = clock_gettime(ClockId::ThreadCPUTime);
+    time.tv_sec * 1_000_000_000 + time.tv_nsec
+}
+
+/// Nanoseconds of CPU time a pair in each round, in order of size. `between` runs after each round, untimed.
 fn time_rounds(mut between: impl FnMut()) -> Vec<f64> {
     let round = |_| {
-        let start = Instant::now();
+        let start = cpu_ns();
         (0..PAIRS).for_each(|_| drop(marks::phase(black_box("forward"))));
-        let pair_ns = start.elapsed().as_secs_f64() * 1e9 / f64::from(PAIRS);
+        let pair_ns = (cpu_ns() - start) as f64 / f64::from(PAIRS);
         between();
         pair_ns
     };

@@ -4,8 +4,8 @@
 Needs a GPU to itself, PyTorch, the gpulse wheel and `pip install zeus`. It takes about a minute.
 
 A phase's reference energy is its time on the GPU, by CUDA events in an unmeasured run, times the watts of its work
-running alone, by the slope of the energy counter. Neither tool has a part in that. It holds only for work that stays
-under the power cap: the cap slows a steady run, but lets a burst of 20 ms go far over it.
+running alone, by the slope of the energy counter. Neither tool has a part in that. It holds only for work that runs
+as fast alone as in the loop, so both times are printed: a power cap slows a steady run, and lets a burst through.
 """
 
 import argparse
@@ -36,8 +36,11 @@ SETTLE_S, STEADY_S = 0.5, 1.2
 WORKING = ["matmul", "copy", "cumsum"]
 
 
-def steady_watts(work: Callable[[], None]) -> float:
-    """The counter moves every 100 ms, so the line is fitted through the moments at which it does."""
+def steady(work: Callable[[], None]) -> tuple[float, float]:
+    """The watts of `work` running alone, and its seconds.
+
+    The counter moves every 100 ms, so the line is fitted through the moments at which it does.
+    """
     handle = pynvml.nvmlDeviceGetHandleByUUID(f"GPU-{torch.cuda.get_device_properties(0).uuid}")
     moments: dict[float, float] = {}
 
@@ -50,12 +53,16 @@ def steady_watts(work: Callable[[], None]) -> float:
     poller = threading.Thread(target=poll)
     poller.start()
     previous = torch.cuda.Event()
+    ends = []
     while poller.is_alive():
         work()
         previous.synchronize()
         previous.record()
+        ends.append(time.monotonic())
     torch.cuda.synchronize()
-    return statistics.linear_regression(list(moments.values())[1:], list(moments)[1:]).slope
+    watts = statistics.linear_regression(list(moments.values())[1:], list(moments)[1:]).slope
+    settled = ends[len(ends) // 3 :]
+    return watts, (settled[-1] - settled[0]) / (len(settled) - 1)
 
 
 def seconds_each(phases: Phases) -> dict[str, float]:
@@ -125,28 +132,32 @@ def main() -> int:
     parser.add_argument("--steps", type=int, default=70, help="of the loop whose energy is measured")
     parser.add_argument("--repeats", type=int, default=6, help="of the comparison of speed")
     parser.add_argument("--keep", type=Path, help="a folder for the recording and the references")
-    parser.add_argument("--at-cap", action="store_true", help="multiply random matrices, which spoils the reference")
+    parser.add_argument("--bf16", action="store_true", help="multiply on the tensor cores")
+    parser.add_argument("--random", action="store_true", help="multiply random matrices, which takes more power")
     options = parser.parse_args()
 
     pynvml.nvmlInit()
-    phases = make_phases(at_cap=options.at_cap)
+    phases = make_phases(
+        torch.bfloat16 if options.bf16 else torch.float32, torch.rand if options.random else torch.ones
+    )
     seconds = seconds_each(phases)
-    before = {name: steady_watts(work) for name, work in phases.items()}
+    before = {name: steady(work) for name, work in phases.items()}
     joules = {
         "gpulse": under_gpulse(phases, options.steps, options.keep and options.keep / "loop.gpulse")[1],
         "Zeus": under_zeus(phases, options.steps)[1],
     }
-    after = {name: steady_watts(work) for name, work in phases.items()}
-    reference = {name: options.steps * seconds[name] * (before[name] + after[name]) / 2 for name in phases}
+    after = {name: steady(work) for name, work in phases.items()}
+    reference = {name: options.steps * seconds[name] * (before[name][0] + after[name][0]) / 2 for name in phases}
     if options.keep:
         (options.keep / "reference.json").write_text(json.dumps({"s": seconds, "before": before, "after": after}))
 
     errors = {tool: {name: 100 * (got[name] / reference[name] - 1) for name in phases} for tool, got in joules.items()}
     print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}, {options.steps} steps")
-    print("phase      ms  steady W before, after  reference J   gpulse     Zeus")
+    print("phase      ms  ms alone  steady W before, after  reference J   gpulse     Zeus")
     for name in phases:
         print(
-            f"{name:7}{1000 * seconds[name]:6.1f}{before[name]:17.1f}{after[name]:7.1f}{reference[name]:13.1f}",
+            f"{name:7}{1000 * seconds[name]:6.1f}{1000 * after[name][1]:10.1f}",
+            f"{before[name][0]:16.1f}{after[name][0]:7.1f}{reference[name]:13.1f}",
             *(f"{error[name]:+7.1f}%" for error in errors.values()),
             flush=True,
         )

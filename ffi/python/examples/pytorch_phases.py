@@ -10,18 +10,16 @@ import gpulse
 import torch
 
 
-def make_phases(*, at_cap: bool = False) -> dict[str, Callable[[], None]]:
-    """Four kinds of work that draw very different power. Each takes about 20 ms on an H100.
-
-    Power depends on the data: random matrices take that GPU to its power cap, and constant ones do not.
-    """
-    fill = torch.rand if at_cap else torch.ones
-    left, right, product = (fill(4096, 4096, device="cuda", dtype=torch.bfloat16) for _ in range(3))
+def make_phases(
+    dtype: torch.dtype = torch.float32, fill: Callable[..., torch.Tensor] = torch.ones
+) -> dict[str, Callable[[], None]]:
+    """Four kinds of work that draw very different power. Each takes about 20 ms on an H100."""
+    left, right, product = (fill(4096, 4096, device="cuda", dtype=dtype) for _ in range(3))
     left *= left > 0.5
     source, target = (torch.rand(16384, 8192, device="cuda") for _ in range(2))
 
     def matmul() -> None:
-        for _ in range(130):
+        for _ in range(8 if dtype == torch.float32 else 130):
             torch.mm(left, right, out=product)
 
     def copy() -> None:

@@ -168,13 +168,10 @@ impl Phase {
         waited
     }
 
-    /// `gpulse._events`, if this phase may use it and the program has imported PyTorch.
+    /// `gpulse._events`, if this phase may use it and the program has used CUDA through PyTorch.
     fn events<'py>(&self, py: Python<'py>) -> PyResult<Option<&'py Bound<'py, PyModule>>> {
-        static MODULES: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
         static EVENTS: PyOnceLock<Py<PyModule>> = PyOnceLock::new();
-        if !matches!(self.timing, Timing::Events)
-            || !MODULES.import(py, "sys", "modules")?.contains(intern!(py, "torch"))?
-        {
+        if !matches!(self.timing, Timing::Events) || !torch_uses_cuda(py)? {
             return Ok(None);
         }
         // The import runs outside the cell's lock, which a fork could otherwise leave held.
@@ -183,6 +180,15 @@ impl Phase {
         }
         Ok(EVENTS.get(py).map(|events| events.bind(py)))
     }
+}
+
+/// Asked here, since a worker that has PyTorch and no GPU should pay little more for a mark than any other process.
+fn torch_uses_cuda(py: Python<'_>) -> PyResult<bool> {
+    static MODULES: PyOnceLock<Py<PyDict>> = PyOnceLock::new();
+    let Some(torch) = MODULES.import(py, "sys", "modules")?.get_item(intern!(py, "torch"))? else { return Ok(false) };
+    // It may be half imported.
+    let probe = torch.getattr(intern!(py, "cuda")).and_then(|cuda| cuda.getattr(intern!(py, "is_initialized")));
+    probe.map_or(Ok(false), |probe| call(&probe, ())?.is_truthy())
 }
 
 fn count(items: i64) -> PyResult<u64> {

@@ -106,6 +106,6 @@ cuda = SimpleNamespace(
     device_count=lambda: len(_defaults),
     get_device_properties=lambda ordinal: SimpleNamespace(uuid=fake.uuids[ordinal]),
     is_current_stream_capturing=is_current_stream_capturing,
-    is_initialized=lambda: fake.pid == os.getpid(),
+    is_initialized=lambda: fake.pid is not None and fake.pid == os.getpid(),
     synchronize=synchronize,
 )
