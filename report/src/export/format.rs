@@ -198,7 +198,11 @@ impl<W: Write> Export<W> {
             Stage::Csv(export) => export.finish().map(|()| Vec::new()),
             Stage::Phases(export) => export.finish().map(notes_on_phases),
             Stage::Trace(export) => export.finish().map(|table| table.notes),
-            Stage::Matrices(exports) => exports.into_iter().try_for_each(Matrix::finish).map(|()| Vec::new()),
+            Stage::Matrices(exports) => {
+                let note = |metric| format!("The input has no {metric}, so that file has no rows.");
+                let notes = exports.iter().filter_map(Matrix::missing).map(note).collect();
+                exports.into_iter().try_for_each(Matrix::finish).map(|()| notes)
+            }
             Stage::StateLog(export) => export.finish(),
         };
         Ok(Pass::Done(notes?))
@@ -225,7 +229,11 @@ impl<W: Write> Stage<W> {
             Format::UtilMatrix => {
                 let matrices = writers.into_iter().zip([Metric::GPU_UTIL, Metric::MEM_UTIL]);
                 let matrices = matrices.map(|(writer, metric)| Matrix::new(writer, metric, layout, options));
-                matrices.collect::<Result<_, _>>().map(Self::Matrices)
+                let matrices: Vec<_> = matrices.collect();
+                if matrices.iter().all(|matrix| matrix.missing().is_some()) {
+                    return Err(ExportError::MissingMetric(Metric::GPU_UTIL));
+                }
+                Ok(Self::Matrices(matrices))
             }
             Format::StateLog => StateLog::new(writers.remove(0), layout, options).map(Self::StateLog),
             _ => Ok(Self::Csv(Csv::new(writers.remove(0), layout, options))),

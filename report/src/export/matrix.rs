@@ -2,17 +2,22 @@
 
 use std::io::{self, Write};
 
-use gpulse_core::{Metric, Reading, Record, Sink, Time, Unit};
+use gpulse_core::{MILLISECOND, Metric, Reading, Record, Sink, Time, Unit};
 
+use super::Layout;
 use super::context::Times;
 use super::held::Held;
 use super::order::InOrder;
 use super::output::Output;
-use super::{ExportError, Layout};
 use crate::SummaryOptions;
+
+/// One poll of all the GPUs takes no longer than this, and makes one row.
+const POLL_US: i64 = 50 * MILLISECOND;
 
 #[derive(Debug)]
 pub(super) struct Matrix<W> {
+    /// Its metric, if no GPU has it.
+    missing: Option<Metric>,
     order: InOrder<(usize, Reading)>,
     rows: Rows<W>,
 }
@@ -26,21 +31,19 @@ struct Rows<W> {
 
 impl<W: Write> Matrix<W> {
     /// A column for each GPU that has `metric`.
-    pub(super) fn new(
-        writer: W,
-        metric: Metric,
-        layout: &Layout,
-        options: &SummaryOptions,
-    ) -> Result<Self, ExportError> {
+    pub(super) fn new(writer: W, metric: Metric, layout: &Layout, options: &SummaryOptions) -> Self {
         let series: Vec<_> = layout.gpus.iter().filter_map(|gpu| gpu.main_series(metric)).collect();
-        if series.is_empty() {
-            return Err(ExportError::MissingMetric(metric));
-        }
+        let missing = series.is_empty().then_some(metric);
         let mut output = Output::new(writer);
         output.text("timestamp");
         series.iter().for_each(|series| _ = output.text(",device_").integer(series.gpu));
         output.end_line();
-        Ok(Self { order: InOrder::new(), rows: Rows { output, times: Times::new(options), held: Held::new(series) } })
+        let rows = Rows { output, times: Times::new(options), held: Held::new(series, POLL_US) };
+        Self { missing, order: InOrder::new(), rows }
+    }
+
+    pub(super) fn missing(&self) -> Option<Metric> {
+        self.missing
     }
 
     pub(super) fn has_failed(&self) -> bool {

@@ -103,7 +103,7 @@ impl<W: Write> StateLog<W> {
         };
         let series =
             COLUMNS.iter().map(|&(metric, _)| gpu.main_series(metric).ok_or(ExportError::MissingMetric(metric)));
-        let held = Held::new(series.collect::<Result<_, _>>()?);
+        let held = Held::new(series.collect::<Result<_, _>>()?, 0);
         let mut taken = layout.phase_numbers.clone();
         taken.extend(
             (0..).map_while(|place| options.phases.nth_mark(place)).filter_map(|mark| mark.name.parse::<i64>().ok()),

@@ -32,6 +32,7 @@ impl Summarizer {
         summary.duration_s = (!whole.is_empty()).then(|| whole.duration_us() as f64 / 1e6);
         let start = summary.start_us.and_then(|start_us| jiff::Timestamp::from_microsecond(start_us).ok());
         summary.utc_offset_s = start.map_or(0, |start| self.options.zone.to_offset(start).seconds());
+        summary.is_windowed = self.frame.window != Span::ALL;
         summary.snapshot = self.is_snapshot();
         summary.replay = self.inputs.iter().any(|input| input.is_replay);
         summary.skipped = self.inputs.iter().map(|input| input.summary.info.skipped).sum();

@@ -60,6 +60,9 @@ pub struct Summary {
     /// Samples of processes that came after the table of processes was full.
     #[serde(skip)]
     pub(crate) unlisted_samples: u64,
+    /// Whether it is of a part of the input only.
+    #[serde(skip)]
+    pub(crate) is_windowed: bool,
     /// The local zone's offset from UTC at the start.
     #[serde(skip)]
     pub(crate) utc_offset_s: i32,

@@ -17,7 +17,12 @@ pub(super) fn write(page: &mut Page, summary: &Summary) {
         page.section();
     }
     page.line(&shorten(&title(summary), WIDTH));
-    page.row(if summary.snapshot { "Snapshot" } else { "Recorded" }, &when(summary));
+    let label = match (summary.snapshot, summary.is_windowed) {
+        (true, _) => "Snapshot",
+        (_, true) => "Only from",
+        _ => "Recorded",
+    };
+    page.row(label, &when(summary));
     page.row("Lead, tail", &summary.job.as_ref().and_then(|job| margins(summary, job)).unwrap_or_default());
     page.row("Source", &source(summary));
     match &summary.job {

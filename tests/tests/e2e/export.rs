@@ -113,12 +113,20 @@ fn a_matrix_holds_values_and_stops_in_a_gap() {
         sandbox.read("run_gpu.csv"),
         "timestamp,device_0,device_1
 1798192800002000000,10,20
-1798192801000000000,11,20
 1798192801002000000,11,21
 1798192860002000000,12,22
 "
     );
     assert!(sandbox.read("run_mem.csv").ends_with("\n1798192860002000000,5,6\n1798192861000000000,7,6\n"));
+}
+
+#[test]
+fn a_matrix_is_written_for_whichever_utilisation_there_is() {
+    let sandbox = Sandbox::without_gpu();
+    sandbox.write("log.csv", "index, utilization.gpu [%]\n0, 5 %\n0, 6 %\n");
+    let run = sandbox.run("export log.csv --format util-matrix -o run --row-period 1s").ok();
+    assert_eq!((sandbox.read("run_gpu.csv").lines().count(), sandbox.read("run_mem.csv").as_str()), (3, "timestamp\n"));
+    assert!(run.stderr.contains("no mem_util"), "{}", run.stderr);
 }
 
 #[test]
