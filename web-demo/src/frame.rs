@@ -151,7 +151,7 @@ mod tests {
     }
 
     fn power_line(inputs: Vec<Input>) -> String {
-        let line = Run::new(inputs, SummaryOptions::default()).frame(&request()).lines.remove(0);
+        let line = Run::new(inputs, SummaryOptions::default(), None).frame(&request()).lines.remove(0);
         let word = |vertex: &Vertex| {
             if vertex.value.is_nan() { "gap".into() } else { format!("{}:{}", vertex.at_s, vertex.value) }
         };
@@ -181,7 +181,7 @@ mod tests {
     fn throttling_lasts_until_the_next_reading_and_idleness_is_none() {
         let reasons = [(0, throttle::IDLE), (2, throttle::POWER_CAP), (4, throttle::POWER_CAP), (6, 0), (8, 0)];
         let samples = reasons.map(|(at_s, bits)| (at_s, Metric::THROTTLE_REASONS, Meaning::Point, Ok(bits)));
-        let run = Run::new(vec![recording(0, &samples)], SummaryOptions::default());
+        let run = Run::new(vec![recording(0, &samples)], SummaryOptions::default(), None);
         let expected = Throttle { gpu: 0, from_s: 2.0, to_s: 6.0, text: "held back by the power cap".into() };
         assert_eq!(run.frame(&request()).throttles, [expected]);
     }

@@ -2,9 +2,10 @@
 
 use std::io;
 
+use gpulse_core::{Record, Sample, Sink};
 use gpulse_report::input::{DateOrder, InputInfo, ReadError, ReadOptions, Reader};
 use gpulse_report::phases::{PhaseList, PhaseListError};
-use gpulse_report::{SummaryOptions, printable};
+use gpulse_report::{Summarizer, SummaryOptions, printable};
 use serde::Deserialize;
 
 use crate::input::Input;
@@ -81,12 +82,32 @@ struct Unfinished {
     tape: Tape,
 }
 
+/// Summarises a file while it goes onto its tape, which saves playing that before anything can be shown.
+struct Tee<'a>(&'a mut Tape, &'a mut Option<Summarizer>);
+
+impl Sink for Tee<'_> {
+    fn record(&mut self, record: Record<'_>) {
+        self.0.record(record);
+        self.1.iter_mut().for_each(|summarizer| summarizer.record(record));
+    }
+
+    #[inline]
+    fn sample(&mut self, sample: Sample) {
+        self.0.sample(sample);
+        if let Some(summarizer) = self.1 {
+            summarizer.sample(sample);
+        }
+    }
+}
+
 /// A file that cannot be read is left out, and is an error only if that leaves none.
 #[derive(Debug)]
 pub(crate) struct Loader {
     read_options: ReadOptions,
     summary_options: SummaryOptions,
     current: Option<Unfinished>,
+    /// Only while there is one file. Several must first be put in order.
+    summarizer: Option<Summarizer>,
     inputs: Vec<Input>,
     unread: Vec<(String, ReadError)>,
     samples_left: u64,
@@ -109,11 +130,21 @@ impl Loader {
             summary_options.phases = PhaseList::read(text.as_bytes())?;
         }
         let (inputs, unread) = (Vec::new(), Vec::new());
-        Ok(Self { read_options, summary_options, current: None, inputs, unread, samples_left: MAX_SAMPLES })
+        Ok(Self {
+            read_options,
+            summary_options,
+            current: None,
+            summarizer: None,
+            inputs,
+            unread,
+            samples_left: MAX_SAMPLES,
+        })
     }
 
     pub(crate) fn begin(&mut self, name: &str) {
         self.end();
+        let is_first = self.inputs.is_empty() && self.unread.is_empty();
+        self.summarizer = is_first.then(|| Summarizer::new(self.summary_options.clone()));
         let (name, reader) = (printable(name).into_owned(), Reader::new(&self.read_options));
         self.current = Some(Unfinished { name, reader, tape: Tape::default() });
     }
@@ -121,7 +152,7 @@ impl Loader {
     pub(crate) fn feed(&mut self, bytes: &[u8]) -> Result<(), Error> {
         for step in bytes.chunks(STEP_BYTES) {
             let Some(Unfinished { name, reader, tape }) = &mut self.current else { break };
-            if let Err(cause) = reader.feed(step, tape) {
+            if let Err(cause) = reader.feed(step, &mut Tee(tape, &mut self.summarizer)) {
                 self.unread.push((std::mem::take(name), cause));
                 self.current = None;
             } else if tape.weight() > self.samples_left {
@@ -144,13 +175,14 @@ impl Loader {
             (info.format, info.skipped, info.warnings) = ("unreadable", 1, vec![format!("it is left out: {error}")]);
             self.inputs.push(Input::new(name, info, Tape::default()));
         }
-        Ok(Run::new(self.inputs, self.summary_options))
+        Ok(Run::new(self.inputs, self.summary_options, self.summarizer.map(Summarizer::finish)))
     }
 
     fn end(&mut self) {
         let Some(Unfinished { name, reader, mut tape }) = self.current.take() else { return };
-        match reader.finish(&mut tape) {
+        match reader.finish(&mut Tee(&mut tape, &mut self.summarizer)) {
             Ok(info) => {
+                self.summarizer.iter_mut().for_each(|summarizer| summarizer.end_input(&name, &info));
                 self.samples_left = self.samples_left.saturating_sub(tape.weight());
                 self.inputs.push(Input::new(name, info, tape));
             }

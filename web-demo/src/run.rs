@@ -44,10 +44,11 @@ pub(crate) struct Run {
 }
 
 impl Run {
-    pub(crate) fn new(mut inputs: Vec<Input>, options: SummaryOptions) -> Self {
+    /// Takes the summary of all the inputs, if that is already known.
+    pub(crate) fn new(mut inputs: Vec<Input>, options: SummaryOptions, whole: Option<Summary>) -> Self {
         // The summarizer needs the rotated files of each recorder together, and in order.
         inputs.sort_by_cached_key(|input| (input.recorder.clone(), input.start_us()));
-        let whole = summarize(options.clone(), inputs.iter().map(|input| (input, Span::ALL)));
+        let whole = whole.unwrap_or_else(|| summarize(options.clone(), inputs.iter().map(|input| (input, Span::ALL))));
         let (overview, placings) = overview::survey(&inputs, &whole);
         let bands = if whole.phases.rows.is_empty() {
             Bands::default()

@@ -65,30 +65,39 @@ impl Tape {
     pub(crate) fn play_around(&self, span: Span, mut visit: impl FnMut(Point)) {
         let reach = Span { start: span.start.plus(-self.longest_join_us), end: span.end.plus(self.longest_join_us) };
         for block in self.blocks().filter(|block| !block.span().overlap(reach).is_empty()) {
-            for entry in block.entries() {
-                match entry {
-                    Entry::Point(point) if reach.contains(point.time) => visit(point),
-                    _ => {}
-                }
-            }
+            Self::play_block(block, reach, &mut visit);
         }
     }
 
     /// Gives `sink` the records as they were, leaving out untimed samples whose stand-in times are outside `rounds`.
     pub(crate) fn replay(&self, rounds: Span, sink: &mut impl Sink) {
-        for block in self.blocks() {
-            let mut others = block.others();
-            for entry in block.entries() {
-                match entry {
-                    Entry::Point(Point { track, time, value, .. }) => {
-                        let Track { series, is_timed, .. } = self.tracks[track];
-                        if is_timed || rounds.contains(time) {
-                            sink.sample(Sample::new(is_timed.then_some(time), series, value));
-                        }
+        self.blocks().for_each(|block| self.replay_block(block, rounds, sink));
+    }
+
+    // A browser swaps in a function's optimised code only at its next call, so each block gets a call of its own.
+    #[inline(never)]
+    fn play_block(block: &Block, reach: Span, visit: &mut impl FnMut(Point)) {
+        for entry in block.entries() {
+            match entry {
+                Entry::Point(point) if reach.contains(point.time) => visit(point),
+                _ => {}
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn replay_block(&self, block: &Block, rounds: Span, sink: &mut impl Sink) {
+        let mut others = block.others();
+        for entry in block.entries() {
+            match entry {
+                Entry::Point(Point { track, time, value, .. }) => {
+                    let Track { series, is_timed, .. } = self.tracks[track];
+                    if is_timed || rounds.contains(time) {
+                        sink.sample(Sample::new(is_timed.then_some(time), series, value));
                     }
-                    Entry::Watermark(watermark) => sink.record(Record::Watermark(watermark)),
-                    Entry::Other => others.next().into_iter().for_each(|record| sink.record(record)),
                 }
+                Entry::Watermark(watermark) => sink.record(Record::Watermark(watermark)),
+                Entry::Other => others.next().into_iter().for_each(|record| sink.record(record)),
             }
         }
     }
@@ -139,6 +148,7 @@ impl Sink for Tape {
         self.close_if_full();
     }
 
+    #[inline]
     fn sample(&mut self, sample: Sample) {
         let place = self.place_of(sample.series, sample.time.is_some());
         let track = &mut self.tracks[place];
