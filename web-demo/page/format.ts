@@ -30,7 +30,7 @@ export function withSymbol(number: string, symbol: string): string {
 export function quantity(value: number | null | undefined, unit: Unit): string {
   if (value === null || value === undefined) return ABSENT;
   const { divisor, symbol } = multiple(value, unit);
-  return withSymbol(figure(value / divisor), symbol);
+  return withSymbol(unit === "%" && value > 0 && value < 0.1 ? "<0.1" : figure(value / divisor), symbol);
 }
 
 export function range(low: number, high: number, unit: Unit): string {
@@ -41,8 +41,11 @@ export function range(low: number, high: number, unit: Unit): string {
 
 export function energy(joules: number | null, errorJoules: number | null): string {
   if (joules === null || errorJoules === null) return quantity(joules, "J");
-  const { divisor, symbol } = multiple(joules, "J");
-  return withSymbol(`${figure(joules / divisor)} ± ${Number((errorJoules / divisor).toPrecision(2))}`, symbol);
+  // Both have the decimals that give the bound two digits, and the bound is rounded up.
+  const { divisor, symbol } = multiple(Math.max(errorJoules, joules) / 100, "J");
+  const decimals = Math.min(4, decimalsFor((errorJoules || joules / 10 || 10) / divisor / 10));
+  const bound = Math.ceil((errorJoules / divisor) * 10 ** decimals) / 10 ** decimals;
+  return withSymbol(`${(joules / divisor).toFixed(decimals)} ± ${bound.toFixed(decimals)}`, symbol);
 }
 
 export function counted(count: number, noun: string): string {

@@ -55,9 +55,10 @@ export class Run {
     return new Run(engine, source, overview, await engine.call("report", null));
   }
 
+  /** Of a long path, only the last folder is kept. */
   get name(): string {
-    const [first, ...others] = this.source.files;
-    return others.length === 0 ? (first?.name ?? "") : `${first?.name} and ${others.length} more`;
+    const [first, ...others] = this.source.files.map(({ name }) => name.replace(/^.*\/(?=.*\/)/, ""));
+    return others.length === 0 ? (first ?? "") : `${first} and ${others.length} more`;
   }
 
   /** The name for files that are saved from this run. */

@@ -35,7 +35,10 @@ function under<Item extends Span>(spans: Item[], at_s: number, reach_s: number):
 }
 
 function shownMarkers(run: Run): Marker[] {
-  return run.overview.markers.filter(({ gpu }) => gpu === null || run.shownGpus.has(gpu));
+  const { markers, span_s } = run.overview;
+  // A job that starts and ends with its recording needs no mark for that.
+  const isWorthIt = ({ is_fault, at_s }: Marker): boolean => is_fault || Math.abs(at_s / span_s - 0.5) < 0.49;
+  return markers.filter((marker) => isWorthIt(marker) && (marker.gpu === null || run.shownGpus.has(marker.gpu)));
 }
 
 function strip(title: string, note: string, labels: string[]): Omit<Picture, "paint" | "read"> {
@@ -117,7 +120,11 @@ export function troublePicture(run: Run): Picture | null {
   const labelOf = (gpu: number | null): string => (gpu === null ? "All" : run.gpuLabel(gpu));
   const paint = (surface: Surface): void => {
     const colour = resolve(THROTTLE);
-    for (const span of throttles) paintBand(surface, span, gpus.indexOf(span.gpu), gpus.length, colour, [span.text]);
+    for (const span of throttles)
+      paintBand(surface, span, gpus.indexOf(span.gpu), gpus.length, colour, [
+        span.text,
+        span.text.replace(/^held back by (the )?/, ""),
+      ]);
     for (const marker of markers) paintMarker(surface, marker, middleOf(marker.gpu));
   };
   const read = (at_s: number, reach_s: number): Reading[] =>

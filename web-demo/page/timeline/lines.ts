@@ -5,7 +5,6 @@ import type { Line, Unit } from "../model";
 import type { Picture, Reading, Surface, Trace } from "./chart";
 import { type Scale, valueScale } from "./scale";
 
-const OVERLAID_PX = 112;
 const ROW_PX = 30;
 /** The share of its row that a line may fill. The rest keeps it clear of the row above. */
 const ROW_FILL = 0.86;
@@ -72,6 +71,8 @@ export interface LineChart {
   unit: Unit;
   lines: Labelled[];
   scale: Scale;
+  /** Its height when the lines are overlaid. */
+  height_px: number;
   inRows: boolean;
   /** GPUs need none, since their switches are their legend. */
   hasLegend: boolean;
@@ -109,7 +110,7 @@ export function linePicture(chart: LineChart): Picture {
     title,
     note: notes.filter(Boolean).join(" · "),
     legend: hasLegend ? lines : [],
-    height_px: rows ? ROW_PX * lines.length : Math.max(OVERLAID_PX, 20 * Math.min(lines.length, 16)),
+    height_px: rows ? ROW_PX * lines.length : Math.max(chart.height_px, 20 * Math.min(lines.length, 16)),
     scale: rows ? { min: 0, max: lines.length, ticks, rows } : { ...scale, rows },
     timeAxis: true,
     traces,

@@ -10,6 +10,8 @@ import { linePicture, sharedScale } from "./lines";
 import type { Navigation } from "./navigation";
 import type { TimeAxis } from "./scale";
 
+/** Few charts share the room that many would take. */
+const HEIGHT_PX = { least: 112, most: 240, all: 560 };
 const LABEL_PX = { least: 60, most: 150, character: 6.2 };
 
 export interface Settings {
@@ -19,7 +21,7 @@ export interface Settings {
 }
 
 /** One metric for each run. They share a scale, so that they can be compared by eye. */
-function metricPictures(runs: Run[], metric: Metric, inRows: boolean): (Picture | null)[] {
+function metricPictures(runs: Run[], metric: Metric, { metrics, inRows }: Settings): (Picture | null)[] {
   const lines = runs.map((run) => run.lines(metric));
   const common = {
     title: titleOf(metric.name),
@@ -27,6 +29,7 @@ function metricPictures(runs: Run[], metric: Metric, inRows: boolean): (Picture 
     ceilingName: CEILINGS.get(metric.name)?.name ?? "",
     unit: metric.unit,
     scale: sharedScale(lines.flat(), metric.unit),
+    height_px: Math.round(Math.max(HEIGHT_PX.least, Math.min(HEIGHT_PX.most, HEIGHT_PX.all / metrics.length))),
     inRows: inRows && !metric.of_process,
     hasLegend: metric.of_process,
   };
@@ -60,12 +63,16 @@ export class Timeline {
     return Math.max(100, this.#chartWidth_px() - LABEL_PX.least - RIGHT_PX);
   }
 
-  draw({ metrics, inRows, axis }: Settings): void {
+  draw(settings: Settings): void {
+    const { metrics, axis } = settings;
     const runs = this.#runs;
     const all: [key: string, pictures: (Picture | null)[]][] = [
       ["phases", runs.map(phasePicture)],
       ["trouble", runs.map(troublePicture)],
-      ...metrics.map((metric): (typeof all)[number] => [`metric ${metric.name}`, metricPictures(runs, metric, inRows)]),
+      ...metrics.map((metric): (typeof all)[number] => [
+        `metric ${metric.name}`,
+        metricPictures(runs, metric, settings),
+      ]),
     ];
     const wanted = all.filter(([, pictures]) => pictures.some(Boolean));
     const labels = wanted.flatMap(([, pictures]) => pictures.flatMap((picture) => picture?.scale.ticks ?? []));
