@@ -1,0 +1,15 @@
+# shellcheck shell=bash
+# The viewer: its committed page is fresh, its code passes tsc and Biome, and it works in Chromium.
+
+need_command node nodejs
+need_command npm npm
+need_command chromium chromium
+cargo build --quiet --locked -p gpulse -p gpulse-fake-nvml -p gpulse-tests
+(
+    cd web-demo || exit
+    npm ci --silent
+    npx tsc
+    npx biome ci --error-on-warnings .
+    npx playwright test
+)
+web-demo/build --check
