@@ -111,7 +111,7 @@ impl<'a, O: FrameSink> Engine<'a, O> {
     pub fn watch(&mut self, watch: Watch) -> Result<WatchId, EngineError> {
         self.run()?;
         let id = self.watches.watch(watch)?;
-        self.claim(watch.field).inspect_err(|_| _ = self.watches.unwatch(id)).map(|()| id)
+        self.claim(watch.field).map(|_| id).inspect_err(|_| _ = self.watches.unwatch(id))
     }
 
     /// Ends a watch.
@@ -149,14 +149,7 @@ impl<'a, O: FrameSink> Engine<'a, O> {
     #[inline]
     pub fn push(&mut self, time: Time, field: Field, reading: Reading) -> Result<(), EngineError> {
         self.run()?;
-        if self.accumulator(field).is_none() {
-            self.claim(field)?;
-        }
-        let accumulator = self.accumulators.iter_mut().find(|accumulator| accumulator.is_of(field));
-        let series = accumulator.ok_or(EngineError::NoRoom)?.push(time, reading);
-        let sample = Sample::new(time, series, reading);
-        self.watches.sample(sample);
-        self.writer.sample(sample);
+        self.keep(time, field, reading)?;
         if field.metric == Metric::POWER {
             self.device(field.gpu)?.meter.power(time, reading);
         }
@@ -229,14 +222,30 @@ impl<'a, O: FrameSink> Engine<'a, O> {
         self.devices.iter_mut().find(|device| device.gpu.index == gpu).ok_or(EngineError::NoSuchGpu)
     }
 
+    /// Accumulates a sample, adds it to its history and encodes it.
+    // On a microcontroller its locals must not lie under the meter's calls, which are the deepest.
+    #[cfg_attr(target_os = "none", inline(never))]
+    #[cfg_attr(not(target_os = "none"), inline)]
+    fn keep(&mut self, time: Time, field: Field, reading: Reading) -> Result<(), EngineError> {
+        let accumulator = match self.accumulators.iter_mut().find(|accumulator| accumulator.is_of(field)) {
+            Some(accumulator) => accumulator,
+            None => self.claim(field)?,
+        };
+        let sample = Sample::new(time, accumulator.push(time, reading), reading);
+        self.watches.sample(sample);
+        self.writer.sample(sample);
+        Ok(())
+    }
+
     /// Makes sure that a field has an accumulator.
     #[cold]
-    fn claim(&mut self, field: Field) -> Result<(), EngineError> {
+    fn claim(&mut self, field: Field) -> Result<&mut Accumulator, EngineError> {
         let series = self.device(field.gpu)?.series(field).ok_or(WatchError::NotAField)?;
         // Accumulators are taken in order and never freed, so a field's own comes before any free one.
         let place = self.accumulators.iter_mut().find(|accumulator| accumulator.is_of(field) || accumulator.is_free());
-        place.ok_or(EngineError::NoRoom)?.assign(series);
-        Ok(())
+        let accumulator = place.ok_or(EngineError::NoRoom)?;
+        accumulator.assign(series);
+        Ok(accumulator)
     }
 
     /// Begins a frame with the clock and, now and then, the declarations, for whoever tunes in late.

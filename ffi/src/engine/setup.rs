@@ -174,9 +174,10 @@ impl gpulse_engine_config {
     }
 
     unsafe fn device(&self, index: usize, arena: &mut Arena) -> Outcome<Device<'static>> {
-        // SAFETY: the caller's promise is passed on.
-        let name_in =
-            |names: *const _| if <*const _>::is_null(names) { Ok("") } else { unsafe { name_at(names, index) } };
+        let name_in = |names: *const *const c_char| {
+            // SAFETY: the caller's promise is passed on.
+            if names.is_null() { Ok("") } else { unsafe { name_at(names, index) } }
+        };
         let mut gpu = Gpu::new(index as u16);
         (gpu.name, gpu.uuid) = (name_in(self.gpu_names)?, name_in(self.gpu_uuids)?);
         let power = match self.power {

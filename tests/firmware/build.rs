@@ -1,0 +1,6 @@
+//! Links with the board's memory map.
+
+fn main() {
+    println!("cargo::rerun-if-changed=link.x");
+    println!("cargo::rustc-link-arg=-T{}/link.x", env!("CARGO_MANIFEST_DIR"));
+}
