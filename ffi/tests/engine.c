@@ -146,6 +146,16 @@ static void bad_arguments_get_a_status(void) {
     EXPECT(GPULSE_NOT_FOUND, gpulse_engine_end(engine, 0, 0));
 }
 
+static void the_size_is_that_of_the_formula_in_the_docs(void) {
+    const gpulse_engine_config c = USUAL;
+    const size_t wide = sizeof(void *) == 8, fit = (24 * c.phase_sets * c.phase_sets + 92 * c.phase_sets + 7) / 8 * 8;
+    const size_t each_gpu = (wide ? 632 : 560) + 80 * c.phases + 16 * c.marks + fit;
+    const size_t shared = (wide ? 672 + 16 * c.phases : 544 + 8 * c.phases) + c.frame_bytes;
+    size_t bytes;
+    EXPECT(GPULSE_OK, gpulse_engine_size(&c, sizeof c, &bytes));
+    EXPECT(shared + c.gpus * each_gpu + 120 * c.fields + 56 * c.watches + 16 * c.history, bytes);
+}
+
 static void metrics_have_names_and_units(void) {
     gpulse_metric metric;
     gpulse_metric_info info;
@@ -165,6 +175,7 @@ int main(int argc, char **argv) {
         TEST(an_absent_value_has_its_reason_and_no_number, ""),
         TEST(statistics_and_energy_add_up, ""),
         TEST(bad_arguments_get_a_status, ""),
+        TEST(the_size_is_that_of_the_formula_in_the_docs, ""),
         TEST(metrics_have_names_and_units, ""),
     };
     return run_test(tests, COUNT(tests), argc, argv);

@@ -102,6 +102,13 @@ static void what_nobody_watches_is_not_read(void) {
     poll_for(3);
     EXPECT(3, lines_with("calls", "Temperature") - calls);
     EXPECT(GPULSE_NOT_WATCHED, gpulse_latest(monitor, 0, TEMPERATURE, &value));
+
+    // Nor does a slower watch cause a read, as it comes or goes.
+    watch_and_wait(0, TEMPERATURE, 3600000000, 1, NULL);
+    watch_and_wait(0, TEMPERATURE, 7200000000, 1, &id);
+    EXPECT(GPULSE_OK, gpulse_unwatch(monitor, id));
+    poll_for(3);
+    EXPECT(4, lines_with("calls", "Temperature") - calls);
 }
 
 static void polling_starts_no_thread(void) {
@@ -202,6 +209,7 @@ static void a_driver_that_never_starts_times_out(void) {
 }
 
 static void a_worker_takes_the_drivers_crash(void) {
+    EXPECT(GPULSE_IO, TRY_START(.mode = GPULSE_MODE_PROCESS, .worker = "no-such-program"));
     START(.mode = GPULSE_MODE_PROCESS);
     watch_and_wait(0, POWER, 10 * MS, 1, NULL);
     watch_and_wait(1, POWER, 10 * MS, 1, NULL);

@@ -9,6 +9,7 @@ firmware=(--quiet --manifest-path tests/firmware/Cargo.toml --target-dir "$targe
 cargo fmt --check --manifest-path tests/firmware/Cargo.toml
 cargo_for thumbv7em-none-eabihf core build "${firmware[@]}"
 cargo_for thumbv7em-none-eabihf core clippy "${firmware[@]}" -- -D warnings
+cargo_for thumbv7em-none-eabihf core clippy --quiet --locked -p gpulse-ffi --no-default-features -- -D warnings
 
 cargo build --quiet --locked --workspace --exclude gpulse-python
 tests/firmware/check "$target/firmware/thumbv7em-none-eabihf/firmware" "$target/debug/gpulse"

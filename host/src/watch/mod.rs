@@ -17,6 +17,7 @@
 
 mod table;
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
@@ -88,6 +89,8 @@ pub struct Watcher<S = fn(Record<'_>)> {
     is_polled: bool,
     /// `None` once stopped. Reads never lock it.
     driver: Mutex<Option<Driver<S>>>,
+    /// What the driver has been told of each field.
+    periods_us: Mutex<BTreeMap<Field, i64>>,
 }
 
 #[derive(Debug)]
@@ -119,7 +122,7 @@ impl<S: Sink + Send + 'static> Watcher<S> {
                 (sampler.inventory(), Driver::Polled(sampler, feed))
             }
         };
-        Ok(Self { table, inventory, is_polled, driver: Mutex::new(Some(driver)) })
+        Ok(Self { table, inventory, is_polled, driver: Mutex::new(Some(driver)), periods_us: Mutex::default() })
     }
 
     /// The GPUs, as they were at the start.
@@ -144,11 +147,8 @@ impl<S: Sink + Send + 'static> Watcher<S> {
     pub fn watch(&self, watch: Watch) -> Result<WatchId, WatcherError> {
         self.supports(watch.field)?;
         self.with_driver(|driver| {
-            let before = self.period(watch.field);
             let id = self.table.watch(watch)?;
-            if self.period(watch.field) != before {
-                self.reschedule(driver, watch.field).inspect_err(|_| _ = self.table.unwatch(id))?;
-            }
+            self.reschedule(driver, watch.field).inspect_err(|_| _ = self.table.unwatch(id))?;
             Ok(id)
         })
     }
@@ -225,17 +225,19 @@ impl<S: Sink + Send + 'static> Watcher<S> {
         act(lock(&self.driver).as_mut().ok_or(WatcherError::Stopped)?)
     }
 
-    /// How often the watches want a field read.
-    fn period(&self, field: Field) -> Option<Duration> {
-        let shared = self.table.lock().watches.shared(field).filter(|watch| watch.period_us != Watch::NEVER)?;
-        Some(Duration::from_micros(shared.period_us.unsigned_abs()))
-    }
-
+    /// Tells the sampler if a field's period has changed. Telling it causes a read, so it is not told otherwise.
     fn reschedule(&self, driver: &mut Driver<S>, field: Field) -> Result<(), Error> {
-        match driver {
-            Driver::Background(monitor) => monitor.set_period(field.gpu, field.metric, self.period(field)),
-            Driver::Polled(sampler, _) => sampler.set_period(field.gpu, field.metric, self.period(field)),
+        let wanted_us = self.table.lock().watches.shared(field).map_or(Watch::NEVER, |watch| watch.period_us);
+        let mut periods_us = lock(&self.periods_us);
+        if *periods_us.get(&field).unwrap_or(&Watch::NEVER) != wanted_us {
+            let period = (wanted_us != Watch::NEVER).then(|| Duration::from_micros(wanted_us.unsigned_abs()));
+            match driver {
+                Driver::Background(monitor) => monitor.set_period(field.gpu, field.metric, period)?,
+                Driver::Polled(sampler, _) => sampler.set_period(field.gpu, field.metric, period)?,
+            }
+            periods_us.insert(field, wanted_us);
         }
+        Ok(())
     }
 }
 

@@ -142,3 +142,40 @@ impl<S: Sink> Sink for Feed<S> {
         self.sink.flush();
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const POWER: Field = Field::new(0, Metric::POWER);
+
+    fn feed(period_us: i64) -> Feed<fn(Record<'_>)> {
+        let table = Arc::new(Table::new());
+        table.watch(Watch::new(POWER, period_us, 10)).unwrap();
+        Feed { table, sink: |_| {} }
+    }
+
+    fn history(feed: &Feed<impl Sink>) -> Vec<Result<i64, Missing>> {
+        feed.table.lock().watches.since(POWER, Time::MIN).unwrap().map(|value| value.value).collect()
+    }
+
+    #[test]
+    fn polled_and_buffered_power_never_share_a_history() {
+        for (period_us, expected) in [(10, [Ok(1), Ok(3)]), (Watch::NEVER, [Ok(0), Ok(2)])] {
+            let mut feed = feed(period_us);
+            for (n, meaning) in (0..4).zip([Meaning::Filtered, Meaning::Point].into_iter().cycle()) {
+                feed.sample(Sample::new(Time::from_us(n), Series::new(0, Metric::POWER, meaning), Ok(n)));
+            }
+            assert_eq!(history(&feed), expected);
+        }
+    }
+
+    #[test]
+    fn a_fault_ends_the_values_of_its_own_gpu_or_of_all() {
+        let mut feed = feed(10);
+        for (gpu, fault) in [(Some(1), Fault::Lost), (Some(0), Fault::Crashed), (None, Fault::Hung)] {
+            feed.record(Record::Event(Event::new(Time::ZERO, gpu, EventKind::Fault(fault))));
+        }
+        assert_eq!(history(&feed), [Absence::Lost, Absence::TimedOut].map(|reason| Err(Missing::Absent(reason))));
+    }
+}

@@ -16,8 +16,6 @@ use gpulse_core::stats::{Cadence, Counter, Gauge, Joiner, Quantiles, Segment, Sp
 use gpulse_core::watch::{Cell, Field, Slot, Value, Watch, Watches, in_batches};
 use gpulse_core::*;
 use gpulse_firmware as _;
-// If the parsers needed an allocator, this would make the link fail.
-use gpulse_parsers as _;
 
 /// Makes each call with opaque arguments and keeps its result. The value is that of the last.
 macro_rules! call {
