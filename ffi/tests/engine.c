@@ -149,7 +149,7 @@ static void bad_arguments_get_a_status(void) {
 static void the_size_is_that_of_the_formula_in_the_docs(void) {
     const gpulse_engine_config c = USUAL;
     const size_t wide = sizeof(void *) == 8, fit = (24 * c.phase_sets * c.phase_sets + 92 * c.phase_sets + 7) / 8 * 8;
-    const size_t each_gpu = (wide ? 632 : 560) + 80 * c.phases + 16 * c.marks + fit;
+    const size_t each_gpu = (wide ? 648 : 568) + 80 * c.phases + 12 * c.marks + fit;
     const size_t shared = (wide ? 672 + 16 * c.phases : 544 + 8 * c.phases) + c.frame_bytes;
     size_t bytes;
     EXPECT(GPULSE_OK, gpulse_engine_size(&c, sizeof c, &bytes));
