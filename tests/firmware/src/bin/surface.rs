@@ -160,6 +160,7 @@ fn accumulators() -> Option<()> {
         Gauge::integral(&gauge);
         Gauge::covered_us(&gauge);
         Gauge::gaps(&gauge);
+        Gauge::interrupt(&mut gauge);
         Gauge::restart(&mut gauge);
         Quantiles::push(&mut quantiles, 1);
         Quantiles::percentile(&quantiles, 50);
