@@ -33,6 +33,12 @@ impl Ledger {
         is_new
     }
 
+    /// The time of a series' latest sample, if that had a value.
+    pub(crate) fn latest_value(&self, series: Series) -> Option<Time> {
+        let latest = self.0.get(usize::from(series.metric.id()))?.get(usize::from(series.meaning.code()))?;
+        latest.has_value.then_some(latest.time)
+    }
+
     /// The time of the latest sample of all, if there has been one.
     pub(crate) fn newest(&self) -> Option<Time> {
         self.0.as_flattened().iter().map(|latest| latest.time).max().filter(|&time| time > Time::MIN)

@@ -128,11 +128,15 @@ impl Live {
 
     pub(super) fn redeclare(&mut self) {
         self.declare_at = Time::MIN;
+        self.hasten(MetricSet::ALL);
     }
 
     pub(super) fn glance(&mut self) {
-        let memory = MetricSet::of(&[Metric::MEM_USED, Metric::MEM_FREE, Metric::PROCESS_MEM_USED]);
-        self.stations.iter_mut().flat_map(|station| &mut station.units).for_each(|unit| unit.hasten(memory));
+        self.hasten(MetricSet::of(&[Metric::MEM_USED, Metric::MEM_FREE, Metric::PROCESS_MEM_USED]));
+    }
+
+    fn hasten(&mut self, metrics: MetricSet) {
+        self.stations.iter_mut().flat_map(|station| &mut station.units).for_each(|unit| unit.hasten(metrics));
     }
 
     pub(super) fn poll(&mut self, clock: &mut dyn FnMut() -> Clock, sink: &mut dyn Sink) -> Time {
@@ -150,7 +154,8 @@ impl Live {
         if ends_chunk {
             sink.record(Record::Clock(start));
         }
-        if start.time >= self.declare_at {
+        // With the last round too, or damage to its first chunk would leave a short recording with no names.
+        if start.time >= self.declare_at || round == Round::Last {
             self.declare(start.time, sink);
         }
 

@@ -36,7 +36,7 @@ pub(crate) enum Command {
         metric: Metric,
         period: Option<Duration>,
     },
-    /// Repeat the declarations with the next poll.
+    /// Repeat the declarations with the next poll, and read every metric, as at the start.
     Declare,
     /// Look at who holds memory with the next poll, due or not.
     Glance,

@@ -1,6 +1,8 @@
 //! Makes one stream out of those of workers that come and go: no sample twice, and each fault told once.
 
-use gpulse_core::{Absence, Event, EventKind, Fault, Gpu, MILLISECOND, Record, Sample, Sink, Time, Watermark};
+use gpulse_core::{
+    Absence, Dropped, Event, EventKind, Fault, Gpu, Loss, MILLISECOND, Meaning, Record, Sample, Sink, Time, Watermark,
+};
 
 use crate::clock;
 use crate::ledger::Ledger;
@@ -8,6 +10,8 @@ use crate::sampler::{MIN_LAG_US, whole};
 
 /// The driver's timestamp for one buffered sample moves by less than this between drains.
 const SAME_SAMPLE_US: i64 = MILLISECOND;
+/// The usual time between buffered power samples. Single ones are up to 46 ms apart.
+const POWER_SPACING_US: i64 = 20 * MILLISECOND;
 
 /// What the stream has said so far.
 #[derive(Debug, Default)]
@@ -92,6 +96,13 @@ pub(super) struct Joint<'a> {
 }
 
 impl Track {
+    /// The buffered power that the driver overwrote between the last worker's drain and this sample of the next.
+    fn loss_before(&self, sample: &Sample) -> Option<Loss> {
+        let time = sample.time.filter(|_| sample.series.meaning == Meaning::Filtered)?;
+        let spacings = time.since(self.ledger.latest_value(sample.series)?) / POWER_SPACING_US;
+        (spacings >= 3).then(|| Loss::new(time, Dropped::Samples, spacings.unsigned_abs() - 1))
+    }
+
     fn advance(&mut self, time: Time, sink: &mut dyn Sink) {
         if time > self.watermark {
             self.watermark = time;
@@ -129,8 +140,11 @@ impl Sink for Joint<'_> {
     fn sample(&mut self, sample: Sample) {
         let track = self.stream.track(sample.series.gpu);
         // A new worker drains history that its predecessor may have sent already.
-        let tolerance_us = if sample.time < Some(self.started) { SAME_SAMPLE_US } else { 0 };
-        if !track.ledger.admit(&sample, tolerance_us) {
+        let is_history = sample.time < Some(self.started);
+        if is_history && let Some(loss) = track.loss_before(&sample) {
+            self.sink.record(Record::Loss(loss));
+        }
+        if !track.ledger.admit(&sample, if is_history { SAME_SAMPLE_US } else { 0 }) {
             return;
         }
         if sample.value.is_ok() && track.fault.take().is_some() {

@@ -51,6 +51,19 @@ fn when_one_gpu_is_lost_the_others_go_on() {
 }
 
 #[test]
+fn power_that_the_driver_overwrote_during_a_slow_restart_is_counted() {
+    let sandbox = Sandbox::with_nvml("gpus=2; gpu=1 if=trouble fault=crash; call=Init if=trouble delay=3s");
+    let running = Running::start(&mut sandbox.job("run -o a.gpulse", UNTIL_RELEASED));
+    eventually("sampling has begun", || sandbox.series("a.gpulse", 0, "power").pop());
+    sandbox.write("trouble", "");
+    eventually("the loss is counted", || {
+        sandbox.report("a.gpulse").filter(|report| report["dropped"].as_u64() > Some(20))
+    });
+    sandbox.write("release", "");
+    running.finish().ok();
+}
+
+#[test]
 fn a_gpu_that_hung_is_taken_up_again_when_it_answers() {
     let (sandbox, running) = failed_in_mid_job("hang", "hung");
     let before = sandbox.series("a.gpulse", 1, "power").len();

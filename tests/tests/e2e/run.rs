@@ -56,6 +56,7 @@ fn a_job_that_cannot_start_or_is_killed_exits_as_in_a_shell() {
     assert_eq!(Finished::of(&mut sandbox.job("run", "kill -9 $$")).code, Some(137));
     assert_eq!(sandbox.run("run").code, Some(2));
     assert_eq!(sandbox.run("run --gpus 5 -- touch ran").code, Some(2));
+    assert_eq!(sandbox.run("run -o same --json same -- touch ran").code, Some(2));
     assert!(!sandbox.path("ran").exists());
 }
 
@@ -161,6 +162,16 @@ fn a_short_job_is_charged_without_its_lead_and_tail_and_its_recording_agrees() {
     for key in ["start_us", "duration_s", "gpus", "job", "processes", "phases", "findings"] {
         assert_eq!(live[key], replayed[key], "{key}");
     }
+}
+
+#[test]
+fn a_recording_whose_first_chunks_are_lost_still_names_its_job_and_its_gpus() {
+    let sandbox = Sandbox::with_nvml("");
+    sandbox.run("run -o a.gpulse --require-gpu -- sleep 1.1").ok();
+    sandbox.write("tail.gpulse", &std::fs::read(sandbox.path("a.gpulse")).unwrap()[500..]);
+    let report = sandbox.report("tail.gpulse").unwrap();
+    assert_eq!((&report["job"]["command"], &report["job"]["exit_code"]), (&json!("sleep 1.1"), &json!(0)));
+    assert_eq!(report["gpus"][0]["name"], "NVIDIA H100 80GB HBM3");
 }
 
 #[test]

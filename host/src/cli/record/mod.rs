@@ -34,7 +34,7 @@ pub(super) struct Args {
     /// Overwrite a file that exists
     #[arg(short, long)]
     force: bool,
-    /// Stop after this long
+    /// Stop after this long, counted from when the driver is ready
     #[arg(short, long, value_name = "TIME", value_parser = units::period)]
     duration: Option<Duration>,
     /// Follow this running process and its descendants as the job, and stop when it ends
@@ -113,6 +113,8 @@ fn sample(session: &mut Session, end: Time, sink: &mut Attributed) {
             return;
         }
         if sink.outputs.files.as_mut().is_some_and(Files::starts_to_rotate) {
+            // What the driver has buffered belongs in the old file.
+            session.supervisor.tell(Command::Flush);
             session.supervisor.tell(Command::Declare);
         }
     }

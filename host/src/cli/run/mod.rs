@@ -12,7 +12,7 @@ use gpulse_core::{Event, EventKind, JobEnd, MILLISECOND, Record, SECOND, Sink, T
 use gpulse_report::Summary;
 use outputs::{Outputs, Recording};
 
-use super::console::{self, Exit};
+use super::console::{self, Exit, Usage};
 use super::destination::{self, Destination, IfTaken};
 use super::job::{self, Attribution, Child, Unstarted};
 use super::sampling::SamplingArgs;
@@ -80,6 +80,9 @@ pub(super) fn run(args: Args, worker: &WorkerCommand) -> anyhow::Result<u8> {
     let provenance = Provenance::here();
     let expand = |path: &Option<PathBuf>| path.as_ref().map(|path| destination::expand(path, &provenance)).transpose();
     let (path, json_path) = (expand(&args.output)?, expand(&args.json)?);
+    if path.is_some() && path == json_path {
+        return Err(Usage("-o and --json name the same file\nhint: give each its own".into()).into());
+    }
 
     let config = args.sampling.config(Gpus::Visible(Visibility::from_env()));
     let caught = [&signals::FOR_THE_JOB[..], &[libc::SIGCHLD]].concat();
