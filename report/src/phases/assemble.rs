@@ -10,6 +10,9 @@ use super::timeline::{Tally, Timeline};
 use super::{PhaseList, PhaseOnGpu, PhaseRow, PhaseTable, seconds};
 use crate::summarize::{rounded, sum_known};
 
+/// A meter sees up to this much time before the first sample's stamp, which no mark could be expected to cover.
+const SENSOR_DELAY_S: f64 = 0.01;
+
 pub(super) fn table(timeline: &Timeline, lanes: &mut Lanes, names: &Names, list: &PhaseList) -> PhaseTable {
     let counted = lanes.counted();
     let mut lanes: Vec<_> = lanes.all.iter_mut().zip(counted).filter_map(|(lane, is)| is.then_some(lane)).collect();
@@ -21,7 +24,7 @@ pub(super) fn table(timeline: &Timeline, lanes: &mut Lanes, names: &Names, list:
     if !rows.is_empty() {
         let unmarked = row(UNMARKED, &tally(UNMARKED), &mut lanes, names);
         // Where phases are tied to GPUs, some GPU may be unmarked although no instant is.
-        if unmarked.count > 0 || unmarked.gpus.iter().any(|gpu| gpu.seconds > 0.0) {
+        if unmarked.count > 0 || unmarked.gpus.iter().any(|gpu| gpu.seconds > SENSOR_DELAY_S) {
             rows.push(unmarked);
         }
     }

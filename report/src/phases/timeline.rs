@@ -131,11 +131,16 @@ impl Timeline {
 
     /// Moves on to `time`, into the window or out of it.
     pub(super) fn advance(&mut self, time: Time, changes: Changes<'_>) {
-        if self.stage == Stage::Unstarted {
-            self.stage = Stage::Before;
-            changes(outside(Time::MIN, None));
+        let earliest = self.sampled.start.min(self.marked.start);
+        if self.stage == Stage::Unstarted && earliest <= time {
+            // Where nothing is cut off, the meters are given no marks but the program's own.
+            self.stage = if self.window.contains(earliest) { Stage::Inside } else { Stage::Before };
+            match self.stage {
+                Stage::Inside => self.idle_since = earliest,
+                _ => changes(outside(Time::MIN, None)),
+            }
         }
-        let first = self.window.start.max(self.sampled.start.min(self.marked.start)).max(self.now);
+        let first = self.window.start.max(earliest).max(self.now);
         if self.stage == Stage::Before && first <= time.min(self.window.end) {
             (self.stage, self.now, self.idle_since) = (Stage::Inside, first, first);
             changes(outside(first, Some(Ending::default())));
@@ -233,15 +238,18 @@ impl Timeline {
         if share < 1.0 { (items as f64 * share).round() as u64 } else { items }
     }
 
-    fn leave(&mut self, time: Time, is_left_open: bool, changes: Changes<'_>) {
+    /// Ends what is open, because the stream has ended or else because the window has.
+    fn leave(&mut self, time: Time, is_last: bool, changes: Changes<'_>) {
         self.now = self.now.max(time);
         for (track, open) in self.open().into_iter().rev() {
-            let items = if is_left_open { open.items } else { 0 };
-            self.end(track, open, Ending { items, is_left_open }, changes);
+            let items = if is_last { open.items } else { 0 };
+            self.end(track, open, Ending { items, is_left_open: is_last }, changes);
         }
         self.count_unmarked();
         self.stage = Stage::After;
-        changes(outside(self.now, None));
+        if !is_last {
+            changes(outside(self.now, None));
+        }
     }
 
     fn begin(&mut self, track: u32, open: Open, changes: Changes<'_>) {
