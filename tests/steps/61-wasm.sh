@@ -13,7 +13,8 @@ export CARGO_TARGET_WASM32_WASIP1_RUNNER=$PWD/web-demo/tests/wasi
 export INSTA_WORKSPACE_ROOT=$PWD
 
 passed() { grep '^test .* \.\.\. ok$' | sort; }
-tests=(--locked -p gpulse-parsers --tests)
+# The snapshot tests are native only. For WASM, the viewer step compares the report on every fixture instead.
+tests=(--locked -p gpulse-parsers --tests -- --skip snapshots::)
 native=$(cargo test "${tests[@]}" | passed)
 wasm=$(cargo_for wasm32-wasip1 std,panic_abort test "${tests[@]}" | tee >(grep -v ' ok$' >&2) | passed)
 diff <(echo "$native") <(echo "$wasm")
