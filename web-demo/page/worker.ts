@@ -4,6 +4,8 @@ import { initSync, Loader, type Run } from "#wasm";
 import type { Failure, Frame, FrameRequest, Line, Overview, Source, Span } from "./model";
 import type { Report } from "./summary";
 
+/** Each step of the bar is a repaint, which competes with the reading. */
+const PROGRESS_EVERY_MS = 200;
 const PIECE_BYTES = 1 << 20;
 
 export type Calls = typeof calls;
@@ -37,12 +39,14 @@ const calls = {
     initSync({ module });
     const total = source.files.reduce((sum, file) => sum + file.size, 0);
     const loader = new Loader(JSON.stringify(source.options), total);
-    let done = 0;
+    let [done, nextNews] = [0, 0];
     for (const file of source.files) {
       loader.begin(file.name);
       for await (const piece of pieces(file)) {
         loader.feed(piece);
         done += piece.length;
+        if (performance.now() < nextNews) continue;
+        nextNews = performance.now() + PROGRESS_EVERY_MS;
         reply({ progress: done / total });
       }
     }

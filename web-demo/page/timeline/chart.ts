@@ -63,30 +63,41 @@ export interface Layout {
 }
 
 /** Unlike uPlot's own builder, this lifts the pen at NaN, and draws a sample between two gaps as a dot. */
-function paths(plot: uPlot, { line, place, floor }: Trace): uPlot.Series.Paths {
-  const [stroke, area] = [new Path2D(), new Path2D()];
-  const base = plot.valToPos(floor ?? 0, "y", true);
-  let piece: [number, number][] = [];
-  const close = (): void => {
-    const [first, last] = [piece[0], piece.at(-1)];
-    if (!first || !last) return;
-    if (piece.length === 1)
-      stroke.rect(first[0] - uPlot.pxRatio, first[1] - uPlot.pxRatio, 2 * uPlot.pxRatio, 2 * uPlot.pxRatio);
-    stroke.moveTo(...first);
-    area.moveTo(first[0], base);
-    for (const point of piece) {
-      stroke.lineTo(...point);
-      area.lineTo(...point);
+function paths(plot: uPlot, { line: { x, y }, place, floor }: Trace): uPlot.Series.Paths {
+  const [stroke, fill] = [new Path2D(), new Path2D()];
+  const [toX, toY] = [
+    linear((at) => plot.valToPos(at, "x", true)),
+    linear((at) => plot.valToPos(place(at), "y", true)),
+  ];
+  const [base, dot] = [plot.valToPos(floor ?? 0, "y", true), 2 * uPlot.pxRatio];
+  for (let start = 0, end = 0; start < y.length; start = ++end) {
+    while (Number.isFinite(y[end])) end++;
+    const [left, top] = [toX(x[start] ?? 0), toY(y[start] ?? 0)];
+    const piece = new Path2D();
+    piece.moveTo(left, top);
+    // A point that is next to the one before it and level with it adds nothing, and a long log has many.
+    for (let n = start + 1, lastX = left, lastY = top; n < end; n++) {
+      const atX = toX(x[n] ?? 0);
+      const atY = toY(y[n] ?? 0);
+      if (n < end - 1 && atX - lastX < 2 && Math.abs(atY - lastY) < 0.5) continue;
+      piece.lineTo(atX, atY);
+      lastX = atX;
+      lastY = atY;
     }
-    area.lineTo(last[0], base);
-    piece = [];
-  };
-  line.y.forEach((value, n) => {
-    if (Number.isNaN(value)) close();
-    else piece.push([plot.valToPos(line.x[n] ?? 0, "x", true), plot.valToPos(place(value), "y", true)]);
-  });
-  close();
-  return { stroke, fill: floor === null ? null : area };
+    if (end - start === 1) stroke.rect(left - dot / 2, top - dot / 2, dot, dot);
+    stroke.addPath(piece);
+    piece.lineTo(toX(x[end - 1] ?? 0), base);
+    piece.lineTo(left, base);
+    fill.addPath(piece);
+  }
+  return { stroke, fill: floor === null ? null : fill };
+}
+
+/** A quick equal of a linear function. */
+function linear(slow: (value: number) => number): (value: number) => number {
+  // Far apart, so that the slope is exact enough even for bytes.
+  const [zero, slope] = [slow(0), (slow(1e9) - slow(0)) / 1e9];
+  return (value) => zero + slope * value;
 }
 
 export class Chart {
