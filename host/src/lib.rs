@@ -34,6 +34,7 @@ mod monitor;
 mod procfs;
 mod quantity;
 mod recorder;
+mod resident;
 mod sampler;
 mod signals;
 mod source;

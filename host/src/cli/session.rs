@@ -7,6 +7,7 @@ use gpulse_core::codec::{Decoder, MAX_FRAME, Writer};
 use gpulse_core::{Sink, Time};
 
 use super::signals::Signals;
+use crate::resident::Shedder;
 use crate::supervisor::{Purpose, Supervisor};
 use crate::{Config, WorkerCommand, clock};
 
@@ -15,6 +16,7 @@ pub(super) struct Session {
     pub(super) signals: Signals,
     /// The frames from before there was an output: no file is touched until it is known to be needed.
     early: Vec<u8>,
+    shedder: Shedder,
 }
 
 impl Session {
@@ -25,7 +27,12 @@ impl Session {
         signals: &[i32],
     ) -> anyhow::Result<Self> {
         let signals = Signals::catch(signals).context("cannot watch for signals")?;
-        Ok(Self { supervisor: Supervisor::start(config, worker.clone(), purpose), signals, early: Vec::new() })
+        Ok(Self {
+            supervisor: Supervisor::start(config, worker.clone(), purpose),
+            signals,
+            early: Vec::new(),
+            shedder: Shedder::new(),
+        })
     }
 
     /// Waits until the supervisor has a status or `deadline` comes. Returns any signal that cut that short.
@@ -65,6 +72,7 @@ impl Session {
 
     /// Sleeps until something happens or `deadline` comes, and says whether a signal or `other` needs attention.
     pub(super) fn step(&mut self, other: Option<BorrowedFd<'_>>, deadline: Time, sink: &mut dyn Sink) -> bool {
+        self.shedder.poll();
         let descriptors: heapless::Vec<_, 2> = [self.signals.as_fd()].into_iter().chain(other).collect();
         self.supervisor.step(&descriptors, deadline, sink)
     }

@@ -19,6 +19,7 @@ pub(crate) use link::{Briefing, Link, MAX_MESSAGE, Reply};
 use rustix::event::{PollFd, PollFlags};
 use rustix::process::Signal;
 
+use crate::resident::Shedder;
 use crate::sampler::Command;
 use crate::{Error, ErrorKind, Sampler, clock, signals};
 
@@ -104,8 +105,10 @@ fn serve(is_same_release: bool) -> io::Result<()> {
     // A frame cannot be sent only when the supervisor has gone, which the next receive shows.
     let mut frames = Writer::new(vec![0; MAX_FRAME], |frame: &[u8]| _ = link.send_bytes(frame));
     let mut flush_at = if orders.config.is_live { Time::MIN } else { Time::MAX };
+    let mut shedder = Shedder::new();
     loop {
         let next = sampler.poll(&mut frames);
+        shedder.poll();
         if next > flush_at {
             frames.flush();
             flush_at = next.plus(LIVE_FLUSH_US);

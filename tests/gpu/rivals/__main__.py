@@ -2,7 +2,7 @@
 
     python3 tests/gpu/rivals [--gpulse target/release/gpulse]
 
-It needs an NVIDIA GPU, a C compiler with nvml.h, PyTorch and nvitop, and takes about four minutes.
+It needs an NVIDIA GPU, a C compiler with nvml.h, PyTorch and nvitop, and takes about five minutes.
 """
 
 import argparse
@@ -65,7 +65,7 @@ def steady_cpu(commands: Commands, window_s: float, folder: Path, is_verbose: bo
             pids[name] = stack.enter_context(running(command, folder / f"{place}.out"))
             # Spread over the second, they seldom wait for each other in the driver.
             time.sleep(1 / len(commands))
-        time.sleep(1.5)
+        time.sleep(2.5)
         looks = []
         for repeat in range(REPEATS + 1):
             looks.append({name: (time.monotonic(), cpu_seconds(pid)) for name, pid in pids.items()})
@@ -82,10 +82,12 @@ def steady_cpu(commands: Commands, window_s: float, folder: Path, is_verbose: bo
 
 
 def start_up(command: list[str], folder: Path) -> tuple[float, float]:
-    """Milliseconds of CPU in the first 0.9 s, and PSS after that. It runs alone, so that it shares no library."""
+    """Milliseconds of CPU in the first 0.9 s, and PSS at 3.5 s. It runs alone, so that it shares no library."""
     with running(command, folder / "alone.out") as pid:
         time.sleep(0.9)
-        return 1000 * sum(cpu_seconds(pid).values()), pss_mib(pid)
+        cpu_ms = 1000 * sum(cpu_seconds(pid).values())
+        time.sleep(2.6)
+        return cpu_ms, pss_mib(pid)
 
 
 @contextlib.contextmanager
@@ -132,6 +134,7 @@ def print_ratios(cpu: dict[str, Figures]) -> None:
     header("CPU of", "against", "Target", *cpu)
     for ours, theirs, limit in [
         ("gpulse, power", "nvidia-smi -lms 20, power", 1 / 12),
+        ("gpulse, power", "nvidia-smi -lms 20, six", 1 / 12),
         ("gpulse, six metrics", "nvidia-smi -lms 20, six", 1 / 8),
         ("gpulse, six metrics", "bare C, six", 1.25),
         ("gpulse, default", "nvidia-smi pmon -s um", 1 / 20),

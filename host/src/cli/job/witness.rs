@@ -12,7 +12,7 @@ use rustix::event::{PollFd, PollFlags};
 
 use crate::signals::Mask;
 use crate::worker::Link;
-use crate::{WorkerCommand, clock};
+use crate::{WorkerCommand, clock, resident};
 
 const VARIABLE: &str = "GPULSE_WITNESS";
 /// A scheduler signals a job's processes one by one, and may come to the witness after us.
@@ -55,6 +55,7 @@ pub(in crate::cli) fn run_witness_if_asked() -> Option<u8> {
     std::env::var_os(VARIABLE)?;
     rustix::thread::set_name(c"signal-witness").ok();
     let Ok(link) = io::stdin().as_fd().try_clone_to_owned().map(Link) else { return Some(1) };
+    resident::shed_code();
     while let Some(signal) = link.receive(&mut [0; 16]) {
         // SAFETY: the set and the timeout are initialised, and the signal's details are not asked for.
         let taken = unsafe { libc::sigtimedwait(&Mask::of(&[signal]).0, std::ptr::null_mut(), &GRACE) };
