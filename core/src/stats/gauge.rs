@@ -104,6 +104,12 @@ impl Gauge {
         *self = Self { joiner: self.joiner, current: self.current, ..Self::new() };
     }
 
+    /// The whole step that a sample would make, without taking it.
+    pub fn step_to(&self, time: Time, reading: Reading) -> Step {
+        let mut joiner = self.joiner;
+        joiner.push(time, reading)
+    }
+
     /// Forgets the latest sample but not the statistics, so that the next sample is not joined to it.
     pub fn interrupt(&mut self) {
         self.joiner = Joiner::new();

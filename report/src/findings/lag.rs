@@ -57,7 +57,11 @@ pub(super) fn find(findings: &mut Findings<'_>) {
         return;
     }
     let whole_us = summary.duration_s.unwrap_or(0.0) * 1e6;
-    let takes_part = |gpu: &&GpuSummary| !gpu.is_outside_job() && gpu.span.duration_us() as f64 > whole_us / 2.0;
+    let takes_part = |gpu: &&GpuSummary| {
+        !gpu.is_outside_job()
+            && gpu.metrics.max("gpu_util") != Some(0.0)
+            && gpu.span.duration_us() as f64 > whole_us / 2.0
+    };
     let gpus: Vec<_> = summary.gpus.iter().filter(takes_part).collect();
     let alike: Vec<_> = gpus.iter().copied().filter(|gpu| gpu.name == gpus[0].name).collect();
     let is_found = compare(findings, &alike, &SLOW) | compare(findings, &gpus, &STARVED);

@@ -9,11 +9,15 @@ use crate::text::units::{count, duration, energy, number, percent};
 /// steps of 100 ms.
 const COUNTER_TOLERANCE: (f64, f64) = (0.03, 0.5);
 
+/// Polled power may start or stop up to a second from the job's own ends.
+const UNCOVERED_S: f64 = 1.5;
+
 pub(super) fn find(findings: &mut Findings<'_>) {
     losses(findings);
     inputs(findings);
     for gpu in &findings.summary.gpus {
         gaps(findings, gpu);
+        uncovered(findings, gpu);
         counter(findings, gpu);
         hardware(findings, gpu);
     }
@@ -84,6 +88,17 @@ fn gaps(findings: &mut Findings<'_>, gpu: &GpuSummary) {
     findings.about(gpu, "gap", Severity::Note, &text).value(record.gap_s);
 }
 
+/// Time at either end of the job, which is no gap between samples, as when the driver is slow to start.
+fn uncovered(findings: &mut Findings<'_>, gpu: &GpuSummary) {
+    let Some(job) = gpu.job.as_ref().filter(|_| gpu.status == "ok" && !gpu.is_outside_job()) else { return };
+    let record = &gpu.energy;
+    if job.uncovered_s - record.gap_s >= UNCOVERED_S && record.covered_s > 0.0 && record.bridged_j.is_none() {
+        let text =
+            format!("has no power samples for {} of the job, whose energy is too low.", duration(job.uncovered_s));
+        findings.about(gpu, "uncovered", Severity::Warning, &text).value(job.uncovered_s);
+    }
+}
+
 fn counter(findings: &mut Findings<'_>, gpu: &GpuSummary) {
     let Some((counter_j, integrated_j)) = gpu.energy.counter_j.zip(gpu.energy.integrated_j) else { return };
     let allowed_j = COUNTER_TOLERANCE.0 * counter_j + COUNTER_TOLERANCE.1 * gpu.metrics.max("power").unwrap_or(0.0);
@@ -107,7 +122,11 @@ fn hardware(findings: &mut Findings<'_>, gpu: &GpuSummary) {
         findings.about(gpu, "partitioned", Severity::Note, &text).value(gpu.partitions.len() as f64);
     }
     if gpu.metrics.get("mem_used").is_some_and(|stats| stats.status == Some("unsupported")) {
-        let text = "reports no memory of its own, as with unified memory.";
+        // An AMD card lacks these figures when its kernel is old, not when its memory is the CPU's.
+        let text = match findings.summary.inputs.iter().any(|input| input.source.as_deref() == Some("amd")) {
+            true => "does not report its memory.",
+            false => "reports no memory of its own, as with unified memory.",
+        };
         findings.about(gpu, "unified_memory", Severity::Note, text);
     }
 }

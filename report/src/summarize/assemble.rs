@@ -8,6 +8,9 @@ use super::process::Tenant;
 use super::{Input, Summarizer, sum_known};
 use crate::{EventSummary, GpuSummary, InputSummary, ProcessSummary, Summary, describe_event, findings};
 
+/// An event later than this after the last sample and the job's end is given no place in the report's time.
+const LATE_EVENT_US: i64 = 500_000;
+
 impl Summarizer {
     pub(super) fn assemble(mut self) -> Summary {
         let whole = self.whole();
@@ -47,11 +50,11 @@ impl Summarizer {
         summary
     }
 
-    /// From the first sample to the last within the window or, with no samples, the job.
+    /// From the first sample to the last within the window or, if they span no time, the job.
     fn whole(&self) -> Span {
         let sampled = self.inputs.iter().map(|input| input.span).fold(Span::EMPTY, Span::hull);
         let ran = self.tasks.iter().map(|task| task.span).fold(Span::EMPTY, Span::hull);
-        if sampled.is_empty() { ran } else { sampled }.overlap(self.frame.window)
+        if sampled.duration_us() == 0 { sampled.hull(ran) } else { sampled }.overlap(self.frame.window)
     }
 
     fn start(&self, whole: Span) -> Option<Time> {
@@ -125,6 +128,8 @@ impl Summarizer {
     }
 
     fn event(&self, Logged { event, device, input, count }: &Logged, whole: Span) -> Option<EventSummary> {
+        let ends = self.tasks.iter().map(|task| task.end.map_or(Time::MAX, |_| task.span.end));
+        let end = ends.max().unwrap_or(Time::MAX).max(whole.end);
         let (kind, xid) = classify(event.kind)?;
         let is_relative = self.inputs[*input].summary.info.has_relative_times;
         Some(EventSummary {
@@ -135,7 +140,10 @@ impl Summarizer {
             xid,
             text: describe_event(event.kind)?,
             count: *count,
-            after_us: event.time.filter(|_| !whole.is_empty()).map(|time| time.since(whole.start).max(0)),
+            after_us: event
+                .time
+                .filter(|&time| !whole.is_empty() && time.since(end) <= LATE_EVENT_US)
+                .map(|time| time.since(whole.start).max(0)),
         })
     }
 }

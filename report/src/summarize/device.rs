@@ -1,6 +1,6 @@
 //! All that is kept of one GPU.
 
-use gpulse_core::stats::{Gauge, Span, Step};
+use gpulse_core::stats::{Gauge, Span, Step, TimeMean};
 use gpulse_core::{Absence, Fault, Meaning, Metric, Reading, Time, Unit};
 
 use super::columns::{Columns, local_number};
@@ -121,10 +121,6 @@ impl Device {
         &mut self.tracks
     }
 
-    pub(super) fn end_input(&mut self) {
-        self.tracks.iter_mut().for_each(Track::end_input);
-    }
-
     /// Ends a recording, which may have been several rotated inputs.
     pub(super) fn end_recording(&mut self, job: Span) {
         self.settle(job);
@@ -163,10 +159,14 @@ impl Device {
         (is_usable && bridged_mj > 0.0).then_some((bridged_mj, bridged_in_job_mj))
     }
 
+    /// Its power while the job ran.
+    pub(super) fn job_power(&self) -> TimeMean {
+        self.power().map(|track| track.during.mean).unwrap_or_default()
+    }
+
     /// Its energy while the job ran.
     pub(super) fn job_energy_j(&self, is_recorded: bool) -> Option<f64> {
-        let integrated_mj = self.power().and_then(|track| track.during.mean.integral());
-        joules(integrated_mj, self.bridged_mj(is_recorded).map(|(_, in_job)| in_job))
+        joules(self.job_power().integral(), self.bridged_mj(is_recorded).map(|(_, in_job)| in_job))
     }
 
     /// Everything that it can say alone. The charts cover `whole`.

@@ -3,7 +3,7 @@
 use std::mem::take;
 
 use gpulse_core::stats::{Cadence, Span};
-use gpulse_core::{Clock, Origin, Record, Sink, Time};
+use gpulse_core::{Clock, JobEnd, Origin, Record, Sink, Time};
 
 use super::{Summarizer, non_empty};
 use crate::InputSummary;
@@ -45,6 +45,8 @@ pub(super) struct Recording {
     pub(super) offset_us: i64,
     pub(super) phases: Option<Phases>,
     pub(super) task: Option<usize>,
+    /// The job's end. If damage took its first declaration, this comes before the next.
+    pub(super) job_end: Option<(Time, JobEnd)>,
     pub(super) devices: Vec<usize>,
 }
 
@@ -53,6 +55,8 @@ impl Summarizer {
         if !self.input.has_begun {
             self.begin_input(None);
         }
+        let job = self.frame.job;
+        self.each_track(|track| track.end_input(job));
         self.input.devices = self.roster.end_input();
         self.recording.devices = self.input.devices.iter().map(|&(_, place)| place).collect();
         self.columns.end_input();

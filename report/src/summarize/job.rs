@@ -1,6 +1,6 @@
 //! The job's figures: which GPUs it used, and what is charged to it.
 
-use gpulse_core::stats::Span;
+use gpulse_core::stats::{Span, TimeMean};
 use gpulse_core::{Absence, Metric, Role, Unit};
 
 use super::task::{Summed, Task};
@@ -21,6 +21,7 @@ struct Occupancy {
     job_sm: Option<f64>,
     other_sm: Option<f64>,
     energy_j: Option<f64>,
+    power: TimeMean,
 }
 
 impl Occupancy {
@@ -63,10 +64,14 @@ impl Summarizer {
             doubt.or(is_short.then_some("the job ended before its processes could be listed")).filter(|_| seen_on == 0);
         let is_known = cannot_attribute.is_none();
 
+        // Which task used which GPU is not kept, so a GPU is held only to the shortest.
+        let lengths = self.tasks.iter().map(|task| task.span.overlap(self.frame.window).duration_us());
+        let shortest_us = lengths.min().unwrap_or(0);
         for (gpu, occupancy) in gpus.iter_mut().zip(&occupancies) {
             gpu.job = Some(JobOnGpu {
                 used: (occupancy.has_job || is_known && gpu.status == "ok").then_some(occupancy.has_job),
                 energy_j: occupancy.energy_j,
+                uncovered_s: (shortest_us - occupancy.power.covered_us()).max(0) as f64 / 1e6,
                 sm_share_percent: occupancy.sm_share().map(|share| rounded(100.0 * share)),
             });
         }
@@ -78,10 +83,13 @@ impl Summarizer {
         Some(JobSummary {
             gpus_used: is_known.then_some(seen_on).filter(|_| !gpus.is_empty()),
             energy_j: sum_known(charged().map(|occupancy| occupancy.energy_j)).or(is_unused.then_some(0.0)),
+            mean_w: sum_known(charged().map(|occupancy| occupancy.power.mean().map(|mean| mean / 1000.0))),
             estimated_energy_share_j: sum_known(charged().map(own_j)).filter(|_| is_shared),
-            peak_mem_used: self.summed_peak(|task| &task.memory),
+            peak_mem_used: self.summed_peak(|task| &task.memory, Metric::PROCESS_MEM_USED),
             mean_mem_used: mean(Metric::PROCESS_MEM_USED).map(f64::round),
-            peak_sm_util: self.summed_peak(|task| &task.sm_use).map(|peak| Unit::Percent.quantity(peak)),
+            peak_sm_util: self
+                .summed_peak(|task| &task.sm_use, Metric::PROCESS_SM_UTIL)
+                .map(|peak| Unit::Percent.quantity(peak)),
             mean_sm_util: mean(Metric::PROCESS_SM_UTIL).map(|mean| rounded(mean / Unit::Percent.scale() as f64)),
             cannot_attribute,
             command: first.command.clone(),
@@ -124,6 +132,7 @@ impl Summarizer {
                 occupancy.unlisted = occupancy.unlisted.or(device.unlisted);
             }
             if device.parent.is_none() {
+                occupancy.power = device.job_power();
                 occupancy.energy_j = device.job_energy_j(self.is_recorded(number));
             }
         }
@@ -149,7 +158,7 @@ impl Summarizer {
     }
 
     /// The greatest sum of the peaks of tasks that ran at the same time. For one task, that is its true peak.
-    fn summed_peak(&self, summed: fn(&Task) -> &Summed) -> Option<i64> {
+    fn summed_peak(&self, summed: fn(&Task) -> &Summed, metric: Metric) -> Option<i64> {
         let peaks = self.tasks.iter().filter_map(|task| Some((task.span, summed(task).peak()?)));
         let edges = peaks.flat_map(|(span, peak)| [(span.start, false, peak), (span.end, true, peak.saturating_neg())]);
         let mut edges: Vec<_> = edges.collect();
@@ -158,6 +167,8 @@ impl Summarizer {
             *sum = sum.saturating_add(change);
             Some(*sum)
         });
-        sums.max()
+        // Samples from before the job was declared, as after damage, are in no sum.
+        let own = self.processes.tenants.iter().filter(|tenant| tenant.role == Role::Job);
+        sums.max().or_else(|| own.filter_map(|tenant| tenant.track(metric)?.gauge.max()).max())
     }
 }

@@ -5,6 +5,7 @@
 
 mod assemble;
 mod columns;
+mod covered;
 mod device;
 mod energy;
 mod events;
@@ -19,7 +20,7 @@ mod track;
 use std::collections::HashMap;
 
 use gpulse_core::stats::{Cadence, Span};
-use gpulse_core::{Dropped, Event, EventKind, Job, Loss, Record, Sample, Sink, Time};
+use gpulse_core::{Dropped, Event, EventKind, Job, Loss, Meaning, Record, Sample, Sink, Time};
 pub(crate) use process::MAX_PROCESSES;
 pub(crate) use timeline::CHART_STEPS;
 
@@ -144,7 +145,11 @@ impl Summarizer {
             return self.roster.devices[device].push(metric, series.meaning, time, value, &self.frame);
         };
         let Some((tenant, is_of_job)) = self.processes.find(device, pid) else { return };
-        tenant.push(metric, time, value, &self.frame);
+        let job_start = self.recording.task.map(|task| self.tasks[task].span.start.max(self.input.span.start));
+        let since = time.zip(job_start).filter(|_| series.meaning == Meaning::Mean).map(|(time, job_start)| {
+            time.plus(-metric.info().map_or(0, |info| info.period_us)).max(job_start.min(time))
+        });
+        tenant.push(metric, time, value, since, &self.frame);
         if let Some((task, time)) = self.recording.task.zip(time).filter(|_| is_of_job) {
             self.tasks[task].push(&mut tenant.shares, metric, time, value, self.frame.window);
         }
@@ -169,14 +174,26 @@ impl Summarizer {
         self.each_track(Track::unsettle);
         // If the first declaration was lost to damage, what came before this one is mostly the job's, and is kept.
         let seen = self.input.span;
-        if seen.end.since(start) <= start.since(seen.start).max(Cadence::MIN_GAP_US) {
+        if self.recording.job_end.is_some() {
+            self.end_job();
+        } else if seen.end.since(start) <= start.since(seen.start).max(Cadence::MIN_GAP_US) {
             self.each_track(Track::forget_lead);
             self.processes.each_present(|tenant| tenant.met_job = false);
         }
     }
 
+    fn end_job(&mut self) {
+        let Some((time, end)) = self.recording.job_end else { return };
+        self.frame.job.end = self.frame.job.end.min(time);
+        self.each_track(Track::unsettle);
+        if let Some(task) = self.recording.task {
+            (self.tasks[task].span.end, self.tasks[task].end) = (time, Some(end));
+            self.recording.job_end = None;
+        }
+    }
+
     /// Visits every series of this input.
-    fn each_track(&mut self, visit: fn(&mut Track)) {
+    fn each_track(&mut self, visit: impl Fn(&mut Track) + Copy) {
         self.roster
             .present
             .iter()
@@ -186,15 +203,13 @@ impl Summarizer {
 
     fn note_event(&mut self, mut event: Event) {
         event.time = event.time.map(|time| self.unix(time));
-        match (event.kind, event.time, self.recording.task) {
-            (EventKind::Closed, ..) => self.input.is_closed = true,
-            (EventKind::JobEnd(end), Some(time), Some(task)) => {
-                self.tasks[task].end = Some(end);
-                self.tasks[task].span.end = time;
-                self.frame.job.end = self.frame.job.end.min(time);
-                self.each_track(Track::unsettle);
+        match (event.kind, event.time) {
+            (EventKind::Closed, _) => self.input.is_closed = true,
+            (EventKind::JobEnd(end), Some(time)) => {
+                self.recording.job_end = Some((time, end));
+                self.end_job();
             }
-            (_, time, _) if time.is_none_or(|time| time <= self.frame.window.end) => self.note_trouble(event),
+            (_, time) if time.is_none_or(|time| time <= self.frame.window.end) => self.note_trouble(event),
             _ => {}
         }
     }

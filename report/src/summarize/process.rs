@@ -32,8 +32,16 @@ pub(super) struct Tenant {
 }
 
 impl Tenant {
+    /// Takes a sample. If it is a mean over a window, `since` is where that began.
     #[inline]
-    pub(super) fn push(&mut self, metric: Metric, time: Option<Time>, reading: Reading, frame: &Frame) {
+    pub(super) fn push(
+        &mut self,
+        metric: Metric,
+        time: Option<Time>,
+        reading: Reading,
+        since: Option<Time>,
+        frame: &Frame,
+    ) {
         let place = self.tracks.iter().position(|track| track.metric == metric).unwrap_or_else(|| {
             self.tracks.reserve_exact(1);
             self.tracks.push(Track::of_process(metric, self.is_charted && metric == Metric::PROCESS_SM_UTIL));
@@ -41,6 +49,9 @@ impl Tenant {
         });
         let track = &mut self.tracks[place];
         if !time.zip(reading.ok()).is_some_and(|(time, value)| track.try_push(time, value)) {
+            if let (Some(start), Ok(value)) = (since, reading) {
+                track.hold_from(start, value);
+            }
             track.push(time, reading, frame);
         }
         let is_in = |span: Span| time.is_none_or(|time| span.contains(time)) || track.during.mean.covered_us() > 0;
@@ -156,9 +167,7 @@ impl Processes {
 
     pub(super) fn end_input(&mut self) {
         self.declared.clear();
-        for place in self.touched.drain(..) {
-            self.tenants[place].tracks.iter_mut().for_each(Track::end_input);
-        }
+        self.touched.clear();
     }
 }
 

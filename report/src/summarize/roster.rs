@@ -105,7 +105,6 @@ impl Roster {
             let parent = parent.filter(|&parent| self.devices[parent].identity.parent.is_none());
             let device = &mut self.devices[place];
             device.parent = device.parent.or(parent);
-            device.end_input();
         }
         self.host.clear();
         self.input += 1;

@@ -3,6 +3,7 @@
 use gpulse_core::stats::{Counter, Gauge, Quantiles, Segment, Span, Step, TimeMean};
 use gpulse_core::{Absence, Kind, Metric, Reading, Time, Unit, throttle};
 
+use super::covered::Covered;
 use super::timeline::Timeline;
 use super::{Frame, rounded};
 use crate::summary::Chart;
@@ -68,8 +69,7 @@ enum Detail {
     Level(Option<Box<Quantiles<256>>>),
     /// That of this recording, and the increase in those before it. What lies between two is in neither.
     Counter(Counter, Option<i64>),
-    /// The latest value. Bits have no values in between, so those of a segment that was cut along its line are no use.
-    Flags(i64),
+    Flags,
 }
 
 /// The accumulators of one series, over every input that holds a part of it.
@@ -86,8 +86,10 @@ pub(super) struct Track {
     timeline: Option<Box<Timeline>>,
     /// The times of its samples in this input.
     pub(super) span: Span,
-    /// The times that earlier inputs have given, in order and apart.
-    earlier: Vec<Span>,
+    /// The times that earlier inputs have given, and those of them that went into `during`. One task's tail may be
+    /// the middle of another task.
+    earlier: Covered,
+    earlier_in_job: Covered,
     /// Times at which a value needs none of the checks: they are within the job, the window and one bin of the chart,
     /// as the latest sample was, and no earlier input has them.
     steady: Span,
@@ -98,7 +100,7 @@ impl Track {
         let is_charted = matches!(metric, Metric::GPU_UTIL | Metric::MEM_USED | Metric::POWER | Metric::TEMPERATURE);
         let detail = match metric.info().map(|info| info.kind) {
             Some(Kind::Counter) => Detail::Counter(Counter::new(), None),
-            Some(Kind::Flags) => Detail::Flags(0),
+            Some(Kind::Flags) => Detail::Flags,
             _ => Detail::Level(None),
         };
         Self { detail, ..Self::of_process(metric, is_charted) }
@@ -115,7 +117,8 @@ impl Track {
             detail: Detail::Plain,
             timeline: is_charted.then(|| Box::new(Timeline::new())),
             span: Span::EMPTY,
-            earlier: Vec::new(),
+            earlier: Covered::default(),
+            earlier_in_job: Covered::default(),
             steady: Span::EMPTY,
         }
     }
@@ -130,12 +133,11 @@ impl Track {
             Detail::Level(Some(quantiles)) => quantiles.push(value),
             Detail::Level(None) if self.gauge.current() != Some(value) => return false,
             Detail::Counter(..) => return false,
-            Detail::Flags(latest) => *latest = value,
             _ => {}
         }
         self.span.end = self.span.end.max(time);
         match (self.gauge.advance(time, Ok(value)), &mut self.detail) {
-            (Step::Joined(segment), Detail::Flags(_)) => self.during.add_flags(segment.span, [segment.first, value]),
+            (Step::Joined(segment), Detail::Flags) => self.during.add_flags(segment.span, [segment.first, value]),
             (Step::Joined(segment), _) => {
                 if let Some(timeline) = &mut self.timeline {
                     timeline.add_to_open(&segment);
@@ -148,10 +150,10 @@ impl Track {
         true
     }
 
-    /// Takes any sample, and returns the step to it within the window. Times that an earlier input has had count for nothing.
+    /// Takes any sample, and returns the step to it within the window, less the times of earlier inputs.
     pub(super) fn push(&mut self, time: Option<Time>, reading: Reading, frame: &Frame) -> Step {
-        let new = time.map_or(Span::ALL, |time| self.new_times_before_or_at(time));
-        let window = frame.window.overlap(new);
+        let window = frame.window.overlap(self.earlier.free_around(time));
+        let job = frame.job.overlap(self.earlier_in_job.free_around(time));
         let is_latest = self.is_after_earlier_inputs(time);
         if self.span.is_empty() && !is_latest {
             self.gauge.interrupt();
@@ -167,10 +169,21 @@ impl Track {
             Err(absence) => self.absence = Some(absence),
             Ok(_) => {}
         }
+        if let Some(Step::Joined(whole)) = time.map(|time| self.gauge.step_to(time, reading)) {
+            self.take_during(&whole, job);
+        }
         let step = self.gauge.push_within(time, reading, window);
-        self.take_step(&step, reading, frame.job);
+        match &step {
+            Step::Joined(segment) => {
+                // The time that is bridged from the last input's end is this one's too.
+                self.span.include(segment.span.start);
+                self.timeline.iter_mut().for_each(|timeline| timeline.add(segment));
+            }
+            Step::Gap(gap) => self.gap_us = self.gap_us.saturating_add(gap.duration_us()),
+            Step::Nothing => {}
+        }
 
-        let steady = window.overlap(frame.job).overlap(self.timeline.as_deref().map_or(Span::ALL, Timeline::open));
+        let steady = window.overlap(job).overlap(self.timeline.as_deref().map_or(Span::ALL, Timeline::open));
         self.steady = time.filter(|&time| steady.contains(time)).map_or(Span::EMPTY, |start| Span { start, ..steady });
         step
     }
@@ -179,12 +192,10 @@ impl Track {
         time.is_none_or(|time| time >= self.extent().end)
     }
 
-    /// The stretch between those of earlier inputs that holds `time` or, if one of them does, that comes before it.
-    fn new_times_before_or_at(&self, time: Time) -> Span {
-        let (before, after) = self.earlier.split_at(self.earlier.partition_point(|span| span.end < time));
-        Span {
-            start: before.last().map_or(Time::MIN, |span| span.end),
-            end: after.first().map_or(Time::MAX, |span| span.start.plus(-1)),
+    /// Takes a first value as having held since `start`, as a mean over a window has, without counting a sample.
+    pub(super) fn hold_from(&mut self, start: Time, value: i64) {
+        if self.gauge.count() == 0 && self.gauge.covered_us() == 0 {
+            self.gauge.push_within(Some(start), Ok(value), Span::EMPTY);
         }
     }
 
@@ -198,26 +209,11 @@ impl Track {
         }
     }
 
-    fn take_step(&mut self, step: &Step, reading: Reading, job: Span) {
-        // The time that is bridged from the last input's end is this one's too.
-        if let Step::Joined(segment) = step {
-            self.span.include(segment.span.start);
-        }
-        match (step, &mut self.detail) {
-            (Step::Joined(segment), Detail::Flags(latest)) => {
-                self.during.add_flags(segment.span.overlap(job), [*latest, reading.unwrap_or(*latest)]);
-            }
-            (Step::Joined(segment), _) => {
-                if let Some(timeline) = &mut self.timeline {
-                    timeline.add(segment);
-                }
-                segment.within(job).iter().for_each(|part| self.during.add_level(part));
-            }
-            (Step::Gap(gap), _) => self.gap_us = self.gap_us.saturating_add(gap.duration_us()),
-            (Step::Nothing, _) => {}
-        }
-        if let (Ok(value), Detail::Flags(latest)) = (reading, &mut self.detail) {
-            *latest = value;
+    fn take_during(&mut self, whole: &Segment, job: Span) {
+        match self.detail {
+            // Bits have no values in between, so their segment must not be cut along its line.
+            Detail::Flags => self.during.add_flags(whole.span.overlap(job), [whole.first, whole.last]),
+            _ => whole.within(job).iter().for_each(|part| self.during.add_level(part)),
         }
     }
 
@@ -230,7 +226,7 @@ impl Track {
     fn count_untimed(&mut self, value: i64) {
         let unit = Segment { span: Span { start: Time::ZERO, end: Time::from_us(1) }, first: value, last: value };
         match self.detail {
-            Detail::Flags(_) => self.during.add_flags(unit.span, [value; 2]),
+            Detail::Flags => self.during.add_flags(unit.span, [value; 2]),
             _ => self.during.add_level(&unit),
         }
     }
@@ -240,16 +236,12 @@ impl Track {
         self.during = self.during_before;
     }
 
-    pub(super) fn end_input(&mut self) {
+    pub(super) fn end_input(&mut self, job: Span) {
         self.unsettle();
         self.during_before = self.during;
-        let mut span = std::mem::take(&mut self.span);
-        if !span.is_empty() {
-            let first = self.earlier.partition_point(|earlier| earlier.end < span.start);
-            let last = self.earlier.partition_point(|earlier| earlier.start <= span.end);
-            span = self.earlier.drain(first..last).fold(span, Span::hull);
-            self.earlier.insert(first, span);
-        }
+        let span = std::mem::take(&mut self.span);
+        self.earlier.insert(span);
+        self.earlier_in_job.insert(span.overlap(job));
     }
 
     pub(super) fn end_recording(&mut self) {
@@ -260,7 +252,7 @@ impl Track {
 
     /// From its first sample to its last, in the inputs that have ended.
     pub(super) fn extent(&self) -> Span {
-        self.earlier.first().zip(self.earlier.last()).map_or(Span::EMPTY, |(first, last)| first.hull(*last))
+        self.earlier.extent()
     }
 
     /// Its means over the steps of `whole`.
@@ -282,7 +274,7 @@ impl Track {
             Detail::Level(None) => self.gauge.current().or(self.gauge.max()),
             _ => None,
         };
-        (!matches!(self.detail, Detail::Flags(_))).then(|| Stats {
+        (!matches!(self.detail, Detail::Flags)).then(|| Stats {
             count: self.gauge.count(),
             min: quantity(self.gauge.min()),
             mean: self.gauge.mean().map(|mean| rounded(mean / unit.scale() as f64)),

@@ -10,6 +10,8 @@ pub struct JobOnGpu {
     pub used: Option<bool>,
     /// The GPU's whole energy while the job ran.
     pub energy_j: Option<f64>,
+    /// For how long the job ran with no samples of the GPU's power.
+    pub uncovered_s: f64,
     /// If other processes were busy on it too: the job's share of all SM use.
     pub sm_share_percent: Option<f64>,
 }
@@ -24,6 +26,8 @@ pub struct JobSummary {
     pub gpus_used: Option<u32>,
     /// The energy of those GPUs, or of all if they are not known, without lead and tail.
     pub energy_j: Option<f64>,
+    /// The sum of those GPUs' mean power, each over the time that it was known.
+    pub mean_w: Option<f64>,
     /// The peak of its processes' summed GPU memory.
     pub peak_mem_used: Option<i64>,
     /// The mean of that sum.

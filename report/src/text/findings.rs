@@ -5,7 +5,7 @@ use super::units::{count, percent, ranges};
 use crate::{Finding, Severity, Summary};
 
 /// Of findings of one kind that are not about a GPU each, or are errors, this many are given in full.
-const MAX_IN_FULL: usize = 3;
+const MAX_IN_FULL: usize = 4;
 
 pub(super) fn write(page: &mut Page, summary: &Summary) {
     if summary.findings.is_empty() {
@@ -31,7 +31,7 @@ pub(super) fn write(page: &mut Page, summary: &Summary) {
             page.paragraph(bullet, &finding.text, " ");
         }
         if !rest.is_empty() {
-            page.paragraph("    ", &likewise(rest, has_many_hosts), " ");
+            page.paragraph("    ", &if is_folded { likewise(rest, has_many_hosts) } else { more(rest) }, " ");
         }
         group[0].advice.iter().for_each(|advice| page.paragraph("    ", advice, " "));
     }
@@ -64,9 +64,13 @@ fn is_worse(finding: &Finding, than: &Finding) -> bool {
     }
 }
 
+fn more(rest: &[&Finding]) -> String {
+    format!("And {} of this kind: see --json.", count(rest.len() as u64, "more finding"))
+}
+
 fn likewise(rest: &[&Finding], has_many_hosts: bool) -> String {
     let who = match rest.iter().map(|finding| finding.gpu).collect::<Option<Vec<u16>>>() {
-        None => return format!("And {} like this: see --json.", count(rest.len() as u64, "more finding")),
+        None => return more(rest),
         Some(_) if has_many_hosts && rest.len() == 1 => {
             format!("GPU {} on {}", rest[0].gpu.unwrap_or_default(), rest[0].host.as_deref().unwrap_or("another node"))
         }

@@ -8,8 +8,6 @@ use super::units::{bytes, count, duration, energy, energy_and_watt_hours, percen
 use crate::{InputSummary, JobSummary, Summary};
 
 const CANNOT_ATTRIBUTE: &str = "cannot attribute";
-/// The newest sample of power may be 20 ms old when a job ends, which would skew the mean of a shorter one.
-const SHORTEST_AVERAGED_S: f64 = 2.0;
 
 pub(super) fn write(page: &mut Page, summary: &Summary) {
     if summary.replay {
@@ -23,7 +21,7 @@ pub(super) fn write(page: &mut Page, summary: &Summary) {
         _ => "Recorded",
     };
     page.row(label, &when(summary));
-    page.row("Lead, tail", &summary.job.as_ref().and_then(|job| margins(summary, job)).unwrap_or_default());
+    page.row("Outside job", &summary.job.as_ref().and_then(|job| margins(summary, job)).unwrap_or_default());
     page.row("Source", &source(summary));
     match &summary.job {
         Some(job) => job_rows(page, summary, job),
@@ -116,8 +114,7 @@ fn job_rows(page: &mut Page, summary: &Summary, job: &JobSummary) {
         return;
     }
     if let Some(joules) = job.energy_j {
-        let length_s = summary.duration_s.unwrap_or(0.0).min(job.wall_s);
-        let mean = (length_s >= SHORTEST_AVERAGED_S).then(|| format!("{} on average", watts(joules / length_s)));
+        let mean = job.mean_w.map(|mean_w| format!("{} on average", watts(mean_w)));
         let scope = job.cannot_attribute.map(|_| "on all recorded GPUs".to_owned());
         page.row("Energy", &listed([Some(energy_and_watt_hours(joules)), mean, scope]));
     }

@@ -34,7 +34,7 @@ impl fmt::Display for Summary {
         findings::write(&mut page, self);
         if self.energy_j.is_some() {
             page.section();
-            page.line("Energy is the GPUs' alone, by their own sensors: no CPU, cooling or supply loss.");
+            page.line("Energy is the GPUs' alone, by their own sensors, and not the whole machine's.");
         }
         f.write_str(&page.into_text())
     }

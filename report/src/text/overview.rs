@@ -17,14 +17,19 @@ pub(super) fn write(page: &mut Page, summary: &Summary, gpus: &[&GpuSummary]) {
         return by_node(page, gpus, nodes);
     }
     let mut table = Table::new(&[">GPU", ">Utilisation", ">Peak memory", ">Mean power", ">Peak", ">Temp", ">Energy"]);
-    for alike in gpus.chunk_by(|a, b| a.host == b.host && model(a) == model(b)) {
+    for alike in gpus.chunk_by(|a, b| (&a.host, a.status) == (&b.host, b.status) && model(a) == model(b)) {
         let host = alike[0].host.as_ref().filter(|_| summary.has_many_hosts()).map(|host| format!("on {host}"));
         let unused = alike.iter().all(|gpu| gpu.is_outside_job()).then(|| "not used by the job".to_owned());
-        table.title(listed([Some(title(alike)), host, unused]));
+        table.title(listed([
+            Some(title(alike)),
+            host,
+            unused,
+            (alike[0].status != "ok").then(|| alike[0].status.to_uppercase()),
+        ]));
         for gpu in alike {
             let mean = |name, spell: fn(f64) -> String| gpu.metrics.mean(name).map(spell);
             table.row(vec![
-                Some(if gpu.status == "ok" { gpu.index.to_string() } else { format!("{}!", gpu.index) }),
+                Some(gpu.index.to_string()),
                 beside(chart::utilisation(gpu, MERGED), mean("gpu_util", percent), 4),
                 peak_memory(gpu).map(|peak| peak.replace(" GiB of", " of")),
                 beside(chart::power(gpu, MERGED), mean("power", watts), 5),

@@ -151,3 +151,51 @@ fn a_replay_says_so_first() {
     let summary = ten_seconds(BUSY, |stream, _| stream.record(Record::Origin(origin)));
     assert!(summary.replay && screen(&summary).starts_with("REPLAY"));
 }
+
+#[test]
+fn a_job_that_is_declared_only_after_its_end_pairs_with_it() {
+    let mut stream = Stream::of(1);
+    for second in 0..=6 {
+        stream.tick(second, 0, BUSY);
+        stream.process(second, 0, TRAINER, GIB, 90);
+        if second == 3 {
+            stream.end_job(3.0, 7);
+        }
+    }
+    stream.start_job(0.0, 614);
+    let job = stream.finish().job.unwrap();
+    assert_eq!((job.exit_code, job.wall_s, job.energy_j, job.peak_mem_used), (Some(7), 3.0, Some(1500.0), Some(GIB)));
+}
+
+#[test]
+fn a_driver_that_starts_late_leaves_time_uncovered_and_the_mean_power_true() {
+    let mut stream = Stream::of(1);
+    stream.start_job(0.0, 614);
+    for second in 8..=16 {
+        stream.value(second, 0, Metric::POWER, Ok(300_000));
+        stream.process(second, 0, TRAINER, GIB, 90);
+    }
+    stream.end_job(16.0, 0);
+    let summary = stream.finish();
+    assert_eq!((finding(&summary, "uncovered").value, summary.job.as_ref().unwrap().mean_w), (Some(8.0), Some(300.0)));
+}
+
+#[test]
+fn a_process_s_first_mean_covers_the_window_before_it() {
+    let mut stream = Stream::of(1);
+    stream.tick(0, 0, BUSY);
+    stream.start_job(0.0, 614);
+    let mut process = gpulse_core::Process::new(614, "python3");
+    process.role = Role::Job;
+    stream.record(Record::Process(process));
+    for seconds in [2.0, 4.0] {
+        let series = Series::new(0, Metric::PROCESS_SM_UTIL, Meaning::Mean).of_process(614);
+        stream.summarizer.sample(Sample::new(stream.at(seconds), series, Ok(90_000)));
+    }
+    stream.end_job(4.0, 0);
+    let summary = stream.finish();
+    assert_eq!(
+        (summary.job.unwrap().mean_sm_util, summary.processes[0].metrics.get("sm_util").unwrap().count),
+        (Some(90.0), 2)
+    );
+}

@@ -127,3 +127,28 @@ fn short_files_out_of_order_cover_no_time_twice() {
         assert_near(stream.finish().energy_j, 5500.0, 40.0);
     }
 }
+
+#[test]
+fn one_task_s_lead_and_tail_are_still_another_task_s_time() {
+    let tasks = [(0, 0, 0, 3, 8), (1, 1, 2, 8, 8)];
+    for order in [[0, 1], [1, 0]] {
+        let mut stream = Stream::new(SummaryOptions::default());
+        for (rank, first, start, end, last) in order.map(|task| tasks[task]) {
+            stream.open(first.into(), "node1", Some(rank), 1);
+            for second in first..=last {
+                stream.tick(second, 0, BUSY);
+                if second == start {
+                    stream.start_job(start.into(), 614 + rank);
+                }
+                if second == end {
+                    stream.process(second, 0, (614 + rank, "python3", Role::Job), GIB, 50);
+                    stream.end_job(end.into(), 0);
+                }
+            }
+            stream.close("task.gpulse");
+        }
+        let summary = stream.finish();
+        assert_near(summary.energy_j, 4000.0, 1.0);
+        assert_near(summary.job.unwrap().energy_j, 4000.0, 1.0);
+    }
+}
