@@ -3,7 +3,8 @@
 
 . tests/cluster/common.sh
 need_conda prmon prmon=3.2.0
-need_pip plot pandas matplotlib
+# Its script for compressing a file fails on pandas 3.
+need_pip plot 'pandas<3' matplotlib
 # prmon walks the tree with it, where the kernel does not list children.
 need_command pstree psmisc
 

@@ -52,7 +52,7 @@ impl Target {
         }
         let status = match &mut self.child {
             Some(child) => {
-                let end = self.usage.inherit(|| child.reap(&is_worker));
+                let end = self.usage.reap(child, &is_worker);
                 self.usage.refresh(&|pid, stat| child.lineage.includes(pid, stat) && !is_worker(pid));
                 end.map(|end| end.exit_code.map_or(1, |code| code as u8))
             }

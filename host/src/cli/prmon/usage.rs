@@ -3,14 +3,16 @@
 //! A process's CPU time and IO pass to whoever reaps it. So the job's totals are those of the living, and those that
 //! have passed out of the tree: to us, exactly, or to a stranger, as of our last look.
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::ops::{Add, Sub};
 
+use gpulse_core::JobEnd;
 use rustix::time::{ClockId, clock_gettime};
 
-use crate::cli::job::Tree;
+use crate::cli::job::{Child, Tree};
 use crate::procfs::Stat;
 
 const IO_LABELS: [&str; 4] = ["rchar:", "read_bytes:", "wchar:", "write_bytes:"];
@@ -85,12 +87,17 @@ impl Usage {
         Some(Self { tree, root_start, members: BTreeMap::new(), departed: Totals::default() })
     }
 
-    /// Runs `reap`, and counts all that the children it reaps have used.
-    pub(super) fn inherit<T>(&mut self, reap: impl FnOnce() -> T) -> T {
-        let before = Totals::inherited();
-        let outcome = reap();
-        self.departed = self.departed + (Totals::inherited() - before);
-        outcome
+    /// Reaps the children that have ended, and counts all that they used, unless they were only workers.
+    pub(super) fn reap(&mut self, child: &mut Child, is_worker: impl Fn(u32) -> bool) -> Option<JobEnd> {
+        let (before, has_one_of_the_job) = (Totals::inherited(), Cell::new(false));
+        let end = child.reap(|pid| {
+            has_one_of_the_job.update(|has| has || !is_worker(pid));
+            is_worker(pid)
+        });
+        if has_one_of_the_job.get() {
+            self.departed = self.departed + (Totals::inherited() - before);
+        }
+        end
     }
 
     pub(super) fn refresh(&mut self, is_orphan: &dyn Fn(u32, &Stat) -> bool) {
