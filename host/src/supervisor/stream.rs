@@ -97,9 +97,9 @@ pub(super) struct Joint<'a> {
 
 impl Track {
     /// The buffered power that the driver overwrote between the last worker's drain and this sample of the next.
-    fn loss_before(&self, sample: &Sample) -> Option<Loss> {
+    fn loss_before(&self, sample: &Sample, started: Time) -> Option<Loss> {
         let time = sample.time.filter(|_| sample.series.meaning == Meaning::Filtered)?;
-        let spacings = time.since(self.ledger.latest_value(sample.series)?) / POWER_SPACING_US;
+        let spacings = time.since(self.ledger.latest_value(sample.series).filter(|&latest| latest < started)?) / POWER_SPACING_US;
         (spacings >= 3).then(|| Loss::new(time, Dropped::Samples, spacings.unsigned_abs() - 1))
     }
 
@@ -139,11 +139,11 @@ impl Sink for Joint<'_> {
     #[inline]
     fn sample(&mut self, sample: Sample) {
         let track = self.stream.track(sample.series.gpu);
-        // A new worker drains history that its predecessor may have sent already.
-        let is_history = sample.time < Some(self.started);
-        if is_history && let Some(loss) = track.loss_before(&sample) {
+        if let Some(loss) = track.loss_before(&sample, self.started) {
             self.sink.record(Record::Loss(loss));
         }
+        // A new worker drains history that its predecessor may have sent already.
+        let is_history = sample.time < Some(self.started);
         if !track.ledger.admit(&sample, if is_history { SAME_SAMPLE_US } else { 0 }) {
             return;
         }
