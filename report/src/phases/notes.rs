@@ -112,7 +112,7 @@ fn of_power(rows: &[PhaseRow], circumstances: &Circumstances) -> Vec<Option<Stri
             .map(|it| format!("No energy for {it}: tied to a GPU whose power was not recorded.")),
         circumstances.clock_offset_us.filter(|us| us.abs() >= NOTABLE_OFFSET_US).map(|us| {
             let (ms, side) = (us.abs() / MILLISECOND, if us > 0 { "after" } else { "before" });
-            format!("Power moves {ms} ms or more {side} the marks. Were they made when the GPU did the work?")
+            format!("Power moves {ms} ms or more {side} the marks: it varies within phases, or the marks are off.")
         }),
     ];
     notes.extend(circumstances.bluntness.iter().map(|bluntness| {
