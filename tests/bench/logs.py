@@ -15,7 +15,7 @@ from typing import Any
 import polars as pl
 
 GPUS = 8
-ROUNDS = 5
+ROUNDS = 15
 MIB = 1 << 20
 # nvidia-smi's field, its unit, gpulse's metric, and the factor between the two.
 COLUMNS = [

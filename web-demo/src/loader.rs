@@ -2,7 +2,7 @@
 
 use std::io;
 
-use gpulse_core::{Record, Sample, Sink};
+use gpulse_core::{Observation, Record, Sample, Sink, Time};
 use gpulse_report::input::{DateOrder, InputInfo, ReadError, ReadOptions, Reader};
 use gpulse_report::phases::{PhaseList, PhaseListError};
 use gpulse_report::{Summarizer, SummaryOptions, printable};
@@ -96,6 +96,14 @@ impl Sink for Tee<'_> {
         self.0.sample(sample);
         if let Some(summarizer) = self.1 {
             summarizer.sample(sample);
+        }
+    }
+
+    #[inline]
+    fn row(&mut self, time: Time, gpu: u16, observations: &[Observation]) {
+        self.0.row(time, gpu, observations);
+        if let Some(summarizer) = self.1 {
+            summarizer.row(time, gpu, observations);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The three functions that the fit needs, to a few parts in a million.
 //!
-//! Those of `libm` are exact to the last bit, and take a kilobyte more of a microcontroller's flash.
+//! A general library's are exact to the last bit, and take a kilobyte more of a microcontroller's flash.
 
 use core::f32::consts::{LN_2, LOG2_E};
 

@@ -8,7 +8,9 @@ mod sample;
 pub use declaration::{Clock, Column, Gpu, Job, Origin, Process, Role};
 pub use event::{Dropped, Event, EventKind, Fault, JobEnd, Loss, Watermark};
 pub use mark::{Edge, Mark};
-pub use sample::{Absence, Meaning, Reading, Sample, Series};
+pub use sample::{Absence, Meaning, Observation, Reading, Sample, Series};
+
+use crate::Time;
 
 /// One item of a stream.
 ///
@@ -60,6 +62,12 @@ pub trait Sink {
     #[inline]
     fn sample(&mut self, sample: Sample) {
         self.record(Record::Sample(sample));
+    }
+
+    /// The same as [`sample`](Self::sample) for each in turn, so that a sink may look up the time and the GPU once.
+    #[inline]
+    fn row(&mut self, time: Time, gpu: u16, observations: &[Observation]) {
+        observations.iter().for_each(|observation| self.sample(observation.at(time, gpu)));
     }
 
     /// Says that a burst of records has ended, so that a sink which gathers output can pass it on.

@@ -91,3 +91,29 @@ impl Sample {
         Self { time: time.into(), series, value }
     }
 }
+
+/// One of several samples that share a time and a whole GPU, as the cells of a log's row do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Observation {
+    /// What was measured.
+    pub metric: Metric,
+    /// What the value stands for.
+    pub meaning: Meaning,
+    /// The value.
+    pub value: Reading,
+}
+
+impl Observation {
+    /// An observation.
+    #[inline]
+    pub const fn new(metric: Metric, meaning: Meaning, value: Reading) -> Self {
+        Self { metric, meaning, value }
+    }
+
+    /// The sample that it is, at that time and of that GPU.
+    #[inline]
+    pub fn at(self, time: impl Into<Option<Time>>, gpu: u16) -> Sample {
+        Sample::new(time, Series::new(gpu, self.metric, self.meaning), self.value)
+    }
+}

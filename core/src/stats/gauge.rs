@@ -46,7 +46,8 @@ impl Gauge {
     }
 
     /// Takes the next sample, and returns the step to it.
-    #[inline]
+    #[cfg_attr(target_os = "none", inline)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn advance(&mut self, time: Time, reading: Reading) -> Step {
         // Not `push_within(Span::ALL)`, whose code for cutting segments firmware has no room for.
         self.count_in(reading);

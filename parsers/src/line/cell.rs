@@ -31,7 +31,7 @@ impl Measure {
 
     /// One of the symbols that `--query-gpu` prints, and what follows it.
     #[inline]
-    pub(super) fn usual(text: &[u8]) -> Option<(Self, &[u8])> {
+    pub(crate) fn usual(text: &[u8]) -> Option<(Self, &[u8])> {
         Some(match text {
             [b'%', rest @ ..] => (Self::of(Unit::Percent), rest),
             [b'W', rest @ ..] => (Self::of(Unit::Watts), rest),
@@ -77,6 +77,12 @@ impl Measure {
     #[inline]
     pub fn steps(self, number: Number) -> Option<i64> {
         number.times(self.steps.into())
+    }
+
+    /// The same for a whole number that is too small to overflow.
+    #[inline]
+    pub(crate) fn steps_in(self, count: u32) -> i64 {
+        i64::from(count) * i64::from(self.steps)
     }
 
     /// Whether `nvidia-smi` prints only whole numbers of it.

@@ -1,6 +1,6 @@
 //! Splitting a row into cells. `nvidia-smi` never quotes and spreadsheets do, so a quote counts only around a whole cell.
 
-use super::{Measure, Number, Timestamp, timestamp};
+use super::word;
 
 /// What stands between the cells of a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,29 +29,13 @@ impl Separator {
     #[inline]
     fn find(self, text: &[u8]) -> Option<usize> {
         match self {
-            Self::Comma => find_near(b',', text),
-            Self::Semicolon => find_near(b';', text),
-            Self::Tab => find_near(b'\t', text),
+            Self::Comma => word::find([b','], text),
+            Self::Semicolon => word::find([b';'], text),
+            Self::Tab => word::find([b'\t'], text),
             Self::CommaAndSpace => text.windows(2).position(|pair| pair == b", "),
             Self::Spaces => text.iter().position(u8::is_ascii_whitespace),
         }
     }
-}
-
-/// Looks at eight bytes at a time. Cells are too short to repay the set-up of a vector search.
-#[inline]
-fn find_near(wanted: u8, text: &[u8]) -> Option<usize> {
-    const ONES: u64 = u64::from_le_bytes([1; 8]);
-    let (words, tail) = text.as_chunks::<8>();
-    for (place, word) in words.iter().enumerate() {
-        let differences = u64::from_le_bytes(*word) ^ (ONES * u64::from(wanted));
-        // The lowest bit that this sets is in the first byte that is zero.
-        let zeros = differences.wrapping_sub(ONES) & !differences & (ONES << 7);
-        if zeros != 0 {
-            return Some(place * 8 + zeros.trailing_zeros() as usize / 8);
-        }
-    }
-    tail.iter().position(|&byte| byte == wanted).map(|place| words.len() * 8 + place)
 }
 
 /// The cells of a row. See [`Separator::cells`].
@@ -62,36 +46,6 @@ pub struct Cells<'a> {
 }
 
 impl<'a> Cells<'a> {
-    /// The next cell if it is a number just as `nvidia-smi` prints one in CSV. Otherwise nothing is taken.
-    ///
-    /// It is a short cut for [`Cell::parse`](super::Cell::parse) of the next cell, which reads each byte once.
-    #[inline]
-    pub fn next_number(&mut self) -> Option<(Number, Option<Measure>)> {
-        self.next_if(|text| match Number::plain(text)? {
-            (number, [b' ', symbol @ ..]) => Measure::usual(symbol).map(|(unit, rest)| ((number, Some(unit)), rest)),
-            (number, rest) => Some(((number, None), rest)),
-        })
-    }
-
-    /// The same short cut for [`Timestamp::parse`].
-    #[inline]
-    pub fn next_timestamp(&mut self) -> Option<Timestamp> {
-        self.next_if(|text| text.split_first_chunk().and_then(|(stamp, rest)| Some((timestamp::native(stamp)?, rest))))
-    }
-
-    /// Takes the next cell of a row with commas, if `parse` matches all of it.
-    #[inline(always)]
-    fn next_if<T>(&mut self, parse: impl FnOnce(&[u8]) -> Option<(T, &[u8])>) -> Option<T> {
-        let text = self.rest.filter(|_| self.separator == Separator::Comma)?;
-        let (parsed, rest) = parse(text.as_bytes().strip_prefix(b" ").unwrap_or(text.as_bytes()))?;
-        self.rest = match rest {
-            [b',', rest @ ..] => Some(text.get(text.len() - rest.len()..)?),
-            [] => None,
-            _ => return None,
-        };
-        Some(parsed)
-    }
-
     /// All but the last `following` cells as one, for a name that may hold the separator.
     pub fn next_leaving(&mut self, following: usize) -> Option<&'a str> {
         let rest = self.rest?;

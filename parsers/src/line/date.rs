@@ -54,7 +54,7 @@ impl Date {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn days_since_1970(year: u32, month: u32, day: u32) -> Option<i32> {
     const DAYS_BEFORE: [u32; 13] = [0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365];
     // Between these years, every fourth is a leap year.

@@ -21,6 +21,7 @@ mod notice;
 mod number;
 mod table;
 mod timestamp;
+pub(crate) mod word;
 
 pub use cell::{Cell, Measure};
 pub use cells::{Cells, Separator};

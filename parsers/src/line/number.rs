@@ -63,7 +63,7 @@ impl Number {
 
     /// Digits and at most one point, which is all that `nvidia-smi` prints. Gives what follows them too.
     #[inline]
-    pub(super) fn plain(text: &[u8]) -> Option<(Self, &[u8])> {
+    pub(crate) fn plain(text: &[u8]) -> Option<(Self, &[u8])> {
         let (digits, rest) = append_digits(0, text);
         let (digits, rest, places) = match rest {
             _ if rest.len() == text.len() => return None,

@@ -9,6 +9,7 @@ use nom::combinator::{all_consuming, not, opt, recognize, value, verify};
 use nom::sequence::{preceded, terminated};
 
 use super::date::{compact_date, digits, named_day, numeric_date, year};
+use super::word::digit_pairs;
 use super::{Date, DateOrder, Notation, Number, Parsed};
 
 const HOUR: i64 = 3600 * SECOND;
@@ -61,7 +62,17 @@ impl Timestamp {
     /// Reads a cell that holds a timestamp and nothing else.
     #[inline]
     pub fn parse(text: &str) -> Option<Self> {
-        text.as_bytes().try_into().ok().and_then(native).or_else(|| Self::parse_rare(text))
+        text.as_bytes().try_into().ok().and_then(Self::native).or_else(|| Self::parse_rare(text))
+    }
+
+    /// `2026/12/25 09:45:27.130`, which nearly every row of a large log has.
+    #[inline(always)]
+    pub(crate) fn native(text: &[u8; 23]) -> Option<Self> {
+        let [century, _, year, _, _, month, ..] = digit_pairs(b"0000/00/", text)?;
+        let [day, _, _, hour, _, _, minute, _] = digit_pairs(b"00 00:00", &text[8..])?;
+        let [_, _, second, _, _, hundredths, _, ms_times_10] = digit_pairs(b"0:00.000", &text[15..])?;
+        let time = TimeOfDay::new(hour, minute, Some(second), hundredths * 10_000 + ms_times_10 * 100)?;
+        Some(Self::Civil(Date::new(century * 100 + year, month, day)?, time))
     }
 
     fn parse_rare(text: &str) -> Option<Self> {
@@ -120,20 +131,6 @@ impl Timestamp {
             Self::Time(TimeOfDay { us, .. }) | Self::Unix(us) | Self::PastTheHour(us) | Self::Elapsed(us) => us,
         }
     }
-}
-
-/// `2026/12/25 09:45:27.130`, which nearly every row of a large log has.
-#[inline]
-pub(super) fn native(text: &[u8; 23]) -> Option<Timestamp> {
-    const SHAPE: &[u8; 23] = b"0000/00/00 00:00:00.000";
-    const LEEWAY: &[u8; 23] = &[9, 9, 9, 9, 0, 9, 9, 0, 9, 9, 0, 9, 9, 0, 9, 9, 0, 9, 9, 0, 9, 9, 9];
-    // No early exit, so that it vectorises.
-    if (0..23).fold(0, |excess, at| excess | text[at].wrapping_sub(SHAPE[at]).saturating_sub(LEEWAY[at])) != 0 {
-        return None;
-    }
-    let at = |start: usize, length| text[start..][..length].iter().fold(0, |n, digit| n * 10 + u32::from(digit & 0xf));
-    let time = TimeOfDay::new(at(11, 2), at(14, 2), Some(at(17, 2)), at(20, 3) * 1000)?;
-    Some(Timestamp::Civil(Date::new(at(0, 4), at(5, 2), at(8, 2))?, time))
 }
 
 /// A bare number is known by its size: no two of these kinds overlap between 2001 and 2096.

@@ -5,13 +5,13 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use gpulse_core::{
-    Column, Event, EventKind, Fault, Meaning, Metric, Origin, Process, Record, SECOND, Sample, Series, Sink, Time,
+    Column, Event, EventKind, Fault, Meaning, Metric, Observation, Origin, Process, Record, SECOND, Sample, Sink, Time,
     Watermark,
 };
 
 use super::devices::{Device, Devices};
 use super::layout::{Local, local_place};
-use super::row::{Row, Value};
+use super::row::Row;
 use super::survey::Habits;
 use super::timeline::Timeline;
 use super::{Format, Limit, LogError, Warning};
@@ -48,7 +48,7 @@ impl Assembler {
     pub(super) fn take<S: Sink + ?Sized>(
         &mut self,
         row: &Row,
-        habits: Habits,
+        habits: &Habits,
         locals: &[Local],
         sink: &mut S,
     ) -> Result<(), LogError> {
@@ -61,10 +61,10 @@ impl Assembler {
         }
         if row.is_banner() {
             // It has nothing to give, but it begins a sample.
-            return self.timeline.time_of(row, 0, &habits).map(drop);
+            return self.timeline.time_of(row, 0, habits).map(drop);
         }
-        let device = self.devices.of(row, &habits).map_err(|limit| limit.passed_at(row.line))?;
-        let time = self.timeline.time_of(row, device.index, &habits)?;
+        let device = self.devices.of(row, habits).map_err(|limit| limit.passed_at(row.line))?;
+        let time = self.timeline.time_of(row, device.index, habits)?;
         let format = self.origin.map(|(format, _)| format).filter(|&format| format != Format::List);
         let origin = (format.unwrap_or(row.format), self.timeline.is_relative());
         if self.origin.replace(origin) != Some(origin) {
@@ -75,25 +75,26 @@ impl Assembler {
         if let Some(pid) = row.pid {
             self.declare_process(pid, &row.command, sink).map_err(|limit| limit.passed_at(row.line))?;
         }
-        let is_usual = row.pid.is_none() && !habits.has_filtered_power;
-        for value in &row.values {
-            let series = Series::new(gpu, value.metric, value.meaning);
-            if is_usual && !value.is_of_process && !value.metric.is_local() {
-                sink.sample(Sample::new(time, series, value.reading));
-            } else if let Some(series) = refine(series, value, row, &habits)
-                && self.declare_column(value, locals, sink)
-            {
-                sink.sample(Sample::new(time, series, value.reading));
+        match time.filter(|_| row.has_usual_values && !habits.has_filtered_power) {
+            Some(time) => sink.row(time, gpu, &row.values),
+            None => {
+                for value in &row.values {
+                    if let Some(sample) = refine(value.at(time, gpu), row, habits)
+                        && self.declare_column(value, locals, sink)
+                    {
+                        sink.sample(sample);
+                    }
+                }
             }
         }
         Ok(())
     }
 
     /// Whether a value's metric is known to the sink. Until a column has had a number, it may be one of text.
-    fn declare_column<S: Sink + ?Sized>(&mut self, value: &Value, locals: &[Local], sink: &mut S) -> bool {
+    fn declare_column<S: Sink + ?Sized>(&mut self, value: &Observation, locals: &[Local], sink: &mut S) -> bool {
         let Some(place) = local_place(value.metric) else { return true };
         self.declared_locals.resize(locals.len(), false);
-        if !self.declared_locals[place] && value.reading.is_ok() {
+        if !self.declared_locals[place] && value.value.is_ok() {
             self.declared_locals[place] = true;
             sink.record(Record::Column(Column::new(value.metric, &locals[place].name, locals[place].unit)));
         }
@@ -136,11 +137,14 @@ impl Assembler {
 }
 
 /// `None` for a process's value in a row that has no process, as that of an idle GPU.
-fn refine(mut series: Series, value: &Value, row: &Row, habits: &Habits) -> Option<Series> {
-    if habits.has_filtered_power && value.metric == Metric::POWER {
-        series.meaning = Meaning::Filtered;
+fn refine(mut sample: Sample, row: &Row, habits: &Habits) -> Option<Sample> {
+    if habits.has_filtered_power && sample.series.metric == Metric::POWER {
+        sample.series.meaning = Meaning::Filtered;
     }
-    if value.is_of_process { row.pid.map(|pid| series.of_process(pid)) } else { Some(series) }
+    if row.is_of_process(sample.series.metric) {
+        sample.series.pid = Some(row.pid?);
+    }
+    Some(sample)
 }
 
 #[cold]

@@ -130,11 +130,11 @@ impl Stages {
             }
         }
         let row = self.scanner.row();
-        match self.survey.admit(row, line.text.len()) {
-            Some(habits) => self.assembler.take(row, habits, self.scanner.locals(), sink),
-            None if self.survey.is_full() => self.release(sink),
-            None => Ok(()),
+        if let Some(habits) = self.survey.admit(row) {
+            return self.assembler.take(row, habits, self.scanner.locals(), sink);
         }
+        self.survey.hold(row, line.text.len());
+        if self.survey.is_full() { self.release(sink) } else { Ok(()) }
     }
 
     #[cold]

@@ -33,6 +33,10 @@ impl Format {
         matches!(self, Self::Pmon | Self::Dmon)
     }
 
+    pub(super) const fn lists_processes(self) -> bool {
+        matches!(self, Self::Pmon | Self::QueryComputeApps)
+    }
+
     /// The word that stands for it in JSON. It never changes.
     pub const fn name(self) -> &'static str {
         match self {

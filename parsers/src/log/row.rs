@@ -3,14 +3,14 @@
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use gpulse_core::{Meaning, Metric, Reading};
+use gpulse_core::{Metric, MetricSet, Observation};
 
 use super::Format;
-use crate::line::Timestamp;
+use crate::line::{Timestamp, word};
 
 /// One line's data. It owns its text, so that it can be held back, and is reused, so that reading does not allocate.
 /// Text that is not known is empty.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Row {
     pub(super) line: u64,
     pub(super) format: Format,
@@ -34,15 +34,9 @@ pub(super) struct Row {
     pub(super) driver: String,
     pub(super) pid: Option<u32>,
     pub(super) command: String,
-    pub(super) values: Vec<Value>,
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Value {
-    pub(super) metric: Metric,
-    pub(super) meaning: Meaning,
-    pub(super) is_of_process: bool,
-    pub(super) reading: Reading,
+    pub(super) values: Vec<Observation>,
+    /// Whether all of those are sure to be of the whole GPU, and in the metric table.
+    pub(super) has_usual_values: bool,
 }
 
 impl Row {
@@ -55,6 +49,13 @@ impl Row {
         }
         self.driver.clear();
         self.values.clear();
+        self.has_usual_values = false;
+    }
+
+    /// Whether its value of `metric` is a process's, and not the GPU's.
+    pub(super) fn is_of_process(&self, metric: Metric) -> bool {
+        let has_own_columns = self.format.lists_processes() || self.format == Format::Csv && self.pid.is_some();
+        MetricSet::PROCESS.contains(metric) || metric.is_local() && has_own_columns
     }
 
     /// Whether it is the first line of a table, which is of no GPU.
@@ -77,7 +78,7 @@ impl Row {
 }
 
 /// No real name is this long.
-const LONGEST_NAME: usize = 4096;
+pub(super) const LONGEST_NAME: usize = 4096;
 
 /// Appends a name, with spaces for its tabs and cut to a length that no real one reaches.
 pub(super) fn push_name(to: &mut String, name: &str) {
@@ -88,7 +89,7 @@ pub(super) fn push_name(to: &mut String, name: &str) {
 /// [`push_name`] for a cell of `line`, whose quotes are doubled if it stood in quotes.
 #[inline]
 pub(super) fn push_cell(to: &mut String, cell: &str, line: &str) {
-    match memchr::memchr2(b'"', b'\t', cell.as_bytes()) {
+    match word::find([b'"', b'\t'], cell.as_bytes()) {
         None if cell.len() <= LONGEST_NAME => to.push_str(cell),
         _ if line.contains(&alloc::format!("{cell}\"")) => push_name(to, &cell.replace("\"\"", "\"")),
         _ => push_name(to, cell),

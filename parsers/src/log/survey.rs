@@ -40,9 +40,11 @@ impl Turns {
 pub(super) struct Survey {
     /// For each layout that has been surveyed, by its number.
     habits: Vec<Option<Habits>>,
+    /// Those of rows that need no survey.
+    plain: Habits,
+    knows_date_order: bool,
     held: Vec<Row>,
     held_bytes: usize,
-    date_order: Option<DateOrder>,
     warnings: Vec<Warning>,
 }
 
@@ -51,18 +53,25 @@ impl Survey {
     const MOST_BYTES: usize = 512 << 10;
 
     pub(super) fn new(date_order: Option<DateOrder>) -> Self {
-        Self { habits: Vec::new(), held: Vec::new(), held_bytes: 0, date_order, warnings: Vec::new() }
+        let plain = Habits {
+            turns: Turns::ALONE,
+            date_order: date_order.unwrap_or(DateOrder::MonthFirst),
+            ignores_loose_stamps: false,
+            has_filtered_power: false,
+        };
+        let (habits, held, warnings) = Default::default();
+        Self { habits, plain, knows_date_order: date_order.is_some(), held, held_bytes: 0, warnings }
     }
 
-    /// The habits by which a row can be taken at once. If there are none yet, it is held back.
+    /// The habits by which a row can be taken at once. If there are none yet, it must be [held](Self::hold).
     #[inline]
-    pub(super) fn admit(&mut self, row: &Row, bytes: usize) -> Option<Habits> {
-        let habits = self.habits_of(row).filter(|_| self.held.is_empty());
-        if habits.is_none() {
-            self.held.push(row.clone());
-            self.held_bytes += bytes;
-        }
-        habits
+    pub(super) fn admit(&self, row: &Row) -> Option<&Habits> {
+        self.habits_of(row).filter(|_| self.held.is_empty())
+    }
+
+    pub(super) fn hold(&mut self, row: &Row, bytes: usize) {
+        self.held.push(row.clone());
+        self.held_bytes += bytes;
     }
 
     pub(super) fn is_full(&self) -> bool {
@@ -72,14 +81,14 @@ impl Survey {
     /// Surveys the rows that were held back, and passes them on.
     pub(super) fn release(
         &mut self,
-        mut take: impl FnMut(&Row, Habits) -> Result<(), LogError>,
+        mut take: impl FnMut(&Row, &Habits) -> Result<(), LogError>,
     ) -> Result<(), LogError> {
         let held = core::mem::take(&mut self.held);
         self.held_bytes = 0;
         self.settle_date_order(&held);
         for row in &held {
-            let habits = self.habits_of(row).unwrap_or_else(|| self.survey(row.layout, &held));
-            take(row, habits)?;
+            let habits = self.habits_of(row).copied().unwrap_or_else(|| self.survey(row.layout, &held));
+            take(row, &habits)?;
         }
         Ok(())
     }
@@ -89,37 +98,34 @@ impl Survey {
     }
 
     #[inline]
-    fn habits_of(&self, row: &Row) -> Option<Habits> {
-        if self.date_order.is_none() && date_of(row).is_some_and(|date| !date.is_certain()) {
+    fn habits_of(&self, row: &Row) -> Option<&Habits> {
+        if !self.knows_date_order && date_of(row).is_some_and(|date| !date.is_certain()) {
             return None;
         }
-        let date_order = self.date_order.unwrap_or(DateOrder::MonthFirst);
-        let plain = Habits { turns: Turns::ALONE, date_order, ignores_loose_stamps: false, has_filtered_power: false };
-        let Some(layout) = row.layout else { return Some(plain) };
+        let Some(layout) = row.layout else { return Some(&self.plain) };
         let is_plain = || !(row.format == Format::Csv || row.has_loose_stamp() || row.is_anonymous());
-        match self.habits.get(layout) {
-            Some(&Some(habits)) => Some(Habits { date_order, ..habits }),
-            _ => is_plain().then_some(plain),
-        }
+        self.habits.get(layout).and_then(Option::as_ref).or_else(|| is_plain().then_some(&self.plain))
     }
 
     fn settle_date_order(&mut self, rows: &[Row]) {
         let dates: Vec<Date> = rows.iter().filter_map(date_of).collect();
-        if self.date_order.is_some() || dates.iter().all(|date| date.is_certain()) {
+        if self.knows_date_order || dates.iter().all(|date| date.is_certain()) {
             return;
         }
         let pairs = dates.iter().take(1).chain(&dates).zip(&dates);
         let shown = pairs.into_iter().find_map(|(&earlier, &later)| order_shown_by(earlier, later));
-        self.date_order = Some(shown.unwrap_or_else(|| {
+        let order = shown.unwrap_or_else(|| {
             let has_semicolons = rows.iter().any(|row| row.has_semicolons);
             let guess = if has_semicolons { DateOrder::DayFirst } else { DateOrder::MonthFirst };
             self.warnings.push(Warning::GuessedDateOrder(guess));
             guess
-        }));
+        });
+        self.habits.iter_mut().flatten().chain([&mut self.plain]).for_each(|habits| habits.date_order = order);
+        self.knows_date_order = true;
     }
 
     fn survey(&mut self, layout: Option<usize>, held: &[Row]) -> Habits {
-        let date_order = self.date_order.unwrap_or(DateOrder::MonthFirst);
+        let date_order = self.plain.date_order;
         let rows: Vec<&Row> = held.iter().filter(|row| row.layout == layout).collect();
         let is_anonymous = rows.iter().all(|row| row.is_anonymous());
         let turns = if is_anonymous { turns(&rows, date_order) } else { None };
@@ -245,7 +251,7 @@ fn is_driver_buffer(rows: &[&Row]) -> bool {
     let mut by_gpu = BTreeMap::<_, Vec<(i64, i64)>>::new();
     for row in rows.iter().filter(|row| !["AMD", "Radeon", "Instinct"].iter().any(|word| row.name.contains(word))) {
         let power = row.values.iter().find(|value| value.metric == Metric::POWER);
-        if let (Some(Timestamp::Unix(time_us)), Some(Ok(power))) = (row.stamp, power.map(|value| value.reading)) {
+        if let (Some(Timestamp::Unix(time_us)), Some(Ok(power))) = (row.stamp, power.map(|value| value.value)) {
             by_gpu.entry(row.index).or_default().push((time_us, power));
         }
     }

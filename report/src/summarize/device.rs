@@ -1,8 +1,9 @@
 //! All that is kept of one GPU.
 
 use gpulse_core::stats::{Gauge, Span, Step, TimeMean};
-use gpulse_core::{Absence, Fault, Meaning, Metric, Reading, Time, Unit};
+use gpulse_core::{Absence, Fault, Meaning, Metric, Observation, Reading, Time, Unit};
 
+use super::batch::Batch;
 use super::columns::{Columns, local_number};
 use super::energy::CounterCheck;
 use super::track::Track;
@@ -33,6 +34,7 @@ pub(super) struct Device {
     /// From [`slot`] to one more than the place in `tracks`; 0 for a series that has not come yet.
     places: Vec<u16>,
     tracks: Vec<Track>,
+    batch: Batch,
     /// The place of the power series that energy comes from.
     power: Option<usize>,
     check: CounterCheck,
@@ -45,6 +47,12 @@ fn slot(metric: Metric, meaning: Meaning) -> usize {
     number * 4 + (meaning as usize & 3)
 }
 
+/// The place of a series' track, or one past any if it has none.
+#[inline]
+fn place_in(places: &[u16], metric: Metric, meaning: Meaning) -> usize {
+    places.get(slot(metric, meaning)).map_or(0, |&place| usize::from(place)).wrapping_sub(1)
+}
+
 impl Device {
     pub(super) fn new(identity: Identity, input: usize) -> Self {
         Self { identity, input, ..Self::default() }
@@ -53,8 +61,20 @@ impl Device {
     /// See [`Track::try_push`].
     #[inline]
     pub(super) fn try_push(&mut self, metric: Metric, meaning: Meaning, time: Time, value: i64) -> bool {
-        let place = self.places.get(slot(metric, meaning)).map_or(0, |&place| usize::from(place));
-        self.tracks.get_mut(place.wrapping_sub(1)).is_some_and(|track| track.try_push(time, value))
+        let track = self.tracks.get_mut(place_in(&self.places, metric, meaning));
+        self.batch.is_empty() && track.is_some_and(|track| track.try_push(time, value))
+    }
+
+    /// The short way to take a row. If it returns `false`, take each value, and then [`expect`](Self::expect) more.
+    #[inline]
+    pub(super) fn try_push_row(&mut self, time: Time, row: &[Observation]) -> bool {
+        self.batch.try_push(time, row, &mut self.tracks)
+    }
+
+    /// Gets ready for rows like this one, whose metrics are all in the table.
+    pub(super) fn expect(&mut self, row: &[Observation]) {
+        self.batch.close(&mut self.tracks);
+        self.batch.open(row, &self.tracks, |it| place_in(&self.places, it.metric, it.meaning));
     }
 
     pub(super) fn push(
@@ -65,13 +85,9 @@ impl Device {
         reading: Reading,
         frame: &Frame,
     ) {
-        let place = match self.places.get(slot(metric, meaning)) {
-            Some(&place) if place > 0 => usize::from(place - 1),
-            _ => match self.open_track(metric, meaning, reading) {
-                Some(place) => place,
-                None => return,
-            },
-        };
+        self.batch.close(&mut self.tracks);
+        let known = Some(place_in(&self.places, metric, meaning)).filter(|&place| place < self.tracks.len());
+        let Some(place) = known.or_else(|| self.open_track(metric, meaning, reading)) else { return };
         let track = &mut self.tracks[place];
         let step = track.push(time, reading, frame);
         let Some(time) = time.filter(|_| track.is_after_earlier_inputs(time)) else { return };
@@ -118,6 +134,7 @@ impl Device {
     }
 
     pub(super) fn tracks_mut(&mut self) -> &mut [Track] {
+        std::mem::take(&mut self.batch).close(&mut self.tracks);
         &mut self.tracks
     }
 

@@ -4,9 +4,11 @@
 //! that inputs from different machines can be laid side by side.
 
 mod assemble;
+mod batch;
 mod columns;
 mod covered;
 mod device;
+mod during;
 mod energy;
 mod events;
 mod input;
@@ -20,7 +22,7 @@ mod track;
 use std::collections::HashMap;
 
 use gpulse_core::stats::{Cadence, Span};
-use gpulse_core::{Dropped, Event, EventKind, Job, Loss, Meaning, Record, Sample, Sink, Time};
+use gpulse_core::{Dropped, Event, EventKind, Job, Loss, Meaning, Observation, Record, Sample, Sink, Time};
 pub(crate) use process::MAX_PROCESSES;
 pub(crate) use timeline::CHART_STEPS;
 
@@ -121,8 +123,24 @@ impl Summarizer {
         time.plus(self.recording.offset_us)
     }
 
+    #[inline(never)]
+    fn accumulate_row(&mut self, time: Time, gpu: u16, row: &[Observation]) {
+        row.iter().for_each(|observation| self.accumulate_any(observation.at(time, gpu)));
+        let is_usual = !row.is_empty() && row.iter().all(|observation| observation.metric.info().is_some());
+        if let Some(device) = self.roster.place(gpu).filter(|_| is_usual) {
+            self.roster.devices[device].expect(row);
+        }
+    }
+
+    #[inline(always)]
+    fn accumulate_any(&mut self, sample: Sample) {
+        if self.try_accumulate(sample).is_none() {
+            self.accumulate(sample);
+        }
+    }
+
     /// The short way, for a GPU's value in a series that is under way. `None` if the sample must go the long one.
-    #[inline]
+    #[inline(always)]
     fn try_accumulate(&mut self, Sample { time, series, value, .. }: Sample) -> Option<()> {
         let (time, value) = (self.unix(time?), value.ok().filter(|_| series.pid.is_none())?);
         let (device, metric) = (self.roster.place(series.gpu)?, self.columns.resolve(series.metric)?);
@@ -281,13 +299,24 @@ impl Sink for Summarizer {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn sample(&mut self, sample: Sample) {
-        if self.try_accumulate(sample).is_none() {
-            self.accumulate(sample);
-        }
+        self.accumulate_any(sample);
         if let Some(phases) = &mut self.recording.phases {
             phases.sample(sample);
+        }
+    }
+
+    #[inline]
+    fn row(&mut self, time: Time, gpu: u16, observations: &[Observation]) {
+        let (unix, device) = (self.unix(time), self.roster.place(gpu));
+        if device.is_some_and(|device| self.roster.devices[device].try_push_row(unix, observations)) {
+            self.input.span.end = self.input.span.end.max(unix);
+        } else {
+            self.accumulate_row(time, gpu, observations);
+        }
+        if let Some(phases) = &mut self.recording.phases {
+            phases.row(time, gpu, observations);
         }
     }
 }

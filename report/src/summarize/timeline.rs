@@ -31,10 +31,9 @@ impl Timeline {
         self.open
     }
 
-    /// Adds a segment that lies within [`open`](Self::open).
-    #[inline]
-    pub(super) fn add_to_open(&mut self, segment: &Segment) {
-        self.bins[usize::from(self.open_place)].add(segment);
+    /// Adds segments that lie within [`open`](Self::open).
+    pub(super) fn add_to_open(&mut self, segments: TimeMean) {
+        self.bins[usize::from(self.open_place)].merge(segments);
     }
 
     pub(super) fn add(&mut self, segment: &Segment) {
@@ -42,7 +41,7 @@ impl Timeline {
         for number in self.numbers(segment.span) {
             (self.open, self.open_place) = (self.span_of(number), place(number) as u8);
             if let Some(part) = segment.within(self.open) {
-                self.add_to_open(&part);
+                self.bins[place(number)].add(&part);
             }
         }
         self.span = self.span.hull(segment.span).hull(self.open);

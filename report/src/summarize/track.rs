@@ -1,64 +1,14 @@
 //! All that is kept of one series.
 
 use gpulse_core::stats::{Counter, Gauge, Quantiles, Segment, Span, Step, TimeMean};
-use gpulse_core::{Absence, Kind, Metric, Reading, Time, Unit, throttle};
+use gpulse_core::{Absence, Kind, Metric, Reading, Time, Unit};
 
 use super::covered::Covered;
+use super::during::During;
 use super::timeline::Timeline;
 use super::{Frame, rounded};
+use crate::Stats;
 use crate::summary::Chart;
-use crate::{Stats, ThrottleCause};
-
-/// Utilisation under this is idleness: 1%.
-const IDLE_BELOW: i64 = Unit::Percent.scale();
-
-/// What a series did while the job ran.
-#[derive(Clone, Copy, Debug, Default)]
-pub(super) struct During {
-    pub(super) mean: TimeMean,
-    /// These count each segment once for each of its two ends, so they are twice the time.
-    idle: i64,
-    throttled: i64,
-    throttled_by: [i64; ThrottleCause::ALL.len()],
-}
-
-impl During {
-    pub(super) fn idle_percent(&self) -> Option<f64> {
-        self.percent(self.idle)
-    }
-
-    pub(super) fn throttled_s(&self) -> Option<f64> {
-        (self.mean.covered_us() > 0).then(|| self.throttled as f64 / 2e6)
-    }
-
-    pub(super) fn throttled_percents(&self) -> impl Iterator<Item = (String, f64)> {
-        let causes = ThrottleCause::ALL.iter().zip(self.throttled_by).filter(|&(_, twice_us)| twice_us > 0);
-        causes.filter_map(|(cause, twice_us)| Some((cause.name.to_owned(), self.percent(twice_us)?)))
-    }
-
-    fn percent(&self, twice_us: i64) -> Option<f64> {
-        (self.mean.covered_us() > 0).then(|| rounded(50.0 * twice_us as f64 / self.mean.covered_us() as f64))
-    }
-
-    #[inline]
-    fn add_level(&mut self, segment: &Segment) {
-        self.mean.add(segment);
-        let idle_ends = i64::from(segment.first < IDLE_BELOW) + i64::from(segment.last < IDLE_BELOW);
-        self.idle = self.idle.saturating_add(idle_ends * segment.span.duration_us());
-    }
-
-    fn add_flags(&mut self, span: Span, ends: [i64; 2]) {
-        self.mean.add(&Segment { span, first: 0, last: 0 });
-        for reasons in ends.into_iter().filter(|&reasons| reasons & !throttle::IDLE != 0) {
-            let mut held_us = 0;
-            for (_, total) in ThrottleCause::ALL.iter().zip(&mut self.throttled_by).filter(|(c, _)| c.is_in(reasons)) {
-                held_us = span.duration_us();
-                *total = total.saturating_add(held_us);
-            }
-            self.throttled = self.throttled.saturating_add(held_us);
-        }
-    }
-}
 
 /// What only some kinds of series need.
 #[derive(Clone, Debug)]
@@ -123,35 +73,81 @@ impl Track {
         }
     }
 
+    pub(super) fn steady(&self) -> Span {
+        self.steady
+    }
+
     /// The short way to take a value, which serves nearly all of them. If it returns `false`, use [`push`](Self::push).
     #[inline]
     pub(super) fn try_push(&mut self, time: Time, value: i64) -> bool {
-        if !self.steady.contains(time) {
-            return false;
+        let is_steady = self.steady.contains(time);
+        if is_steady {
+            self.push_steady(time, Ok(value));
         }
-        match &mut self.detail {
-            Detail::Level(Some(quantiles)) => quantiles.push(value),
-            Detail::Level(None) if self.gauge.current() != Some(value) => return false,
-            Detail::Counter(..) => return false,
-            _ => {}
+        is_steady
+    }
+
+    /// Takes a sample whose time is [steady](Self::steady).
+    #[inline(always)]
+    pub(super) fn push_steady(&mut self, time: Time, reading: Reading) {
+        match (reading, &mut self.detail) {
+            (Ok(value), Detail::Level(Some(quantiles))) => quantiles.push(value),
+            (Ok(value), _) if self.gauge.current() == Some(value) => {}
+            (Ok(value), _) => self.count(value, true),
+            (Err(absence), _) => self.note_absence(absence),
         }
         self.span.end = self.span.end.max(time);
-        match (self.gauge.advance(time, Ok(value)), &mut self.detail) {
-            (Step::Joined(segment), Detail::Flags) => self.during.add_flags(segment.span, [segment.first, value]),
-            (Step::Joined(segment), _) => {
-                if let Some(timeline) = &mut self.timeline {
-                    timeline.add_to_open(&segment);
-                }
-                self.during.add_level(&segment);
+        match self.gauge.advance(time, reading) {
+            Step::Joined(segment) => {
+                let mut mean = TimeMean::new();
+                mean.add(&segment);
+                self.add_mean(mean);
+                self.during.judge(self.metric, &segment);
             }
-            (Step::Gap(gap), _) => self.gap_us = self.gap_us.saturating_add(gap.duration_us()),
-            (Step::Nothing, _) => {}
+            Step::Gap(gap) => self.gap_us = self.gap_us.saturating_add(gap.duration_us()),
+            Step::Nothing => {}
         }
-        true
+    }
+
+    /// The same for many values, the latest of which is from `end`.
+    pub(super) fn push_all_steady(&mut self, times: &[Time], values: &[i64], end: Time) {
+        match &mut self.detail {
+            Detail::Level(Some(quantiles)) => values.iter().for_each(|&value| quantiles.push(value)),
+            Detail::Level(None) if values.iter().any(|&value| self.gauge.current() != Some(value)) => {
+                return times.iter().zip(values).for_each(|(&time, &value)| self.push_steady(time, Ok(value)));
+            }
+            _ => {}
+        }
+        let (mut gauge, mut mean, metric) = (self.gauge, TimeMean::new(), self.metric);
+        for (&time, &value) in times.iter().zip(values) {
+            match gauge.advance(time, Ok(value)) {
+                Step::Joined(segment) => {
+                    mean.add(&segment);
+                    self.during.judge(metric, &segment);
+                }
+                Step::Gap(gap) => self.gap_us = self.gap_us.saturating_add(gap.duration_us()),
+                Step::Nothing => {}
+            }
+        }
+        (self.gauge, self.span.end) = (gauge, self.span.end.max(end));
+        self.add_mean(mean);
+    }
+
+    #[inline]
+    fn add_mean(&mut self, mean: TimeMean) {
+        self.during.mean.merge(mean);
+        self.timeline.iter_mut().for_each(|timeline| timeline.add_to_open(mean));
+    }
+
+    fn note_absence(&mut self, absence: Absence) {
+        if absence != Absence::Gone || self.absence.is_none() {
+            self.absence = Some(absence);
+        }
     }
 
     /// Takes any sample, and returns the step to it within the window, less the times of earlier inputs.
     pub(super) fn push(&mut self, time: Option<Time>, reading: Reading, frame: &Frame) -> Step {
+        self.unsettle();
         let window = frame.window.overlap(self.earlier.free_around(time));
         let job = frame.job.overlap(self.earlier_in_job.free_around(time));
         let is_latest = self.is_after_earlier_inputs(time);
@@ -165,8 +161,7 @@ impl Track {
         }
         match reading {
             Ok(value) if time.is_none_or(|time| window.contains(time)) => self.count(value, is_latest),
-            Err(Absence::Gone) if self.absence.is_some() => {}
-            Err(absence) => self.absence = Some(absence),
+            Err(absence) => self.note_absence(absence),
             Ok(_) => {}
         }
         if let Some(Step::Joined(whole)) = time.map(|time| self.gauge.step_to(time, reading)) {
@@ -184,7 +179,9 @@ impl Track {
         }
 
         let steady = window.overlap(job).overlap(self.timeline.as_deref().map_or(Span::ALL, Timeline::open));
-        self.steady = time.filter(|&time| steady.contains(time)).map_or(Span::EMPTY, |start| Span { start, ..steady });
+        if let Some(start) = time.filter(|&time| steady.contains(time) && !matches!(self.detail, Detail::Counter(..))) {
+            self.steady = Span { start, ..steady };
+        }
         step
     }
 
@@ -202,7 +199,9 @@ impl Track {
     fn count(&mut self, value: i64, is_latest: bool) {
         match &mut self.detail {
             Detail::Level(Some(quantiles)) => quantiles.push(value),
-            Detail::Level(quantiles) => *quantiles = first_quantiles(&self.gauge, value),
+            Detail::Level(quantiles) if constant(&self.gauge).is_some_and(|constant| constant != value) => {
+                quantiles.insert(constant_quantiles(&self.gauge)).push(value);
+            }
             // Going back in time would look like a reset.
             Detail::Counter(counter, _) if is_latest => _ = counter.push(Ok(value)),
             _ => {}
@@ -212,8 +211,8 @@ impl Track {
     fn take_during(&mut self, whole: &Segment, job: Span) {
         match self.detail {
             // Bits have no values in between, so their segment must not be cut along its line.
-            Detail::Flags => self.during.add_flags(whole.span.overlap(job), [whole.first, whole.last]),
-            _ => whole.within(job).iter().for_each(|part| self.during.add_level(part)),
+            Detail::Flags => self.during.add(self.metric, &Segment { span: whole.span.overlap(job), ..*whole }),
+            _ => whole.within(job).iter().for_each(|part| self.during.add(self.metric, part)),
         }
     }
 
@@ -224,11 +223,8 @@ impl Track {
 
     /// With no times every sample weighs the same, which is enough for shares of the time.
     fn count_untimed(&mut self, value: i64) {
-        let unit = Segment { span: Span { start: Time::ZERO, end: Time::from_us(1) }, first: value, last: value };
-        match self.detail {
-            Detail::Flags => self.during.add_flags(unit.span, [value; 2]),
-            _ => self.during.add_level(&unit),
-        }
+        let span = Span { start: Time::ZERO, end: Time::from_us(1) };
+        self.during.add(self.metric, &Segment { span, first: value, last: value });
     }
 
     /// Takes all that this input has given so far as lead.
@@ -271,7 +267,7 @@ impl Track {
         let quantity = |raw: Option<i64>| raw.map(|raw| unit.quantity(raw));
         let percentile = |percent| match &self.detail {
             Detail::Level(Some(quantiles)) => quantiles.percentile(percent),
-            Detail::Level(None) => self.gauge.current().or(self.gauge.max()),
+            Detail::Level(None) => constant(&self.gauge),
             _ => None,
         };
         (!matches!(self.detail, Detail::Flags)).then(|| Stats {
@@ -288,11 +284,16 @@ impl Track {
     }
 }
 
-/// The percentiles of a series that has had one value only, and now has `value`; `None` if that is the same one.
-fn first_quantiles(gauge: &Gauge, value: i64) -> Option<Box<Quantiles<256>>> {
-    let constant = gauge.current().or(gauge.max()).filter(|&constant| constant != value)?;
+/// The value of a series that has had only one.
+fn constant(gauge: &Gauge) -> Option<i64> {
+    gauge.current().or(gauge.max())
+}
+
+/// The percentiles of such a series.
+fn constant_quantiles(gauge: &Gauge) -> Box<Quantiles<256>> {
     let mut quantiles = Box::new(Quantiles::new());
-    (0..gauge.count()).for_each(|_| quantiles.push(constant));
-    quantiles.push(value);
-    Some(quantiles)
+    if let Some(value) = constant(gauge) {
+        (0..gauge.count()).for_each(|_| quantiles.push(value));
+    }
+    quantiles
 }

@@ -138,7 +138,7 @@ fn other_means(gpu: &GpuSummary) -> String {
         let is_fixed = name.starts_with("max_") || matches!(name, "mem_total" | "mem_reserved");
         let is_counter = Metric::from_name(name).and_then(Metric::info).is_some_and(|info| info.kind == Kind::Counter);
         let is_doubled = name == "graphics_clock" && gpu.metrics.mean("sm_clock").is_some();
-        !(is_shown || is_fixed || is_doubled) && !is_counter && stats.max.is_some_and(|peak| peak != 0.0)
+        !(is_shown || is_fixed || is_doubled || is_counter) && stats.max.is_some_and(|peak| peak != 0.0)
     };
     let (changed, constant): (Vec<_>, Vec<_>) =
         gpu.metrics.iter().filter(is_worth_showing).partition(|(_, stats)| stats.min != stats.max);

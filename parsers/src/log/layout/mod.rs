@@ -1,23 +1,19 @@
 //! The columns under one header, and the reading of a row by them.
 
+mod names;
+mod native;
+
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use gpulse_core::{Absence, Meaning, Metric, MetricSet, Reading, Unit};
+use gpulse_core::{Absence, Meaning, Metric, MetricSet, Observation, Reading, Unit};
 
+pub(super) use self::names::{Local, local_place};
+use self::names::{distinct_fields, local_metric};
 use super::header::Header;
-use super::row::{Row, Value, is_identity, push_cell, push_name};
+use super::row::{Row, is_identity, push_cell};
 use super::{Flaw, Format, Limit};
-use crate::line::{Cell, Cells, Dialect, Field, Heading, Measure, Notation, Number, Separator, Timestamp};
-
-/// A column that the metric table has no row for. Its metric is [`Metric::local`] of its place among them.
-#[derive(Debug)]
-pub(super) struct Local {
-    pub(super) name: String,
-    pub(super) unit: Unit,
-    /// The unit that stood beside its name, and whether it is a process's. Columns that differ in these are not one.
-    key: (Unit, bool),
-}
+use crate::line::{Cell, Dialect, Field, Measure, Notation, Number, Separator, Timestamp};
 
 #[derive(Clone, Copy, Debug)]
 enum Column {
@@ -30,7 +26,6 @@ enum Column {
 struct Readings {
     metric: Metric,
     meaning: Meaning,
-    is_of_process: bool,
     /// That of cells with no unit of their own.
     measure: Measure,
 }
@@ -45,6 +40,9 @@ pub(super) struct Layout {
     named: usize,
     /// Whether a bit of the throttle reasons comes from each of several columns.
     has_throttle_words: bool,
+    has_command: bool,
+    /// See [`Row::has_usual_values`].
+    has_usual_values: bool,
     pub(super) has_rows: bool,
     /// Once a row has named its day, a lesser timestamp is a torn one.
     has_days: bool,
@@ -61,16 +59,13 @@ impl Layout {
             Dialect::Gpulse => Format::Csv,
         };
         let fields = distinct_fields(&header.headings);
-        let is_of_process = matches!(format, Format::QueryComputeApps | Format::Pmon);
         let columns = header.headings.iter().zip(&fields).map(|(heading, &field)| {
             let measure = heading.measure.unwrap_or(Measure::of(Unit::Number));
             Ok(Column::Readings(match field {
-                Field::Metric { metric, meaning, .. } => {
-                    Readings { metric, meaning, is_of_process: MetricSet::PROCESS.contains(metric), measure }
-                }
+                Field::Metric { metric, meaning, .. } => Readings { metric, meaning, measure },
                 Field::Other => {
-                    let metric = local_metric(heading.name, measure.unit(), is_of_process, locals)?;
-                    Readings { metric, meaning: Meaning::Point, is_of_process, measure }
+                    let metric = local_metric(heading.name, measure.unit(), format.lists_processes(), locals)?;
+                    Readings { metric, meaning: Meaning::Point, measure }
                 }
                 field => return Ok(Column::Field(field)),
             }))
@@ -81,6 +76,11 @@ impl Layout {
             columns: columns.collect::<Result<_, Limit>>()?,
             named: header.headings.iter().rposition(|heading| !heading.name.is_empty()).map_or(0, |last| last + 1),
             has_throttle_words: fields.iter().any(|field| matches!(field, Field::ThrottleReason(_))),
+            has_command: fields.contains(&Field::Command),
+            has_usual_values: !fields.iter().any(|field| match field {
+                Field::Metric { metric, .. } => MetricSet::PROCESS.contains(*metric),
+                field => matches!(field, Field::Other | Field::Pid),
+            }),
             has_rows: false,
             has_days: false,
         })
@@ -112,32 +112,19 @@ impl Layout {
     }
 
     /// Fills in `row`, which has been reset, from a line that has a cell for every column from `first` on.
-    #[inline]
     pub(super) fn read(&mut self, line: &str, separator: Separator, first: usize, row: &mut Row) -> Result<(), Flaw> {
         let mut cells = separator.cells(line);
         let mut throttle = Err(Absence::NotAvailable);
         for (place, column) in self.columns.iter().enumerate().skip(first) {
-            let read = match column {
-                Column::Readings(readings) => match cells.next_number() {
-                    Some((number, measure)) => Some(readings.read_number(number, measure, row)),
-                    None => cells.next().map(|cell| self.read_value(cell, readings, separator, row)),
-                },
+            let cell = match column {
                 Column::Field(Field::Command) if self.format != Format::Csv => {
                     // pmon prints no name for a process that it may not look at.
                     let blank = (self.format == Format::Pmon).then_some("");
-                    let cell = cells.next_leaving(self.columns.len() - place - 1).or(blank);
-                    cell.map(|cell| self.read_field(cell, Field::Command, line, row))
+                    cells.next_leaving(self.columns.len() - place - 1).or(blank)
                 }
-                Column::Field(Field::Time) => match cells.next_timestamp() {
-                    Some(stamp) => Some(self.read_time(Some(stamp), row)),
-                    None => cells.next().map(|cell| self.read_time(Timestamp::parse(cell), row)),
-                },
-                Column::Field(Field::Index) => read_index(&mut cells, row),
-                &Column::Field(Field::ThrottleReason(bit)) => {
-                    cells.next().map(|cell| read_throttle(cell, bit, &mut throttle))
-                }
-                &Column::Field(field) => cells.next().map(|cell| self.read_field(cell, field, line, row)),
+                _ => cells.next(),
             };
+            let read = cell.map(|cell| self.read_cell(cell, column, line, separator, &mut throttle, row));
             match read {
                 Some(Ok(())) => {}
                 None if place >= self.named => {}
@@ -152,34 +139,46 @@ impl Layout {
         Ok(())
     }
 
+    /// On failure, says what the cell should have been.
+    #[inline]
+    fn read_cell(
+        &self,
+        cell: &str,
+        column: &Column,
+        line: &str,
+        separator: Separator,
+        throttle: &mut Reading,
+        row: &mut Row,
+    ) -> Result<(), &'static str> {
+        match *column {
+            Column::Readings(ref readings) => self.read_value(cell, readings, separator, row),
+            Column::Field(Field::ThrottleReason(bit)) => read_throttle(cell, bit, throttle),
+            Column::Field(field) => self.read_field(cell, field, line, row),
+        }
+    }
+
     /// A wrong count of cells is the likelier cause of a cell that does not suit its column.
     #[cold]
     fn flaw(&self, line: &str, separator: Separator, bad_cell: Option<(&'static str, usize)>) -> Flaw {
         let found = separator.cells(line).count();
-        match bad_cell.filter(|_| found == self.named || self.has_command()) {
+        match bad_cell.filter(|_| found == self.named || self.has_command) {
             Some((expected, place)) => Flaw::BadCell { cell: place + 1, expected },
             None => Flaw::CellCount { found, expected: self.named },
         }
     }
 
-    fn has_command(&self) -> bool {
-        self.columns.iter().any(|column| matches!(column, Column::Field(Field::Command)))
-    }
-
     #[inline]
     fn complete(&mut self, row: &mut Row, throttle: Reading) {
         if self.has_throttle_words {
-            let metric = Metric::THROTTLE_REASONS;
-            row.values.push(Value { metric, meaning: Meaning::Point, is_of_process: false, reading: throttle });
+            row.values.push(Observation::new(Metric::THROTTLE_REASONS, Meaning::Point, throttle));
         }
         if self.format == Format::Csv && row.pid.is_some() {
             row.values.iter_mut().for_each(give_to_process);
         }
-        self.has_rows = true;
+        (self.has_rows, row.has_usual_values) = (true, self.has_usual_values);
         self.has_days |= row.stamp.is_some_and(Timestamp::names_a_day);
     }
 
-    /// On failure, says what the cell should have been.
     fn read_value(&self, cell: &str, of: &Readings, separator: Separator, row: &mut Row) -> Result<(), &'static str> {
         let unit = of.measure.unit();
         let notation = match separator {
@@ -206,6 +205,8 @@ impl Layout {
     #[inline]
     fn read_field(&self, cell: &str, field: Field, line: &str, row: &mut Row) -> Result<(), &'static str> {
         match field {
+            Field::Time => self.read_time(Timestamp::parse(cell), row)?,
+            Field::Index => row.index = whole(cell).ok_or("the index of a GPU")?,
             Field::Microseconds if cell.is_empty() => {}
             Field::Microseconds => row.stamp = Some(Timestamp::Unix(microseconds(cell)?)),
             Field::Parent => row.parent = whole(cell).ok_or("the index of a GPU")?,
@@ -259,12 +260,7 @@ impl Readings {
 
     #[inline]
     fn push(&self, reading: Reading, row: &mut Row) {
-        row.values.push(Value {
-            metric: self.metric,
-            meaning: self.meaning,
-            is_of_process: self.is_of_process,
-            reading,
-        });
+        row.values.push(Observation::new(self.metric, self.meaning, reading));
     }
 }
 
@@ -278,64 +274,13 @@ impl Column {
     }
 }
 
-/// The fields of a header, where no two supply the same thing. A column that loses its metric keeps its own name.
-fn distinct_fields(headings: &[Heading<'_>]) -> Vec<Field> {
-    let best_for = |wanted: Metric| {
-        let ranks = headings.iter().enumerate().filter_map(|(place, heading)| match heading.field {
-            Field::Metric { metric, rank, .. } if metric == wanted => Some((rank, place)),
-            _ => None,
-        });
-        ranks.min().map(|(_, place)| place)
-    };
-    let has_mask = best_for(Metric::THROTTLE_REASONS).is_some();
-    let field = |(place, heading): (usize, &Heading<'_>)| match heading.field {
-        Field::Metric { metric, .. } if best_for(metric) == Some(place) => heading.field,
-        _ if headings[..place].iter().any(|earlier| earlier.name == heading.name) => Field::Label,
-        Field::Metric { .. } => Field::Other,
-        Field::ThrottleReason(_) if has_mask => Field::Label,
-        field @ (Field::Time | Field::Other) => field,
-        field if headings[..place].iter().any(|earlier| earlier.field == field) => Field::Label,
-        field => field,
-    };
-    headings.iter().enumerate().map(field).collect()
-}
-
-fn local_metric(name: &str, unit: Unit, is_of_process: bool, locals: &mut Vec<Local>) -> Result<Metric, Limit> {
-    let mut own_name = String::new();
-    push_name(&mut own_name, name);
-    let is_same = |local: &Local| local.name == own_name && local.key == (unit, is_of_process);
-    let place = locals.iter().position(is_same).unwrap_or_else(|| {
-        locals.push(Local { name: own_name.clone(), unit, key: (unit, is_of_process) });
-        locals.len() - 1
-    });
-    Limit::Columns.check(locals.len())?;
-    Ok(Metric::local(place as u16))
-}
-
-/// The inverse of [`Metric::local`].
-#[inline]
-pub(super) fn local_place(metric: Metric) -> Option<usize> {
-    metric.id().checked_sub(Metric::local(0).id()).map(usize::from)
-}
-
 /// In gpulse's CSV, a row that has a pid may use the short names of a process's metrics.
-fn give_to_process(value: &mut Value) {
+fn give_to_process(value: &mut Observation) {
     value.metric = match value.metric {
         Metric::MEM_USED => Metric::PROCESS_MEM_USED,
         Metric::MEM_UTIL => Metric::PROCESS_MEM_UTIL,
         metric => metric,
     };
-    value.is_of_process = value.metric.is_local() || MetricSet::PROCESS.contains(value.metric);
-}
-
-/// `None` if there are no more cells.
-#[inline]
-fn read_index(cells: &mut Cells<'_>, row: &mut Row) -> Option<Result<(), &'static str>> {
-    let index = match cells.next_number() {
-        Some((number, measure)) => integer(number).filter(|_| measure.is_none()).map(Some),
-        None => whole(cells.next()?),
-    };
-    Some(index.map(|index| row.index = index).ok_or("the index of a GPU"))
 }
 
 fn read_throttle(cell: &str, bit: i64, reasons: &mut Reading) -> Result<(), &'static str> {

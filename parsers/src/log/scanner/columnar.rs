@@ -132,10 +132,25 @@ impl Columnar {
         let Entry { layout, naming, .. } = &self.entries[place];
         let may_be_filler = text.as_bytes().trim_ascii_start().first().is_none_or(|first| b",;\"".contains(first));
         let is_safe = layout.has_rows && *naming != Naming::Guessed && !may_be_filler && !layout.might_misread(text);
-        is_safe && self.read(text, place, layout.separator, 0, row).is_ok()
+        let separator = layout.separator;
+        is_safe && (self.read_native(text, place, row) || self.read(text, place, separator, 0, row).is_ok())
     }
 
     #[inline]
+    fn read_native(&mut self, text: &str, place: usize, row: &mut Row) -> bool {
+        let layout = &mut self.entries[place].layout;
+        row.reset(layout.format, Some(place));
+        let is_read = layout.read_native(text, row).is_some();
+        // So every test and every fuzz run holds the short way to the long one.
+        debug_assert!(
+            !is_read || {
+                let mut other = row.clone();
+                self.read(text, place, Separator::Comma, 0, &mut other).is_ok() && other == *row
+            }
+        );
+        is_read
+    }
+
     fn read(
         &mut self,
         text: &str,

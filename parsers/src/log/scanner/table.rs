@@ -1,10 +1,10 @@
 //! The formats that have no header of names: the default table, and `-L`.
 
-use gpulse_core::{Meaning, Metric, Reading};
+use gpulse_core::{Meaning, Metric, Observation, Reading};
 
 use super::Scanned;
 use crate::line::{ListLine, TableLine};
-use crate::log::row::{Row, Value, is_identity, push_name};
+use crate::log::row::{Row, is_identity, push_name};
 use crate::log::{Flaw, Format};
 
 #[derive(Debug, Default)]
@@ -84,11 +84,11 @@ fn identity(text: &str) -> &str {
     if is_identity(text) { text } else { "" }
 }
 
-fn value((metric, reading): (Metric, Reading)) -> Value {
+fn value((metric, reading): (Metric, Reading)) -> Observation {
     let meaning = match metric {
         Metric::POWER | Metric::GPU_UTIL => Meaning::Mean,
         Metric::ECC_UNCORRECTED => Meaning::Counter,
         _ => Meaning::Point,
     };
-    Value { metric, meaning, is_of_process: metric == Metric::PROCESS_MEM_USED, reading }
+    Observation::new(metric, meaning, reading)
 }

@@ -109,7 +109,9 @@ fn schedules() -> Option<()> {
 /// Gives a sink whatever it may be given.
 fn feed(sink: &mut impl Sink) {
     let sample = Sample::new(NOW, SERIES, Ok(1));
-    call!(Sink::record(&mut *sink, Record::Sample(sample)); Sink::sample(&mut *sink, sample); Sink::flush(sink));
+    call!(Sink::record(&mut *sink, Record::Sample(sample)); Sink::sample(&mut *sink, sample));
+    let observation = call!(Observation::new(POWER, Meaning::Point, Ok(1)));
+    call!(Observation::at(observation, NOW, 0); Sink::row(&mut *sink, NOW, 0, &[observation]); Sink::flush(sink));
 }
 
 fn buffers() -> Option<()> {

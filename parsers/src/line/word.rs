@@ -1,0 +1,84 @@
+//! Eight bytes at a time, in one register. Cells are too short to repay the set-up of a vector search.
+
+const ONES: u64 = u64::from_le_bytes([1; 8]);
+const HIGH_BITS: u64 = ONES << 7;
+
+/// Where the first of any of the `wanted` bytes is.
+#[inline(always)]
+pub(crate) fn find<const N: usize>(wanted: [u8; N], text: &[u8]) -> Option<usize> {
+    let (words, tail) = text.as_chunks::<8>();
+    for (place, word) in words.iter().enumerate() {
+        let differences = wanted.map(|byte| u64::from_le_bytes(*word) ^ (ONES * u64::from(byte)));
+        // The lowest bit that this sets is in the first byte that is zero.
+        let zeros = differences.iter().fold(0, |zeros, word| zeros | word.wrapping_sub(ONES) & !word) & HIGH_BITS;
+        if zeros != 0 {
+            return Some(place * 8 + zeros.trailing_zeros() as usize / 8);
+        }
+    }
+    tail.iter().position(|byte| wanted.contains(byte)).map(|place| words.len() * 8 + place)
+}
+
+/// Each byte of `text` less that of `shape`, which has a 0 for any digit, and a mask that is first set in the first
+/// byte that does not fit.
+#[inline(always)]
+fn against(shape: &[u8; 8], text: &[u8; 8]) -> (u64, u64) {
+    let digits = u64::from_le_bytes(*text) ^ u64::from_le_bytes(*shape);
+    let headroom = u64::from_le_bytes(shape.map(|byte| if byte == b'0' { 0x7f - 9 } else { 0x7f }));
+    (digits, (digits | digits.wrapping_add(headroom)) & HIGH_BITS)
+}
+
+/// In each byte, the number that its digit makes with the next.
+#[inline(always)]
+fn pairs(digits: u64) -> u64 {
+    digits * 10 + (digits >> 8)
+}
+
+/// If `text` opens with a digit wherever `shape` has a 0, and with the same bytes elsewhere: for each place, the
+/// number that the two digits from there on make.
+#[inline(always)]
+pub(crate) fn digit_pairs(shape: &[u8; 8], text: &[u8]) -> Option<[u32; 8]> {
+    let (digits, misfits) = against(shape, text.first_chunk()?);
+    (misfits == 0).then(|| pairs(digits).to_le_bytes().map(u32::from))
+}
+
+/// A number of up to six digits that has a comma and a space after it, and what follows those. It needs eight bytes.
+#[inline(always)]
+pub(crate) fn short_cell(text: &[u8]) -> Option<(u32, &[u8])> {
+    let (word, mut number) = (text.first_chunk::<8>()?, 0);
+    for (place, pair) in word.windows(2).enumerate() {
+        match *pair {
+            [digit @ b'0'..=b'9', _] => number = number * 10 + u32::from(digit - b'0'),
+            [b',', b' '] if place > 0 => return Some((number, &text[place + 2..])),
+            _ => break,
+        }
+    }
+    None
+}
+
+#[cfg(test)]
+mod tests {
+    use alloc::format;
+
+    use super::*;
+
+    #[test]
+    fn a_short_cell_is_its_number_and_nothing_else_is_one() {
+        for number in [0, 7, 10, 99, 345, 1980, 81_559, 999_999] {
+            assert_eq!(short_cell(format!("{number}, 12345").as_bytes()), Some((number, &b"12345"[..])));
+        }
+        for text in ["1234567, 1", ", 123456", "12,345678", "1.5, 1234", "1:, 12345", "/1, 12345", "1é, 1234", "1, 2"]
+        {
+            assert_eq!(short_cell(text.as_bytes()), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_shape_takes_digits_only_where_it_has_zeros() {
+        for (place, byte) in (0..8).flat_map(|place| (0..=255).map(move |byte| (place, byte))) {
+            let mut text = *b"25 09:45";
+            let fits = byte == text[place] || text[place].is_ascii_digit() && u8::is_ascii_digit(&byte);
+            text[place] = byte;
+            assert_eq!(digit_pairs(b"00 00:00", &text).is_some(), fits, "{text:?}");
+        }
+    }
+}
