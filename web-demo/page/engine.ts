@@ -23,9 +23,11 @@ export class Engine {
   readonly #waiting = new Map<number, { resolve: (value: never) => void; reject: (error: Error) => void }>();
   #nextId = 0;
 
-  constructor(onProgress: (fraction: number) => void) {
+  onProgress = (_fraction: number): void => {};
+
+  constructor() {
     this.#worker.onmessage = ({ data }: MessageEvent<Reply>) => {
-      if ("progress" in data) return onProgress(data.progress);
+      if ("progress" in data) return this.onProgress(data.progress);
       const caller = this.#waiting.get(data.id);
       this.#waiting.delete(data.id);
       if ("failure" in data) caller?.reject(new EngineError(data.failure));

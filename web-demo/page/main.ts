@@ -32,6 +32,8 @@ let runs: Run[] = [];
 let viewer: Viewer | undefined;
 /** The workers that are still reading. */
 let reading: Engine[] = [];
+/** A worker that has been started ahead of the first input. */
+const rehearsed: Engine[] = [];
 let mode: "open" | "compare" | "view" = "open";
 
 function setMode(next: typeof mode): void {
@@ -102,10 +104,11 @@ async function open(sources: Source[], place: Placement, spanOf?: (run: Run) => 
 
   const shares = sources.map(() => 0);
   const opening = sources.map(async (source, n) => {
-    const engine = new Engine((share) => {
+    const engine = rehearsed.pop() ?? new Engine();
+    engine.onProgress = (share) => {
       shares[n] = share;
       page.progress.value = shares.reduce((sum, part) => sum + part);
-    });
+    };
     reading.push(engine);
     return Run.open(engine, await module, source);
   });
@@ -135,9 +138,15 @@ function openFiles(files: File[]): void {
   void open([{ files, options }], (opened) => [...kept, ...opened]);
 }
 
+async function rehearse(): Promise<void> {
+  const [compiled, engine] = [await module, new Engine()];
+  rehearsed.push(engine);
+  await engine.call("rehearse", compiled);
+}
+
 async function openEmbedded(): Promise<void> {
   const data = await embedded();
-  if (!data) return;
+  if (!data) return rehearse();
   page.intake.hidden = true;
   const { sources, from_us, to_us } = data;
   const spanOf = ({ overview: { zero_us, span_s } }: Run): Span => ({

@@ -52,7 +52,6 @@ export class Viewer {
       this.#row(eventTable),
       this.#row((run) => this.#inputPanel(run)),
     );
-    for (const panel of this.#panels) panel.update();
 
     let width = root.clientWidth;
     this.#resizes = new ResizeObserver(() => {
@@ -62,6 +61,8 @@ export class Viewer {
     this.#resizes.observe(root);
     if (span && this.#charts) this.#charts.navigation.show(span);
     else void this.#refresh();
+    // Last, so that the worker is making the frame meanwhile.
+    for (const panel of this.#panels) panel.update();
   }
 
   redraw(): void {

@@ -6,6 +6,7 @@ import type { Report } from "./summary";
 
 /** Each step of the bar is a repaint, which competes with the reading. */
 const PROGRESS_EVERY_MS = 200;
+const REHEARSED_MINUTES = 300;
 const PIECE_BYTES = 1 << 20;
 
 export type Calls = typeof calls;
@@ -23,18 +24,42 @@ function reply(message: Reply): void {
   postMessage(message);
 }
 
-/** A file's bytes. Each piece is being fetched while the one before it is parsed. */
+/** A file's bytes, each piece valid until the next. Where the browser allows it, they pass through one buffer. */
 async function* pieces(file: Blob): AsyncGenerator<Uint8Array> {
-  const fetchAt = (start: number): Promise<ArrayBuffer> => file.slice(start, start + 4 * PIECE_BYTES).arrayBuffer();
-  let next = fetchAt(0);
-  for (let start = 0; start < file.size; start += 4 * PIECE_BYTES) {
-    const bytes = new Uint8Array(await next);
-    next = fetchAt(start + 4 * PIECE_BYTES);
-    for (let at = 0; at < bytes.length; at += PIECE_BYTES) yield bytes.subarray(at, at + PIECE_BYTES);
+  const stream = file.stream();
+  let reader: ReadableStreamBYOBReader | ReadableStreamDefaultReader<Uint8Array<ArrayBuffer>>;
+  try {
+    reader = stream.getReader({ mode: "byob" });
+  } catch {
+    reader = stream.getReader();
+  }
+  for (let buffer = new ArrayBuffer(PIECE_BYTES); ; ) {
+    const { done, value } = await reader.read(new Uint8Array(buffer));
+    if (done) return;
+    yield value;
+    buffer = value.buffer;
   }
 }
 
 const calls = {
+  /** Reads a made-up log and drops it. A browser optimises only code that has run, and can do so while the user chooses. */
+  rehearse(module: WebAssembly.Module): void {
+    initSync({ module });
+    const loader = new Loader(JSON.stringify({ zone: [[0, 0]] }), 0);
+    const feed = (text: string): void => loader.feed(new TextEncoder().encode(text));
+    loader.begin("");
+    feed("timestamp, index, name, utilization.gpu, power.draw, temperature.gpu, clocks_event_reasons.active\n");
+    for (let minute = 0; minute < REHEARSED_MINUTES; minute++) {
+      const time = new Date(minute * 60_000).toISOString().slice(0, 17).replaceAll("-", "/").replace("T", " ");
+      const row = (n: number): string => `${time}${(10 + n / 2).toFixed(3)}, 0, GPU, ${n} %, 1${n}.25 W, ${n}, 0x4\n`;
+      feed(Array.from({ length: 100 }, (_, n) => row(n)).join(""));
+    }
+    const rehearsal = loader.finish();
+    const lines = ["gpu_util", "power", "temperature"].map((metric) => ({ gpu: 0, pid: null, metric }));
+    rehearsal.frame(JSON.stringify({ from_s: 0, to_s: 60 * REHEARSED_MINUTES, columns: 1000, lines }), { push() {} });
+    rehearsal.free();
+  },
+
   async load({ module, source }: { module: WebAssembly.Module; source: Source }): Promise<Overview> {
     initSync({ module });
     const total = source.files.reduce((sum, file) => sum + file.size, 0);

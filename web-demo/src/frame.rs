@@ -2,15 +2,16 @@
 
 use std::collections::HashMap;
 
-use gpulse_core::Metric;
+use gpulse_core::{Metric, Unit};
 use gpulse_report::ThrottleCause;
 use serde::{Deserialize, Serialize};
 
 use crate::bands::Band;
 use crate::envelope::{Envelope, Grid, Vertex};
-use crate::overview::LineKey;
+use crate::overview::{LineKey, Placing};
 use crate::run::Run;
 use crate::tape::Point;
+use crate::thinner::Thinner;
 
 #[derive(Debug, Deserialize)]
 pub(crate) struct Request {
@@ -70,23 +71,58 @@ impl Run {
     fn plot(&self, grid: Grid, keys: &[LineKey], mut visit: impl FnMut(Plotted)) {
         let wanted: HashMap<&LineKey, usize> = keys.iter().zip(0..).collect();
         for (input, placing) in self.placed_inputs() {
-            let chosen = placing.tracks.iter().map(|track| {
+            let pens = placing.tracks.iter().map(|track| {
                 let (key, unit) = track.as_ref()?;
-                Some((*wanted.get(key)?, *unit, None::<Vertex>))
+                let thinner = Thinner::new(key.metric == Metric::THROTTLE_REASONS.to_string());
+                Some(Pen { line: *wanted.get(key)?, unit: *unit, latest: None, thinner })
             });
-            let mut chosen: Vec<_> = chosen.collect();
-            if chosen.iter().all(Option::is_none) {
+            let mut pens: Vec<_> = pens.collect();
+            if pens.iter().all(Option::is_none) {
                 continue;
             }
-            input.tape.play_around(placing.span_of(grid.from_s, grid.to_s), |point: Point| {
-                let Some((line, unit, latest)) = &mut chosen[point.track] else { return };
-                let previous = latest.filter(|_| point.is_joined);
-                let value = point.value.ok().map(|raw| unit.quantity(raw)).or(previous.map(|held| held.value));
-                *latest = value.map(|value| Vertex { at_s: placing.seconds(point.time), value });
-                if let Some(vertex) = *latest {
-                    visit(Plotted { line: *line, vertex, previous });
+            input.tape.play_around(placing.span_of(grid.from_s, grid.to_s), |point| {
+                if let Some(pen) = &mut pens[point.track]
+                    && !pen.thinner.try_hold(point)
+                {
+                    pen.take(point, grid, placing, &mut visit);
                 }
             });
+            for (track, pen) in pens.iter_mut().enumerate() {
+                pen.iter_mut().for_each(|pen| pen.catch_up(track, placing, &mut visit));
+            }
+        }
+    }
+}
+
+/// Plots one track.
+struct Pen {
+    line: usize,
+    unit: Unit,
+    latest: Option<Vertex>,
+    thinner: Thinner,
+}
+
+impl Pen {
+    #[inline(never)]
+    fn take(&mut self, point: Point, grid: Grid, placing: &Placing, visit: &mut impl FnMut(Plotted)) {
+        self.catch_up(point.track, placing, visit);
+        self.draw_to(point, placing, visit);
+        let at_s = placing.seconds(point.time);
+        self.thinner.begin(point, point.time.plus((grid.rest_of_cell_s(at_s) * 1e6) as i64 - 1));
+    }
+
+    fn catch_up(&mut self, track: usize, placing: &Placing, visit: &mut impl FnMut(Plotted)) {
+        let mut thinner = self.thinner;
+        thinner.release(track, |held| self.draw_to(held, placing, visit));
+        self.thinner = thinner;
+    }
+
+    fn draw_to(&mut self, point: Point, placing: &Placing, visit: &mut impl FnMut(Plotted)) {
+        let previous = self.latest.filter(|_| point.is_joined);
+        let value = point.value.ok().map(|raw| self.unit.quantity(raw)).or(previous.map(|held| held.value));
+        self.latest = value.map(|value| Vertex { at_s: placing.seconds(point.time), value });
+        if let Some(vertex) = self.latest {
+            visit(Plotted { line: self.line, vertex, previous });
         }
     }
 }
@@ -163,6 +199,21 @@ mod tests {
         let lost = (2, Metric::POWER, Meaning::Filtered, Err(Absence::Lost));
         let samples = [watts(0, 70), watts(1, 80), lost, watts(3, 90), watts(4, 90), watts(60, 70)];
         assert_eq!(power_line(vec![recording(0, &samples)]), "0:70 1:80 2:80 gap 3:90 4:90 gap 60:70");
+    }
+
+    #[test]
+    fn thinning_changes_no_line() {
+        let level = |at_s: i64| at_s * at_s % 97;
+        let samples: Vec<_> = (0..=3000).filter(|at_s| at_s % 500 < 450).map(|at_s| watts(at_s, level(at_s))).collect();
+        let run = Run::new(vec![recording(0, &samples)], SummaryOptions::default(), None);
+        for (from_s, to_s, columns) in [(0.0, 3000.0, 100), (0.0, 3000.0, 7), (123.4, 1777.0, 61)] {
+            let mut whole = Envelope::new(Grid::new(from_s, to_s, columns));
+            for &(at_s, ..) in &samples {
+                whole.add(Vertex { at_s: at_s as f64, value: level(at_s) as f64 }, at_s % 500 > 0);
+            }
+            let thinned = run.frame(&Request { from_s, to_s, columns, ..request() }).lines.remove(0);
+            assert_eq!(format!("{thinned:?}"), format!("{:?}", whole.line()));
+        }
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use gpulse_core::stats::Span;
-use gpulse_core::{Clock, Metric, Record, Time, Unit};
+use gpulse_core::{Clock, Metric, Record, Sink, Time, Unit};
 use gpulse_report::input::InputInfo;
 
 use crate::tape::Tape;
@@ -28,7 +28,8 @@ pub(crate) struct Input {
 }
 
 impl Input {
-    pub(crate) fn new(name: String, info: InputInfo, tape: Tape) -> Self {
+    pub(crate) fn new(name: String, info: InputInfo, mut tape: Tape) -> Self {
+        tape.flush();
         let is_timed = tape.tracks().iter().any(|track| track.is_timed);
         let charted = tape.tracks().iter().filter(|track| track.is_timed == is_timed);
         let mut span = charted.fold(Span::EMPTY, |span, track| span.hull(track.span));

@@ -15,4 +15,5 @@ mod loader;
 mod overview;
 mod run;
 mod tape;
+mod thinner;
 mod zone;

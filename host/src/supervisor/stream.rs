@@ -99,7 +99,8 @@ impl Track {
     /// The buffered power that the driver overwrote between the last worker's drain and this sample of the next.
     fn loss_before(&self, sample: &Sample, started: Time) -> Option<Loss> {
         let time = sample.time.filter(|_| sample.series.meaning == Meaning::Filtered)?;
-        let spacings = time.since(self.ledger.latest_value(sample.series).filter(|&latest| latest < started)?) / POWER_SPACING_US;
+        let spacings =
+            time.since(self.ledger.latest_value(sample.series).filter(|&latest| latest < started)?) / POWER_SPACING_US;
         (spacings >= 3).then(|| Loss::new(time, Dropped::Samples, spacings.unsigned_abs() - 1))
     }
 

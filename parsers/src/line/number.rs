@@ -34,9 +34,11 @@ impl Number {
     /// The number times `factor`, to the nearest integer; `None` if that overflows.
     #[inline]
     pub fn times(self, factor: i64) -> Option<i64> {
+        // Not `checked_mul`, which is a call in WASM.
+        let is_small = i32::try_from(self.digits).is_ok() && i32::try_from(factor).is_ok();
         match self.exponent {
-            0 => self.digits.checked_mul(factor),
-            -2 if factor == 1000 => self.digits.checked_mul(10),
+            0 if is_small => Some(self.digits * factor),
+            -2 if is_small && factor == 1000 => Some(self.digits * 10),
             _ => self.times_widely(factor),
         }
     }

@@ -63,7 +63,8 @@ impl Batch {
         self.steady = Span::EMPTY;
     }
 
-    #[inline(never)]
+    // Inline, so that the viewer compiles it for speed and the rest of this crate for size.
+    #[inline]
     fn pass_on(&mut self, tracks: &mut [Track]) {
         let end = self.times.iter().copied().fold(Time::MIN, Time::max);
         let rows = self.readings.chunks_exact(self.columns.len());

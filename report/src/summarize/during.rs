@@ -50,13 +50,15 @@ impl During {
                 let idle_ends = i64::from(first < IDLE_BELOW) + i64::from(last < IDLE_BELOW);
                 self.idle = self.idle.saturating_add(idle_ends * span.duration_us());
             }
-            Metric::THROTTLE_REASONS => self.judge_reasons(span, [first, last]),
+            Metric::THROTTLE_REASONS if (first | last) & !throttle::IDLE != 0 => {
+                self.judge_reasons(span, [first, last])
+            }
             _ => {}
         }
     }
 
     fn judge_reasons(&mut self, span: Span, ends: [i64; 2]) {
-        for reasons in ends.into_iter().filter(|&reasons| reasons & !throttle::IDLE != 0) {
+        for reasons in ends {
             let mut held_us = 0;
             for (_, total) in ThrottleCause::ALL.iter().zip(&mut self.throttled_by).filter(|(c, _)| c.is_in(reasons)) {
                 held_us = span.duration_us();

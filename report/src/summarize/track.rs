@@ -110,6 +110,7 @@ impl Track {
     }
 
     /// The same for many values, the latest of which is from `end`.
+    #[inline]
     pub(super) fn push_all_steady(&mut self, times: &[Time], values: &[i64], end: Time) {
         match &mut self.detail {
             Detail::Level(Some(quantiles)) => values.iter().for_each(|&value| quantiles.push(value)),

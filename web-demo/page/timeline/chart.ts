@@ -5,6 +5,7 @@ import uPlot from "uplot";
 import { el, fill, swatch } from "../dom";
 import type { Line, Span } from "../model";
 import { canvasFont, resolve } from "../theme";
+import { isDense, linear, paintDense } from "./dense";
 import { type Scale, type TimeAxis, timeTicks } from "./scale";
 
 const TIME_AXIS_PX = 24;
@@ -93,13 +94,6 @@ function paths(plot: uPlot, { line: { x, y }, place, floor }: Trace): uPlot.Seri
   return { stroke, fill: floor === null ? null : fill };
 }
 
-/** A quick equal of a linear function. */
-function linear(slow: (value: number) => number): (value: number) => number {
-  // Far apart, so that the slope is exact enough even for bytes.
-  const [zero, slope] = [slow(0), (slow(1e9) - slow(0)) / 1e9];
-  return (value) => zero + slope * value;
-}
-
 export class Chart {
   readonly #title = el("h3");
   readonly #note = el("span", { className: "note" });
@@ -130,7 +124,7 @@ export class Chart {
     const options = plotOptions(picture, layout, width_px);
     // A fixed height keeps the page from scrolling while one plot replaces another.
     this.#holder.style.height = `${options.height}px`;
-    const data = [null, [[], []], ...picture.traces.map(({ line }) => [line.x, line.y])];
+    const data = [null, [[], []], ...stroked(picture).map(({ line }) => [line.x, line.y])];
     const plot = new uPlot(options, data as unknown as uPlot.AlignedData, this.#holder);
     Object.assign(plot.ctx.canvas, { role: "img", ariaLabel: `Chart: ${picture.title}` });
     Object.assign(this.area.style, {
@@ -227,9 +221,13 @@ function plotOptions(picture: Picture, { span, axis, labelWidth_px }: Layout, wi
       },
     ],
     // uPlot wants one series even where a strip has no lines.
-    series: [{}, { facets: FACETS }, ...picture.traces.map((trace) => series(trace))],
+    series: [{}, { facets: FACETS }, ...stroked(picture).map((trace) => series(trace))],
     hooks: { drawAxes: [(plot) => paintBehind(plot, picture)] },
   };
+}
+
+function stroked({ traces }: Picture): Trace[] {
+  return traces.filter((trace) => !isDense(trace));
 }
 
 function series(trace: Trace): uPlot.Series {
@@ -246,7 +244,7 @@ function series(trace: Trace): uPlot.Series {
   };
 }
 
-function paintBehind(plot: uPlot, { scale, paint }: Picture): void {
+function paintBehind(plot: uPlot, { scale, paint, traces }: Picture): void {
   const { ctx: context, bbox: box } = plot;
   const surface: Surface = {
     context,
@@ -265,4 +263,5 @@ function paintBehind(plot: uPlot, { scale, paint }: Picture): void {
   }
   paint(surface);
   context.restore();
+  paintDense(surface, traces.filter(isDense));
 }

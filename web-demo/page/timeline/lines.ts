@@ -22,7 +22,8 @@ export interface Labelled {
 function extent(lines: Line[]): { low: number; high: number } | null {
   let [low, high] = [Infinity, -Infinity];
   for (const { y } of lines) {
-    for (const value of y) {
+    for (let n = 0; n < y.length; n++) {
+      const value = y[n] ?? Number.NaN;
       if (value < low) low = value;
       if (value > high) high = value;
     }

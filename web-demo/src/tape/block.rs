@@ -1,14 +1,15 @@
 //! A stretch of a tape that can be read alone.
 //!
 //! Each entry starts with a varint tag. For a sample, that holds its track and says which varints follow: the change
-//! in time since the entry before, and the value.
+//! in time since the entry before, and the value. For a row, it holds its first track, and after the change in time come
+//! the number of its values and the change in each. Its tracks are consecutive.
 
 use gpulse_core::stats::Span;
 use gpulse_core::{Absence, Column, Gpu, Job, Mark, Origin, Process, Reading, Record, Time, Watermark};
 
 const FULL_BYTES: usize = 32 << 10;
-/// Three varints.
-const LONGEST_ENTRY_BYTES: usize = 30;
+/// Enough for the last entry, unless that is a very wide row.
+const SPARE_BYTES: usize = 256;
 
 const KIND: u64 = 0b111;
 const UNCHANGED: u64 = 0;
@@ -17,12 +18,13 @@ const WHOLE: u64 = 2;
 const ABSENT: u64 = 3;
 const WATERMARK: u64 = 4;
 const OTHER: u64 = 5;
+const ROW: u64 = 6;
 const NEW_TIME: u64 = 1 << 3;
 const JOINED: u64 = 1 << 4;
 const FLAG_BITS: u32 = 5;
 
 /// A sample as a tape keeps it.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Point {
     /// Its place in [`Tape::tracks`](super::Tape::tracks).
     pub(crate) track: usize,
@@ -33,8 +35,13 @@ pub(crate) struct Point {
 }
 
 #[derive(Debug)]
-pub(super) enum Entry {
+pub(super) enum Entry<'a> {
     Point(Point),
+    /// Points of consecutive tracks, which differ from `first` only in their values.
+    Row {
+        first: Point,
+        values: &'a [Reading],
+    },
     Watermark(Watermark),
     /// The next of [`Block::others`].
     Other,
@@ -42,7 +49,7 @@ pub(super) enum Entry {
 
 pub(super) enum Value {
     Whole(i64),
-    /// Since the track's previous value in this block.
+    /// Since the track's previous sample, which is in this block and has a value.
     Change(i64),
     Absent(Absence),
 }
@@ -61,7 +68,7 @@ pub(super) struct Block {
 
 impl Block {
     pub(super) fn with_room() -> Self {
-        Self { bytes: Vec::with_capacity(FULL_BYTES + LONGEST_ENTRY_BYTES), ..Self::default() }
+        Self { bytes: Vec::with_capacity(FULL_BYTES + SPARE_BYTES), ..Self::default() }
     }
 
     pub(super) fn is_full(&self) -> bool {
@@ -87,6 +94,24 @@ impl Block {
         }
         self.span.include(time);
         self.tracks = self.tracks.max(track + 1);
+    }
+
+    /// Adds a sample for each track from `first` on, all of which have had one in this block. One that was absent is
+    /// absent again.
+    #[inline]
+    pub(super) fn push_row(
+        &mut self,
+        first: usize,
+        time: Time,
+        changes: impl ExactSizeIterator<Item = i64>,
+        is_joined: bool,
+    ) {
+        self.push_tag(first as u64, if is_joined { ROW | JOINED } else { ROW }, time);
+        self.push_varint(changes.len() as u64);
+        for change in changes {
+            self.push_signed(change);
+        }
+        self.span.include(time);
     }
 
     pub(super) fn push_watermark(&mut self, Watermark { gpu, time }: Watermark) {
@@ -115,12 +140,12 @@ impl Block {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_signed(&mut self, number: i64) {
         self.push_varint((number << 1 ^ number >> 63).cast_unsigned());
     }
 
-    #[inline]
+    #[inline(always)]
     fn push_varint(&mut self, mut number: u64) {
         while number >= 0x80 {
             self.bytes.push(number as u8 | 0x80);
@@ -140,49 +165,42 @@ impl Block {
         })
     }
 
-    pub(super) fn entries(&self) -> Entries<'_> {
-        Entries { bytes: self.bytes.iter(), time: Time::ZERO, values: vec![0; self.tracks] }
-    }
-}
-
-pub(super) struct Entries<'a> {
-    bytes: std::slice::Iter<'a, u8>,
-    time: Time,
-    /// The latest of each track.
-    values: Vec<i64>,
-}
-
-impl Iterator for Entries<'_> {
-    type Item = Entry;
-
-    // A call for each sample would cost as much as decoding it.
+    // A call for each entry would cost as much as decoding it.
     #[inline(always)]
-    fn next(&mut self) -> Option<Entry> {
-        let bytes = &mut self.bytes;
-        if bytes.as_slice().is_empty() {
-            return None;
+    pub(super) fn play(&self, mut visit: impl FnMut(Entry<'_>)) {
+        let (bytes, mut time) = (&mut self.bytes.iter(), Time::ZERO);
+        let mut latest: Vec<Reading> = vec![Ok(0); self.tracks];
+        while !bytes.as_slice().is_empty() {
+            let tag = take_varint(bytes);
+            if tag & NEW_TIME != 0 {
+                time = time.plus(take_signed(bytes));
+            }
+            let (track, is_joined) = ((tag >> FLAG_BITS) as usize, tag & JOINED != 0);
+            let point = |value| Point { track, time, value, is_joined };
+            let changed = |old: Reading, change| old.map(|old| old.wrapping_add(change));
+            visit(match tag & KIND {
+                ROW => {
+                    let values = &mut latest[track..][..take_varint(bytes) as usize];
+                    values.iter_mut().for_each(|value| *value = changed(*value, take_signed(bytes)));
+                    Entry::Row { first: point(values[0]), values }
+                }
+                WATERMARK => Entry::Watermark(Watermark { gpu: track as u16, time }),
+                OTHER => Entry::Other,
+                kind => {
+                    latest[track] = match kind {
+                        UNCHANGED => latest[track],
+                        CHANGED => changed(latest[track], take_signed(bytes)),
+                        WHOLE => Ok(take_signed(bytes)),
+                        _ => Err(Absence::from_code(take_signed(bytes) as u8).unwrap_or(Absence::Failed)),
+                    };
+                    Entry::Point(point(latest[track]))
+                }
+            });
         }
-        let tag = take_varint(bytes);
-        if tag & NEW_TIME != 0 {
-            self.time = self.time.plus(take_signed(bytes));
-        }
-        let (track, time) = ((tag >> FLAG_BITS) as usize, self.time);
-        let value = match tag & KIND {
-            UNCHANGED => Ok(self.values[track]),
-            CHANGED => Ok(self.values[track].wrapping_add(take_signed(bytes))),
-            WHOLE => Ok(take_signed(bytes)),
-            ABSENT => Err(Absence::from_code(take_signed(bytes) as u8).unwrap_or(Absence::Failed)),
-            WATERMARK => return Some(Entry::Watermark(Watermark { gpu: track as u16, time })),
-            _ => return Some(Entry::Other),
-        };
-        if let Ok(value) = value {
-            self.values[track] = value;
-        }
-        Some(Entry::Point(Point { track, time, value, is_joined: tag & JOINED != 0 }))
     }
 }
 
-#[inline]
+#[inline(always)]
 fn take_varint(bytes: &mut std::slice::Iter<'_, u8>) -> u64 {
     let (mut number, mut shift) = (0, 0);
     for &byte in bytes {

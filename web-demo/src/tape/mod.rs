@@ -4,13 +4,15 @@
 //! line, and lets a reader pass over the blocks outside a span of time.
 
 mod block;
+mod streak;
 
 use std::collections::HashMap;
 
 pub(crate) use block::Point;
 use block::{Block, Entry, Value};
 use gpulse_core::stats::{Joiner, Span, Step};
-use gpulse_core::{Record, SECOND, Sample, Series, Sink, Time};
+use gpulse_core::{Observation, Reading, Record, SECOND, Sample, Series, Sink, Time};
+use streak::Streak;
 
 /// What a record that is not a sample, or a new series, weighs in [`Tape::weight`].
 const WEIGHT_OF_OTHERS: u64 = 32;
@@ -26,8 +28,8 @@ pub(crate) struct Track {
     /// How many of its samples have a value.
     pub(crate) values: u64,
     joiner: Joiner,
-    /// The latest value and the number of its block. Each block starts afresh, so that it can be read alone.
-    base: Option<(usize, i64)>,
+    /// The latest reading and the number of its block. Each block starts afresh, so that it can be read alone.
+    base: Option<(usize, Reading)>,
     /// The track whose sample last came next. Logs repeat their order, so this nearly always saves a search.
     successor: usize,
 }
@@ -43,6 +45,8 @@ pub(crate) struct Tape {
     round: Time,
     longest_join_us: i64,
     weight: u64,
+    /// By the index of their GPU.
+    streaks: Vec<Streak>,
 }
 
 impl Tape {
@@ -77,29 +81,36 @@ impl Tape {
     // A browser swaps in a function's optimised code only at its next call, so each block gets a call of its own.
     #[inline(never)]
     fn play_block(block: &Block, reach: Span, visit: &mut impl FnMut(Point)) {
-        for entry in block.entries() {
-            match entry {
-                Entry::Point(point) if reach.contains(point.time) => visit(point),
-                _ => {}
+        block.play(|entry| match entry {
+            Entry::Point(point) if reach.contains(point.time) => visit(point),
+            Entry::Row { first, values } if reach.contains(first.time) => {
+                for (track, &value) in (first.track..).zip(values) {
+                    visit(Point { track, value, is_joined: first.is_joined && value.is_ok(), ..first });
+                }
             }
-        }
+            _ => {}
+        });
     }
 
     #[inline(never)]
     fn replay_block(&self, block: &Block, rounds: Span, sink: &mut impl Sink) {
-        let mut others = block.others();
-        for entry in block.entries() {
-            match entry {
-                Entry::Point(Point { track, time, value, .. }) => {
-                    let Track { series, is_timed, .. } = self.tracks[track];
-                    if is_timed || rounds.contains(time) {
-                        sink.sample(Sample::new(is_timed.then_some(time), series, value));
-                    }
+        let (mut others, mut row) = (block.others(), Vec::new());
+        block.play(|entry| match entry {
+            Entry::Point(Point { track, time, value, .. }) => {
+                let Track { series, is_timed, .. } = self.tracks[track];
+                if is_timed || rounds.contains(time) {
+                    sink.sample(Sample::new(is_timed.then_some(time), series, value));
                 }
-                Entry::Watermark(watermark) => sink.record(Record::Watermark(watermark)),
-                Entry::Other => others.next().into_iter().for_each(|record| sink.record(record)),
             }
-        }
+            Entry::Row { first, values } => {
+                let series = self.tracks[first.track..].iter().map(|track| track.series);
+                row.clear();
+                row.extend(series.zip(values).map(|(of, &value)| Observation::new(of.metric, of.meaning, value)));
+                sink.row(first.time, self.tracks[first.track].series.gpu, &row);
+            }
+            Entry::Watermark(watermark) => sink.record(Record::Watermark(watermark)),
+            Entry::Other => others.next().into_iter().for_each(|record| sink.record(record)),
+        });
     }
 
     fn blocks(&self) -> impl Iterator<Item = &Block> {
@@ -125,8 +136,20 @@ impl Tape {
         place
     }
 
+    #[inline(never)]
+    fn begin_streak(&mut self, time: Time, gpu: u16, row: &[Observation]) {
+        let block = self.full.len();
+        row.iter().for_each(|observation| self.sample(observation.at(time, gpu)));
+        if let Some(first) = (self.latest_track + 1).checked_sub(row.len()).filter(|_| self.full.len() == block) {
+            self.streaks.resize_with(self.streaks.len().max(usize::from(gpu) + 1), Streak::default);
+            self.streaks[usize::from(gpu)].begin(first, &self.tracks, time, gpu, row);
+        }
+    }
+
+    #[inline]
     fn close_if_full(&mut self) {
         if self.open.is_full() {
+            self.flush();
             self.full.push(std::mem::replace(&mut self.open, Block::with_room()));
         }
     }
@@ -150,6 +173,9 @@ impl Sink for Tape {
 
     #[inline]
     fn sample(&mut self, sample: Sample) {
+        if let Some(streak) = self.streaks.get_mut(usize::from(sample.series.gpu)) {
+            streak.end(&mut self.tracks);
+        }
         let place = self.place_of(sample.series, sample.time.is_some());
         let track = &mut self.tracks[place];
         let time = sample.time.unwrap_or_else(|| {
@@ -167,16 +193,31 @@ impl Sink for Tape {
         self.longest_join_us = self.longest_join_us.max(join_us);
 
         let block = self.full.len();
-        let value = sample.value.map_or_else(Value::Absent, |value| {
-            track.values += 1;
-            match track.base.replace((block, value)) {
-                Some((of_block, base)) if of_block == block => Value::Change(value.wrapping_sub(base)),
-                _ => Value::Whole(value),
-            }
-        });
+        track.values += u64::from(sample.value.is_ok());
+        let value = match (track.base.replace((block, sample.value)), sample.value) {
+            (Some((of_block, Ok(base))), Ok(value)) if of_block == block => Value::Change(value.wrapping_sub(base)),
+            (_, value) => value.map_or_else(Value::Absent, Value::Whole),
+        };
         self.open.push_sample(place, time, value, join_us > 0);
         self.weight += 1;
         self.close_if_full();
+    }
+
+    #[inline]
+    fn row(&mut self, time: Time, gpu: u16, observations: &[Observation]) {
+        let streak = self.streaks.get_mut(usize::from(gpu));
+        let Some(join_us) = streak.and_then(|streak| streak.try_push(time, observations, &mut self.open)) else {
+            return self.begin_streak(time, gpu, observations);
+        };
+        self.longest_join_us = self.longest_join_us.max(join_us);
+        self.weight += observations.len() as u64;
+        self.close_if_full();
+    }
+
+    /// Brings the [tracks](Self::tracks) up to date.
+    #[inline(never)]
+    fn flush(&mut self) {
+        self.streaks.iter_mut().for_each(|streak| streak.end(&mut self.tracks));
     }
 }
 
@@ -208,12 +249,40 @@ mod tests {
         prop_oneof![8 => sample, 1 => watermark, 1 => time.prop_map(|time| Record::Mark(Mark::begin(time, 1, 2, "é")))]
     }
 
+    /// Seconds since the last row, and three values.
+    fn any_row() -> impl Strategy<Value = (i64, [Reading; 3])> {
+        let value =
+            prop_oneof![20 => (0..3_i64).prop_map(Ok), 5 => any::<i64>().prop_map(Ok), 1 => Just(Err(Absence::Lost))];
+        (prop_oneof![50 => Just(1), 1 => -20..100_i64], proptest::array::uniform3(value))
+    }
+
     proptest! {
         #![proptest_config(ProptestConfig { cases: 8, rng_seed: RngSeed::Fixed(5), ..ProptestConfig::default() })]
 
         #[test]
         fn any_records_come_back_as_they_went_in(records in proptest::collection::vec(any_record(), 0..12_000)) {
             assert_replays(&records);
+        }
+
+        #[test]
+        fn rows_are_kept_as_their_samples_are(rows in proptest::collection::vec(any_row(), 0..12_000)) {
+            let (mut by_rows, mut by_samples, mut time) = (Tape::default(), Tape::default(), Time::ZERO);
+            for (n, (step_s, values)) in (0..).zip(rows) {
+                time = time.plus(step_s * SECOND);
+                let metrics = [Metric::POWER, Metric::GPU_UTIL, Metric::TEMPERATURE].into_iter().zip(values);
+                let mut row: Vec<_> = metrics.map(|(of, value)| Observation::new(of, Meaning::Point, value)).collect();
+                row.push(Observation::new(Metric::MEM_USED, Meaning::Point, Err(Absence::Unsupported)));
+                by_rows.row(time, n % 2, &row);
+                row.iter().for_each(|observation| by_samples.sample(observation.at(time, n % 2)));
+            }
+            by_rows.flush();
+            let played = |tape: &Tape| {
+                let (mut points, mut records) = (Vec::new(), Vec::new());
+                tape.play_around(Span::ALL, |point| points.push(point));
+                tape.replay(Span::ALL, &mut |record: Record<'_>| records.push(format!("{record:?}")));
+                (points, records, tape.tracks().iter().map(|track| (track.span, track.values)).collect::<Vec<_>>())
+            };
+            prop_assert!(played(&by_rows) == played(&by_samples));
         }
     }
 
