@@ -28,6 +28,8 @@ pub(crate) const VARIABLE: &str = "GPULSE_WORKER";
 pub(crate) const RELEASE: &str = env!("CARGO_PKG_VERSION");
 /// How often at most a live output's frames are sent.
 const LIVE_FLUSH_US: i64 = 50 * MILLISECOND;
+/// For how long fast polling may sleep without listening for commands, which is the cheaper way to sleep.
+const DEAF_US: i64 = 20 * MILLISECOND;
 
 /// A command line that starts a worker: the `gpulse` command of this release, or any program that begins with
 /// [`run_worker_if_asked`].
@@ -105,7 +107,7 @@ fn serve(is_same_release: bool) -> io::Result<()> {
     // A frame cannot be sent only when the supervisor has gone, which the next receive shows.
     let mut frames = Writer::new(vec![0; MAX_FRAME], |frame: &[u8]| _ = link.send_bytes(frame));
     let mut flush_at = if orders.config.is_live { Time::MIN } else { Time::MAX };
-    let mut shedder = Shedder::new();
+    let (mut shedder, mut listen_at) = (Shedder::new(), Time::MIN);
     loop {
         let next = sampler.poll(&mut frames);
         shedder.poll();
@@ -116,8 +118,14 @@ fn serve(is_same_release: bool) -> io::Result<()> {
         if next == Time::MAX {
             return link.send(&Reply::Done);
         }
+        if next < listen_at {
+            clock::sleep_until(next);
+            continue;
+        }
+        listen_at = next.plus(DEAF_US);
         if clock::wait(&mut [PollFd::from_borrowed_fd(link.as_fd(), PollFlags::IN)], next) {
             let Some(command) = link.receive(&mut buffer) else { return Ok(()) };
+            listen_at = Time::MIN;
             sampler.obey(command, &mut frames);
             frames.flush();
             match command {
