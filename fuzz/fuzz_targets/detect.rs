@@ -25,7 +25,7 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     }
     if let Ok(text) = str::from_utf8(bytes) {
         let text = format!("\u{feff}{}{text}", " ".repeat(256));
-        let order = if piece % 2 == 0 { u16::to_le_bytes } else { u16::to_be_bytes };
+        let order = if piece.is_multiple_of(2) { u16::to_le_bytes } else { u16::to_be_bytes };
         let wide: Vec<u8> = text.encode_utf16().flat_map(order).collect();
         assert_eq!(read(&wide, piece), read(text.as_bytes(), piece), "UTF-16 made a difference");
     }

@@ -5,6 +5,7 @@ import json
 import math
 import random
 import resource
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -118,10 +119,14 @@ def main(gpulse: str) -> int:
             )
             verdicts += [is_same, polars_s >= 1.5 * seconds, mib < 32]
 
-        write_log(path, 600_000_000, True)
-        large_s, large_mib, _ = min((run_gpulse(gpulse, path) for _ in range(3)), key=lambda run: run[0])
-        print(f"600 MB, units  : gpulse {large_s:.3f} s, {600 / large_s:.0f} MB/s, {large_mib:.1f} MiB")
-        verdicts += [large_s < 12.5 * seconds, large_mib < mib + 2]
+        large = Path(folder, "large.csv")
+        write_log(large, 600_000_000, True)
+        # Ten small runs take as long as a large one, so both see the same noise.
+        pairs = [(run_gpulse(gpulse, large), sum(run_gpulse(gpulse, path)[0] for _ in range(10))) for _ in range(5)]
+        large_mib = max(run[1] for run, _ in pairs)
+        per_byte = statistics.median(run[0] / small_s for run, small_s in pairs)
+        print(f"600 MB, units  : {per_byte:.2f} times the time per byte of 60 MB, {large_mib:.1f} MiB")
+        verdicts += [per_byte < 1.2, large_mib < mib + 2]
     return 0 if all(verdicts) else 1
 
 

@@ -8,7 +8,7 @@ trap 'rm -rf "$work"' EXIT
 # try NAME COMMAND...: the demo and the viewer work through that command, in an empty folder.
 try() (
     mkdir "$work/try-$1"
-    cd "$work/try-$1"
+    cd "$work/try-$1" || exit
     "${@:2}" demo >report 2>notes
     grep -q 'NVIDIA H100' report
     grep -q '<script' gpulse-demo.html
@@ -43,7 +43,7 @@ for crate in "${crates[@]}"; do
 done
 
 # Unoptimised, and sharing their dependencies, to save time.
-cd "$work"
+cd "$work" || exit
 export CARGO_TARGET_DIR=$repository/target/install
 cargo install --quiet --debug --root from-crates --path crates/gpulse "${patches[@]}"
 try from-crates "$work/from-crates/bin/gpulse"

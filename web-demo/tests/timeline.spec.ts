@@ -47,6 +47,15 @@ test("a one-sample spike is drawn at any zoom, and a gap stays empty", async ({ 
   }
 });
 
+test("a line with points in every pixel keeps its spike and its gap too", async ({ viewer }) => {
+  const script = (second: number) =>
+    second > 5000 && second < 10_000 ? null : { watts: second === 25_000 ? 700 : 100 + (second % 7) };
+  await viewer.pick(viewer.write("noisy.csv", log(50_000, 1, script)));
+  expect(await viewer.inkHeight("Power", 0.11, 0.19)).toBeNull();
+  expect(await viewer.inkHeight("Power", 0.49, 0.51)).toBeGreaterThan(0.8);
+  expect(await viewer.inkHeight("Power", 0.6, 1)).toBeLessThan(0.2);
+});
+
 test("eight GPUs get a row each, switch on and off, and show their throttling", async ({ viewer }) => {
   await viewer.paste(log(290, 8, training));
   await viewer.point("Power", 0.8);

@@ -169,7 +169,9 @@ def main(arguments: argparse.Namespace, folder: Path) -> None:
     for state in arguments.states:
         with load(folder) if state == "load" else contextlib.nullcontext():
             cpu[state] = steady_cpu(slow, arguments.window, folder, arguments.threads)
-            cpu[state] |= steady_cpu(fast, arguments.window / 10, folder, arguments.threads)
+            # What a wake-up costs depends on the core that a process lands on, so these are started several times.
+            starts = [steady_cpu(fast, arguments.window / 20, folder, arguments.threads) for _ in range(4)]
+            cpu[state] |= {name: [statistics.mean(start[name]) for start in starts] for name in fast}
         wanted = [("power", "power"), ("six", "gpu_util"), ("fast", "temperature")]
         rates[state] = [rate(gpulse, folder / f"{name}.gpulse", metric) for name, metric in wanted]
 

@@ -18,7 +18,7 @@ pub(super) enum Format {
 }
 
 pub(super) enum Screen {
-    Table(Table<Stdout>),
+    Table(Box<Table<Stdout>>),
     Csv(Box<Csv<Stdout>>),
     Jsonl(Box<Jsonl<Stdout>>),
 }
@@ -30,7 +30,7 @@ impl Screen {
         match format {
             Format::Table => {
                 let (columns, is_terminal) = (if are_named { metrics } else { table::USUAL }, stdout.is_terminal());
-                Self::Table(Table::new(stdout, columns, is_terminal, TimeZone::system()))
+                Self::Table(Box::new(Table::new(stdout, columns, is_terminal, TimeZone::system())))
             }
             Format::Csv => {
                 let has_period = |&(metric, period): &(Metric, Option<_>)| metric == Metric::POWER && period.is_some();
@@ -59,7 +59,7 @@ impl Screen {
 
     fn sink(&mut self) -> &mut dyn Sink {
         match self {
-            Self::Table(table) => table,
+            Self::Table(table) => table.as_mut(),
             Self::Csv(csv) => &mut **csv,
             Self::Jsonl(jsonl) => &mut **jsonl,
         }
