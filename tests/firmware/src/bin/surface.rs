@@ -154,6 +154,7 @@ fn accumulators() -> Option<()> {
         Gauge::push(&mut gauge, Some(Time::ZERO), Ok(1));
         Gauge::push_within(&mut gauge, Some(NOW), Ok(1), SPAN);
         Gauge::advance(&mut gauge, NOW, Ok(1));
+        Gauge::step_to(&gauge, NOW, Ok(1));
         Gauge::count(&gauge);
         Gauge::current(&gauge);
         Gauge::min(&gauge);
