@@ -3,6 +3,8 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::time::Duration;
 
@@ -10,16 +12,17 @@ use gpulse_core::buffer::Spool;
 use gpulse_core::codec::{HEADER, MAX_FRAME};
 use gpulse_core::{Record, Sample, Sink};
 
-/// Hours of the default recording, or ten seconds of the most marks. Pages that are never used cost no memory.
+/// Hours of the default recording, or a second of 20,000 phases with the longest names. Pages that are never used cost
+/// no memory.
 const SPOOL_BYTES: usize = 8 << 20;
-/// The most that the thread is given at once, so that slow progress can be told from none.
-const PARCEL_BYTES: usize = 2 << 20;
+/// The most that is written in one call, so that slow progress can be told from none.
+const SLICE_BYTES: usize = 1 << 20;
 /// How long [`Recorder::finish`] waits for an output that takes nothing.
 const PATIENCE: Duration = Duration::from_secs(3);
 
 /// A [`Sink`] that writes a recording from a thread of its own.
 ///
-/// Each [`flush`](Sink::flush) hands over what has gathered. While the output stalls or fails, up to 8 MiB wait and
+/// Each [`flush`](Sink::flush) hands over what has gathered. While the output stalls or fails, 8 to 16 MiB wait and
 /// are tried again; past that, the newest chunks are dropped, and the recording says how many samples they held.
 #[derive(Debug)]
 pub struct Recorder {
@@ -28,6 +31,8 @@ pub struct Recorder {
     parcel: Option<Vec<u8>>,
     to_thread: SyncSender<Vec<u8>>,
     from_thread: Receiver<(Vec<u8>, io::Result<()>)>,
+    /// How many writes the thread has got through.
+    writes: Arc<AtomicUsize>,
     error: Option<io::Error>,
     len: u64,
 }
@@ -41,16 +46,18 @@ impl Recorder {
     /// Records to any output.
     pub fn new(mut output: impl Write + Send + 'static) -> io::Result<Self> {
         let ((to_thread, parcels), (receipts, from_thread)) = (sync_channel::<Vec<u8>>(1), sync_channel(1));
+        let writes = Arc::new(AtomicUsize::new(0));
+        let counter = Arc::clone(&writes);
         std::thread::Builder::new().name("gpulse-writer".into()).spawn(move || {
             for mut parcel in parcels {
-                let outcome = write_some(&mut output, &mut parcel);
+                let outcome = write_some(&mut output, &mut parcel, &counter);
                 receipts.send((parcel, outcome)).ok();
             }
         })?;
-        let mut parcel = Vec::with_capacity(HEADER.len() + PARCEL_BYTES);
+        let mut parcel = Vec::with_capacity(HEADER.len() + SPOOL_BYTES);
         parcel.extend(HEADER);
         let spool = Spool::new(vec![0; MAX_FRAME], vec![0; SPOOL_BYTES]);
-        Ok(Self { spool, parcel: Some(parcel), to_thread, from_thread, error: None, len: HEADER.len() as u64 })
+        Ok(Self { spool, parcel: Some(parcel), to_thread, from_thread, writes, error: None, len: HEADER.len() as u64 })
     }
 
     /// Why the latest write failed, if it did.
@@ -71,8 +78,12 @@ impl Recorder {
             if self.parcel.is_some() {
                 return Ok(());
             }
-            let stalled = |_| io::Error::new(io::ErrorKind::TimedOut, "the output has stalled");
-            let (parcel, outcome) = self.from_thread.recv_timeout(PATIENCE).map_err(stalled)?;
+            let writes = self.writes.load(Ordering::Relaxed);
+            let (parcel, outcome) = match self.from_thread.recv_timeout(PATIENCE) {
+                Ok(receipt) => receipt,
+                Err(_) if self.writes.load(Ordering::Relaxed) != writes => continue,
+                Err(_) => return Err(io::Error::new(io::ErrorKind::TimedOut, "the output has stalled")),
+            };
             self.parcel = Some(parcel);
             // The first failure may be an old one, from before there was room again.
             if outcome.is_err() && !std::mem::take(&mut may_retry) {
@@ -83,11 +94,14 @@ impl Recorder {
 }
 
 /// Writes from the front of `bytes` until they are gone or the output fails, and leaves the rest.
-fn write_some(output: &mut impl Write, bytes: &mut Vec<u8>) -> io::Result<()> {
+fn write_some(output: &mut impl Write, bytes: &mut Vec<u8>, writes: &AtomicUsize) -> io::Result<()> {
     while !bytes.is_empty() {
-        match output.write(bytes) {
+        match output.write(&bytes[..bytes.len().min(SLICE_BYTES)]) {
             Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
-            Ok(written) => drop(bytes.drain(..written)),
+            Ok(written) => {
+                bytes.drain(..written);
+                writes.fetch_add(1, Ordering::Relaxed);
+            }
             Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
             Err(error) => return Err(error),
         }
@@ -124,10 +138,10 @@ impl Sink for Recorder {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::{Arc, Mutex};
+    use std::sync::Mutex;
 
     use gpulse_core::codec::Decoder;
-    use gpulse_core::{Meaning, Metric, Series, Time};
+    use gpulse_core::{Mark, Meaning, Metric, Series, Time};
 
     use super::*;
 
@@ -171,6 +185,19 @@ mod tests {
         let mut samples = 0;
         Decoder::new([0; 64]).feed(&disk.0.lock().unwrap().1, &mut |_: Record<'_>| samples += 1);
         assert_eq!(samples, 100);
+    }
+
+    #[test]
+    fn one_flush_a_second_carries_20_000_phases_with_the_longest_names() {
+        let disk = Disk(Arc::new(Mutex::new((usize::MAX, Vec::new()))));
+        let (mut recorder, name) = (Recorder::new(disk.clone()).unwrap(), "x".repeat(255));
+        for _second in 0..4 {
+            (0..20_000).for_each(|id| recorder.record(Record::Mark(Mark::begin(Time::ZERO, 1, id, &name))));
+            recorder.flush();
+            recorder.parcel = Some(recorder.from_thread.recv().unwrap().0);
+            assert_eq!(recorder.spool.pending().len(), 0);
+        }
+        assert!(disk.0.lock().unwrap().1.len() > 4 * 20_000 * name.len());
     }
 
     #[test]
