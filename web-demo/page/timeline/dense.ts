@@ -4,7 +4,7 @@
 import { resolve } from "../theme";
 import type { Surface, Trace } from "./chart";
 
-const DENSE_POINTS = 1500;
+const DENSE_POINTS = 2000;
 const TINT_ALPHA = 0x24;
 
 export function isDense({ line, dash }: Trace): boolean {
