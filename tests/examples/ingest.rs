@@ -78,15 +78,15 @@ fn round(metrics: &[Metric], trace: &[(i64, i64)]) -> Result<f64, EngineError> {
 
 fn main() -> Result<ExitCode, EngineError> {
     let trace = trace();
-    let measure = |label: &str, metrics: &[Metric]| {
+    let median = |label: &str, metrics: &[Metric]| {
         let mut costs = (0..ROUNDS).map(|_| round(metrics, &trace)).collect::<Result<Vec<_>, _>>()?;
         costs.sort_by(f64::total_cmp);
-        println!("{:6.1} ns a sample (median {:5.1}): {label}", costs[0], costs[ROUNDS / 2]);
-        Ok::<_, EngineError>(costs[0])
+        println!("{:6.1} ns a sample (best {:5.1}): {label}", costs[ROUNDS / 2], costs[0]);
+        Ok::<_, EngineError>(costs[ROUNDS / 2])
     };
-    let plain_ns = measure("seven metrics, accumulated, kept and encoded", &METRICS[1..])?;
-    measure("power alone, which also goes through the meter of phase energy", &METRICS[..1])?;
-    measure("all eight", &METRICS)?;
-    println!("The target for the first is {TARGET_NS} ns. Figures are CPU time, and the best of {ROUNDS} rounds.");
+    let plain_ns = median("seven metrics, accumulated, kept and encoded", &METRICS[1..])?;
+    median("power alone, which also goes through the meter of phase energy", &METRICS[..1])?;
+    median("all eight", &METRICS)?;
+    println!("The target for the first is {TARGET_NS} ns. Figures are CPU time, and the median of {ROUNDS} rounds.");
     Ok(if plain_ns <= TARGET_NS { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }
