@@ -48,13 +48,6 @@ pub(crate) fn wait(descriptors: &mut [PollFd<'_>], deadline: Time) -> bool {
     rustix::event::poll(descriptors, timeout.as_ref()).is_ok_and(|ready| ready > 0)
 }
 
-/// Sleeps until `deadline`. It may wake early.
-pub(crate) fn sleep_until(deadline: Time) {
-    let us = deadline.as_us().max(0);
-    let deadline = Timespec { tv_sec: us / SECOND, tv_nsec: us % SECOND * 1000 };
-    rustix::thread::clock_nanosleep_absolute(ClockId::Monotonic, &deadline).ok();
-}
-
 /// A duration in microseconds, saturating.
 pub(crate) fn micros(duration: Duration) -> i64 {
     duration.as_micros().try_into().unwrap_or(i64::MAX)

@@ -70,10 +70,11 @@ impl Run {
     /// Goes over the samples of these lines that are in view or lead into it.
     fn plot(&self, grid: Grid, keys: &[LineKey], mut visit: impl FnMut(Plotted)) {
         let wanted: HashMap<&LineKey, usize> = keys.iter().zip(0..).collect();
+        let flags = Metric::THROTTLE_REASONS.to_string();
         for (input, placing) in self.placed_inputs() {
             let pens = placing.tracks.iter().map(|track| {
                 let (key, unit) = track.as_ref()?;
-                let thinner = Thinner::new(key.metric == Metric::THROTTLE_REASONS.to_string());
+                let thinner = Thinner::new(key.metric == flags);
                 Some(Pen { line: *wanted.get(key)?, unit: *unit, latest: None, thinner })
             });
             let mut pens: Vec<_> = pens.collect();
@@ -112,9 +113,7 @@ impl Pen {
     }
 
     fn catch_up(&mut self, track: usize, placing: &Placing, visit: &mut impl FnMut(Plotted)) {
-        let mut thinner = self.thinner;
-        thinner.release(track, |held| self.draw_to(held, placing, visit));
-        self.thinner = thinner;
+        self.thinner.release(track).for_each(|held| self.draw_to(held, placing, visit));
     }
 
     fn draw_to(&mut self, point: Point, placing: &Placing, visit: &mut impl FnMut(Plotted)) {

@@ -38,17 +38,16 @@ impl Thinner {
     }
 
     /// Gives the points that it has held, in order.
-    pub(crate) fn release(&mut self, track: usize, mut visit: impl FnMut(Point)) {
+    pub(crate) fn release(&mut self, track: usize) -> impl Iterator<Item = Point> + use<> {
         let (mut after, mut held) = (std::mem::take(&mut self.open).start, self.held);
         if held[0].0 > held[1].0 {
             held.swap(0, 1);
         }
-        for (time, value) in held {
-            if time > after {
-                visit(Point { track, time, value: Ok(value), is_joined: true });
-                after = time;
-            }
-        }
+        held.into_iter().filter_map(move |(time, value)| {
+            let is_new = time > after;
+            after = after.max(time);
+            is_new.then_some(Point { track, time, value: Ok(value), is_joined: true })
+        })
     }
 
     /// Starts from a point that has been passed on, and whose column lasts at least until `end`.

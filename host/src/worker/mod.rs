@@ -119,7 +119,7 @@ fn serve(is_same_release: bool) -> io::Result<()> {
             return link.send(&Reply::Done);
         }
         if next < listen_at {
-            clock::sleep_until(next);
+            std::thread::sleep(clock::until(next));
             continue;
         }
         listen_at = next.plus(DEAF_US);

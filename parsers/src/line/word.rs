@@ -18,27 +18,15 @@ pub(crate) fn find<const N: usize>(wanted: [u8; N], text: &[u8]) -> Option<usize
     tail.iter().position(|byte| wanted.contains(byte)).map(|place| words.len() * 8 + place)
 }
 
-/// Each byte of `text` less that of `shape`, which has a 0 for any digit, and a mask that is first set in the first
-/// byte that does not fit.
-#[inline(always)]
-fn against(shape: &[u8; 8], text: &[u8; 8]) -> (u64, u64) {
-    let digits = u64::from_le_bytes(*text) ^ u64::from_le_bytes(*shape);
-    let headroom = u64::from_le_bytes(shape.map(|byte| if byte == b'0' { 0x7f - 9 } else { 0x7f }));
-    (digits, (digits | digits.wrapping_add(headroom)) & HIGH_BITS)
-}
-
-/// In each byte, the number that its digit makes with the next.
-#[inline(always)]
-fn pairs(digits: u64) -> u64 {
-    digits * 10 + (digits >> 8)
-}
-
 /// If `text` opens with a digit wherever `shape` has a 0, and with the same bytes elsewhere: for each place, the
 /// number that the two digits from there on make.
 #[inline(always)]
 pub(crate) fn digit_pairs(shape: &[u8; 8], text: &[u8]) -> Option<[u32; 8]> {
-    let (digits, misfits) = against(shape, text.first_chunk()?);
-    (misfits == 0).then(|| pairs(digits).to_le_bytes().map(u32::from))
+    let digits = u64::from_le_bytes(*text.first_chunk()?) ^ u64::from_le_bytes(*shape);
+    // Adding this sets the high bit of a byte that is over 9 where a digit belongs, or over 0 elsewhere.
+    let headroom = u64::from_le_bytes(shape.map(|byte| if byte == b'0' { 0x7f - 9 } else { 0x7f }));
+    let fits = (digits | digits.wrapping_add(headroom)) & HIGH_BITS == 0;
+    fits.then(|| (digits * 10 + (digits >> 8)).to_le_bytes().map(u32::from))
 }
 
 /// A number of up to six digits that has a comma and a space after it, and what follows those. It needs eight bytes.

@@ -148,7 +148,6 @@ impl Track {
 
     /// Takes any sample, and returns the step to it within the window, less the times of earlier inputs.
     pub(super) fn push(&mut self, time: Option<Time>, reading: Reading, frame: &Frame) -> Step {
-        self.unsettle();
         let window = frame.window.overlap(self.earlier.free_around(time));
         let job = frame.job.overlap(self.earlier_in_job.free_around(time));
         let is_latest = self.is_after_earlier_inputs(time);
@@ -180,9 +179,8 @@ impl Track {
         }
 
         let steady = window.overlap(job).overlap(self.timeline.as_deref().map_or(Span::ALL, Timeline::open));
-        if let Some(start) = time.filter(|&time| steady.contains(time) && !matches!(self.detail, Detail::Counter(..))) {
-            self.steady = Span { start, ..steady };
-        }
+        let start = time.filter(|&time| steady.contains(time) && !matches!(self.detail, Detail::Counter(..)));
+        self.steady = start.map_or(Span::EMPTY, |start| Span { start, ..steady });
         step
     }
 
@@ -200,9 +198,7 @@ impl Track {
     fn count(&mut self, value: i64, is_latest: bool) {
         match &mut self.detail {
             Detail::Level(Some(quantiles)) => quantiles.push(value),
-            Detail::Level(quantiles) if constant(&self.gauge).is_some_and(|constant| constant != value) => {
-                quantiles.insert(constant_quantiles(&self.gauge)).push(value);
-            }
+            Detail::Level(quantiles) => *quantiles = first_quantiles(&self.gauge, value),
             // Going back in time would look like a reset.
             Detail::Counter(counter, _) if is_latest => _ = counter.push(Ok(value)),
             _ => {}
@@ -290,11 +286,11 @@ fn constant(gauge: &Gauge) -> Option<i64> {
     gauge.current().or(gauge.max())
 }
 
-/// The percentiles of such a series.
-fn constant_quantiles(gauge: &Gauge) -> Box<Quantiles<256>> {
+/// The percentiles of such a series, once it has `value` too; `None` if that is the same one.
+fn first_quantiles(gauge: &Gauge, value: i64) -> Option<Box<Quantiles<256>>> {
+    let constant = constant(gauge).filter(|&constant| constant != value)?;
     let mut quantiles = Box::new(Quantiles::new());
-    if let Some(value) = constant(gauge) {
-        (0..gauge.count()).for_each(|_| quantiles.push(value));
-    }
-    quantiles
+    (0..gauge.count()).for_each(|_| quantiles.push(constant));
+    quantiles.push(value);
+    Some(quantiles)
 }

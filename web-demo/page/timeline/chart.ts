@@ -5,7 +5,7 @@ import uPlot from "uplot";
 import { el, fill, swatch } from "../dom";
 import type { Line, Span } from "../model";
 import { canvasFont, resolve } from "../theme";
-import { isDense, linear, paintDense } from "./dense";
+import { isDense, linear, paintDense, TINT_ALPHA } from "./dense";
 import { type Scale, type TimeAxis, timeTicks } from "./scale";
 
 const TIME_AXIS_PX = 24;
@@ -235,7 +235,7 @@ function series(trace: Trace): uPlot.Series {
   return {
     facets: FACETS,
     stroke: colour,
-    fill: `${colour}24`,
+    fill: colour + TINT_ALPHA.toString(16),
     // A hairline is far quicker to draw where every pixel has points, and reads better there too.
     width: trace.line.x.length > 1500 ? 1 / uPlot.pxRatio : 1.5,
     dash: trace.dash.map((length) => length * uPlot.pxRatio),

@@ -5,7 +5,8 @@ import { resolve } from "../theme";
 import type { Surface, Trace } from "./chart";
 
 const DENSE_POINTS = 2000;
-const TINT_ALPHA = 0x24;
+/** How opaque the area below a line is, of 0xff. */
+export const TINT_ALPHA = 0x24;
 
 export function isDense({ line, dash }: Trace): boolean {
   return line.x.length > DENSE_POINTS && dash.length === 0;

@@ -11,12 +11,15 @@ use crate::log::row::{LONGEST_NAME, Row, is_identity};
 type Rest<'a> = Option<&'a [u8]>;
 
 impl Layout {
+    /// Whether its rows may be given to [`read_native`](Self::read_native).
+    #[inline]
+    pub(in crate::log) fn is_native(&self) -> bool {
+        self.format == Format::QueryGpu && self.separator == Separator::Comma && !self.has_command
+    }
+
     /// Does what [`read`](Self::read) would, or gives up with `None` and leaves `row` to be reset.
     #[inline(never)]
     pub(in crate::log) fn read_native(&mut self, line: &str, row: &mut Row) -> Option<()> {
-        if self.format != Format::QueryGpu || self.separator != Separator::Comma || self.has_command {
-            return None;
-        }
         let mut throttle = Err(Absence::NotAvailable);
         let mut rest = Some(line.as_bytes());
         for column in &self.columns {

@@ -139,6 +139,9 @@ impl Columnar {
     #[inline]
     fn read_native(&mut self, text: &str, place: usize, row: &mut Row) -> bool {
         let layout = &mut self.entries[place].layout;
+        if !layout.is_native() {
+            return false;
+        }
         row.reset(layout.format, Some(place));
         let is_read = layout.read_native(text, row).is_some();
         // So every test and every fuzz run holds the short way to the long one.
