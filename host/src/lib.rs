@@ -21,34 +21,36 @@
 //! The library leaves stdout, signals and the reaping of other children alone. The `cli` feature, which is on by
 //! default, adds the `gpulse` command and its dependencies.
 
-mod attribution;
 #[cfg(feature = "cli")]
 pub mod cli;
-pub mod clock;
+#[cfg(feature = "cli")]
+mod compat;
 mod config;
 mod error;
 mod inventory;
-mod ledger;
+mod isolation;
+mod job;
 pub mod marks;
 mod monitor;
-mod procfs;
 mod quantity;
 mod recorder;
-mod resident;
 mod sampler;
-mod signals;
+mod session;
 mod source;
-mod supervisor;
+mod sys;
 pub mod watch;
-mod worker;
 
-pub use attribution::ThisJob;
 pub use config::{Config, Gpus, SourceKind, Visibility};
 pub use error::{Error, ErrorKind};
 pub use gpulse_core as engine;
+pub use gpulse_core::{Metric, Record, Sink, Time};
 pub use gpulse_report as report;
 pub use inventory::{GpuInfo, Inventory};
+pub use isolation::{WorkerCommand, run_worker_if_asked};
+pub use job::ThisJob;
 pub use monitor::{Isolation, Monitor};
 pub use recorder::Recorder;
 pub use sampler::Sampler;
-pub use worker::{WorkerCommand, run_worker_if_asked};
+pub use sys::clock;
+#[doc(hidden)]
+pub use sys::lock;

@@ -8,14 +8,14 @@ use std::time::Duration;
 use gpulse_core::{Event, EventKind, Fault, Metric, Record, Sample, Sink, Time};
 use rustix::event::{EventfdFlags, PollFd, PollFlags};
 
+use crate::isolation::{Purpose, Supervisor};
 use crate::sampler::{self, Command, Orders};
-use crate::supervisor::{Purpose, Supervisor};
-use crate::worker::Beacon;
+use crate::sys::Heartbeat;
 use crate::{Config, Error, Inventory, Sampler, WorkerCommand, clock};
 
 /// How long a thread has to obey. A supervisor has deadlines of its own, and the second figure is only a backstop.
-const THREAD_PATIENCE: Duration = Duration::from_secs(2);
-const SUPERVISOR_PATIENCE: Duration = Duration::from_secs(15);
+const THREAD_TIMEOUT: Duration = Duration::from_secs(2);
+const SUPERVISOR_TIMEOUT: Duration = Duration::from_secs(15);
 
 /// Where a [`Monitor`] loads the driver.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,7 +35,7 @@ pub struct Monitor<S> {
     shared: Arc<Shared<S>>,
     remote: Remote,
     /// Of a sampler in a thread.
-    beacon: Option<Arc<Beacon>>,
+    heartbeat: Option<Arc<Heartbeat>>,
 }
 
 #[derive(Debug)]
@@ -97,17 +97,17 @@ impl<S: Sink + Send + 'static> Monitor<S> {
             progressed: Condvar::new(),
             bell,
         });
-        let beacon = if isolation == Isolation::Thread { Some(Arc::new(Beacon::create()?.0)) } else { None };
+        let heartbeat = if isolation == Isolation::Thread { Some(Arc::new(Heartbeat::create()?.0)) } else { None };
 
-        let (background, its_beacon) = (Arc::clone(&shared), beacon.clone());
+        let (background, its_heartbeat) = (Arc::clone(&shared), heartbeat.clone());
         std::thread::Builder::new().name("gpulse-monitor".into()).spawn(move || {
             match isolation {
-                Isolation::Thread => background.sample(config, its_beacon, &inbox),
+                Isolation::Thread => background.sample(config, its_heartbeat, &inbox),
                 Isolation::Process(command) => background.supervise(config, command, &inbox),
             }
             background.update(|progress| progress.is_over = true);
         })?;
-        Ok(Self { shared, remote, beacon })
+        Ok(Self { shared, remote, heartbeat })
     }
 
     /// Waits until the driver has started, and returns what is being sampled, or why nothing is.
@@ -139,7 +139,7 @@ impl<S: Sink + Send + 'static> Monitor<S> {
         let ours = progress.flushes_asked;
         self.remote.send(Command::Flush);
         drop(progress);
-        drop(self.wait_until(self.patience(), |progress| progress.flushes_done >= ours));
+        drop(self.wait_until(self.timeout(), |progress| progress.flushes_done >= ours));
     }
 
     /// Has everything read once more, ends the stream, and hands the sink back.
@@ -147,18 +147,18 @@ impl<S: Sink + Send + 'static> Monitor<S> {
     /// If the driver hangs in a thread, that is recorded after two seconds, and the thread is left behind.
     pub fn stop(self) -> S {
         self.remote.send(Command::Finish);
-        let is_over = self.wait_until(self.patience(), |_| false).is_over;
+        let is_over = self.wait_until(self.timeout(), |_| false).is_over;
         let mut sink = lock(&self.shared.sink).take().expect("only this takes the sink");
         if !is_over {
-            let gpu = self.beacon.as_ref().and_then(|beacon| beacon.look().activity().gpu());
+            let gpu = self.heartbeat.as_ref().and_then(|heartbeat| heartbeat.look().activity().gpu());
             sink.record(Record::Event(Event::new(clock::now(), gpu, EventKind::Fault(Fault::Hung))));
         }
         sampler::close(clock::now(), &mut sink);
         sink
     }
 
-    fn patience(&self) -> Duration {
-        if self.beacon.is_some() { THREAD_PATIENCE } else { SUPERVISOR_PATIENCE }
+    fn timeout(&self) -> Duration {
+        if self.heartbeat.is_some() { THREAD_TIMEOUT } else { SUPERVISOR_TIMEOUT }
     }
 
     fn wait_until(&self, timeout: Duration, is_reached: impl Fn(&Progress) -> bool) -> MutexGuard<'_, Progress> {
@@ -180,8 +180,9 @@ impl<S: Sink> Shared<S> {
         inbox.try_iter()
     }
 
-    fn sample(&self, config: Config, beacon: Option<Arc<Beacon>>, inbox: &Receiver<Command>) {
-        let mut sampler = match Sampler::follow(&Orders::new(config, clock::now()), beacon, Box::new(clock::anchor)) {
+    fn sample(&self, config: Config, heartbeat: Option<Arc<Heartbeat>>, inbox: &Receiver<Command>) {
+        let mut sampler = match Sampler::follow(&Orders::new(config, clock::now()), heartbeat, Box::new(clock::anchor))
+        {
             Ok(sampler) => sampler,
             Err(error) => return self.update(|progress| progress.status = Some(Err(error))),
         };

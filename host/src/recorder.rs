@@ -18,7 +18,7 @@ const SPOOL_BYTES: usize = 8 << 20;
 /// The most that is written in one call, so that slow progress can be told from none.
 const SLICE_BYTES: usize = 1 << 20;
 /// How long [`Recorder::finish`] waits for an output that takes nothing.
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 
 /// A [`Sink`] that writes a recording from a thread of its own.
 ///
@@ -79,7 +79,7 @@ impl Recorder {
                 return Ok(());
             }
             let writes = self.writes.load(Ordering::Relaxed);
-            let (parcel, outcome) = match self.from_thread.recv_timeout(PATIENCE) {
+            let (parcel, outcome) = match self.from_thread.recv_timeout(TIMEOUT) {
                 Ok(receipt) => receipt,
                 Err(_) if self.writes.load(Ordering::Relaxed) != writes => continue,
                 Err(_) => return Err(io::Error::new(io::ErrorKind::TimedOut, "the output has stalled")),

@@ -1,11 +1,9 @@
 //! What the commands say on stderr, and how they fail.
 
-use std::fmt::Display;
-use std::io::{self, Write};
-
-use gpulse_core::Event;
+use std::io;
 
 use crate::ErrorKind;
+pub(super) use crate::sys::stderr::{mention, say, warn};
 
 /// An error in how the command was called. It exits with 2, where any other exits with 1.
 #[derive(Debug, thiserror::Error)]
@@ -16,22 +14,6 @@ pub(super) struct Usage(pub(super) String);
 #[derive(Debug, thiserror::Error)]
 #[error("{1}")]
 pub(super) struct Exit(pub(super) u8, pub(super) String);
-
-/// Prints a line on stderr, in one write. Unlike `eprintln!`, it survives a stderr that has been closed.
-pub(super) fn say(message: impl Display) {
-    io::stderr().write_all(format!("{message}\n").as_bytes()).ok();
-}
-
-pub(super) fn warn(message: impl Display) {
-    say(format_args!("gpulse: warning: {message}"));
-}
-
-/// Warns of a fault, a recovery or an Xid error. Other events pass in silence.
-pub(super) fn mention(event: &Event) {
-    if let Some(what) = gpulse_report::describe_event(event.kind) {
-        warn(event.gpu.map_or_else(|| format!("the driver {what}"), |gpu| format!("GPU {gpu} {what}")));
-    }
-}
 
 /// Prints an error, and returns the exit status for it. By custom, a remedy follows on a line that starts `hint: `.
 pub(super) fn fail(error: &anyhow::Error) -> u8 {

@@ -8,9 +8,9 @@ use gpulse_report::printable;
 use serde_json::{Value, json};
 
 use super::sampling::SamplingArgs;
-use super::session::Session;
-use super::signals::Signals;
-use crate::supervisor::Purpose;
+use crate::isolation::Purpose;
+use crate::session::EventLoop;
+use crate::sys::Signals;
 use crate::{GpuInfo, Gpus, Inventory, WorkerCommand};
 
 const LINE_WIDTH: usize = 100;
@@ -27,9 +27,11 @@ pub(super) struct Args {
 pub(super) fn run(args: Args, worker: &WorkerCommand) -> anyhow::Result<()> {
     let mut config = args.sampling.config(Gpus::All);
     config.metrics.clear();
-    let mut session = Session::start(config, worker, Purpose::Service, &Signals::stopping())?;
-    session.wait_for_driver(Time::MAX);
-    let Some(status) = session.supervisor.status() else { anyhow::bail!("stopped before the GPU driver had answered") };
+    let mut event_loop = EventLoop::start(config, worker, Purpose::Service, &Signals::stopping())?;
+    event_loop.wait_for_driver(Time::MAX);
+    let Some(status) = event_loop.supervisor.status() else {
+        anyhow::bail!("stopped before the GPU driver had answered")
+    };
     let inventory = status.clone()?;
     let text = if args.json { format!("{:#}\n", to_json(&inventory)) } else { to_text(&inventory) };
     Ok(std::io::stdout().write_all(text.as_bytes())?)

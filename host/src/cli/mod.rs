@@ -5,20 +5,15 @@ mod demo;
 mod destination;
 mod export;
 mod files;
-mod job;
 mod list;
 mod load_sensor;
 mod manual;
 mod mark;
-mod present;
-mod prmon;
 mod record;
 mod report;
 mod run;
 mod sampling;
 mod serve;
-mod session;
-mod signals;
 mod units;
 mod view;
 
@@ -27,7 +22,8 @@ use std::path::Path;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::WorkerCommand;
+use crate::compat::prmon;
+use crate::{WorkerCommand, job};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -68,7 +64,12 @@ enum Command {
     /// Act as a Grid Engine load sensor
     LoadSensor(load_sensor::Args),
     /// Act as prmon, with its flags and files
-    Prmon(prmon::Args),
+    #[command(disable_help_flag = true)]
+    Prmon {
+        /// prmon's own command line: see `gpulse prmon --help`
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true, value_name = "FLAGS AND JOB")]
+        words: Vec<OsString>,
+    },
     /// Print the completion script for a shell
     Completions(manual::CompletionArgs),
     /// Print the man page
@@ -80,7 +81,7 @@ enum Command {
 /// `worker` must start a process that calls this function too. It blocks signals and reaps children, so it is for a
 /// process that does nothing else.
 pub fn main(arguments: impl IntoIterator<Item = OsString>, worker: &WorkerCommand) -> u8 {
-    if let Some(status) = crate::run_worker_if_asked().or_else(job::run_witness_if_asked) {
+    if let Some(status) = crate::run_worker_if_asked().or_else(job::run_probe_if_asked) {
         return status;
     }
     match Cli::try_parse_from(with_role(arguments.into_iter().collect())) {
@@ -105,7 +106,7 @@ fn with_role(mut arguments: Vec<OsString>) -> Vec<OsString> {
 fn dispatch(command: Command, worker: &WorkerCommand) -> anyhow::Result<u8> {
     match command {
         Command::Run(args) => return run::run(args, worker),
-        Command::Prmon(args) => return prmon::run(args, worker),
+        Command::Prmon { words } => return prmon::run(words, worker),
         Command::Demo(args) => demo::run(&args),
         Command::Record(args) => record::run(args, worker),
         Command::List(args) => list::run(args, worker),

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::selection::{self, Candidate};
 use crate::source::{Device, Source, Unavailable, amd, nvml, smi};
-use crate::worker::{Activity, Beacon};
+use crate::sys::{Activity, Heartbeat};
 use crate::{Config, Error, ErrorKind, Gpus, Inventory, SourceKind, clock};
 
 /// Partitions are numbered from here, so whole GPUs must stay below it.
@@ -66,8 +66,9 @@ pub(super) struct Discovery {
     pub(super) inventory: Inventory,
 }
 
-pub(super) fn discover(orders: &Orders, beacon: Option<&Beacon>) -> Result<Discovery, Error> {
-    let (names, mut sources, fallback) = Beacon::during(beacon, Activity::Opening, || open_sources(&orders.config))?;
+pub(super) fn discover(orders: &Orders, heartbeat: Option<&Heartbeat>) -> Result<Discovery, Error> {
+    let (names, mut sources, fallback) =
+        Heartbeat::during(heartbeat, Activity::Opening, || open_sources(&orders.config))?;
     let places: Vec<_> = (sources.iter().enumerate())
         .flat_map(|(place, source)| (0..source.slots()).map(move |slot| (place, slot)))
         .collect();
@@ -81,7 +82,7 @@ pub(super) fn discover(orders: &Orders, beacon: Option<&Beacon>) -> Result<Disco
     let mut found = Vec::new();
     for (position, &(source, slot)) in (0..).zip(&places) {
         let device = if is_renumbered || (orders.scope.contains(position) && may_want(&orders.config.gpus, position)) {
-            Beacon::during(beacon, Activity::Attaching(position), || sources[source].attach(slot))
+            Heartbeat::during(heartbeat, Activity::Attaching(position), || sources[source].attach(slot))
         } else {
             Err(Absence::NotAvailable)
         };

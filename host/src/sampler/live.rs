@@ -12,7 +12,7 @@ use super::station::Station;
 use super::unit::{Setting, Unit};
 use crate::inventory::{no_such_gpu, no_such_metric};
 use crate::source::Source;
-use crate::worker::{Activity, Beacon};
+use crate::sys::{Activity, Heartbeat};
 use crate::{Error, Inventory};
 
 const DECLARATION_PERIOD_US: i64 = 30 * SECOND;
@@ -36,7 +36,7 @@ pub(super) struct Live {
     /// Without its GPUs, which the stations know.
     inventory: Inventory,
     provenance: Provenance,
-    beacon: Option<Arc<Beacon>>,
+    heartbeat: Option<Arc<Heartbeat>>,
     /// Each tick ends a chunk.
     beat: Grid,
     declare_at: Time,
@@ -46,15 +46,15 @@ pub(super) struct Live {
 impl Live {
     pub(super) fn open(
         orders: &Orders,
-        beacon: Option<Arc<Beacon>>,
+        heartbeat: Option<Arc<Heartbeat>>,
         clock: &mut dyn FnMut() -> Clock,
     ) -> Result<Self, Error> {
-        let Discovery { mut sources, found, inventory } = discover(orders, beacon.as_deref())?;
+        let Discovery { mut sources, found, inventory } = discover(orders, heartbeat.as_deref())?;
         let setting =
             Setting { config: orders.config.clone(), since: Time::from_us(orders.since_us), start: clock().time };
         let stations = found.into_iter().map(|gpu| {
             let (source, activity) = (&mut *sources[gpu.source], Activity::Attaching(gpu.index));
-            Beacon::during(beacon.as_deref(), activity, || Station::new(gpu, source, &setting))
+            Heartbeat::during(heartbeat.as_deref(), activity, || Station::new(gpu, source, &setting))
         });
         let mut stations: Vec<_> = stations.collect();
         let mut beat_us = SECOND;
@@ -73,7 +73,7 @@ impl Live {
             setting,
             inventory,
             provenance: Provenance::here(),
-            beacon,
+            heartbeat,
             declare_at: Time::MIN,
             missed_ticks: 0,
         })
@@ -96,7 +96,7 @@ impl Live {
                 let support =
                     |metric| if is_attached { unit.supply(metric, source).map(drop) } else { Err(Absence::Lost) };
                 if is_thorough {
-                    Beacon::during(self.beacon.as_deref(), Activity::Attaching(station.index), || {
+                    Heartbeat::during(self.heartbeat.as_deref(), Activity::Attaching(station.index), || {
                         info.set_support(support)
                     });
                 }
@@ -116,7 +116,7 @@ impl Live {
             unit.request(metric, period);
             return Ok(());
         }
-        Beacon::during(self.beacon.as_deref(), Activity::Reading(station.index), || {
+        Heartbeat::during(self.heartbeat.as_deref(), Activity::Reading(station.index), || {
             if period.is_some() {
                 unit.supply(metric, source).map_err(|reason| no_such_metric(gpu, metric, reason))?;
             }
@@ -166,7 +166,7 @@ impl Live {
             let source = &mut *self.sources[station.source];
             let activity = Activity::Reading(station.index);
             let poll = || station.poll(source, (now, &self.setting), round != Round::Due, sink);
-            missed = missed.max(Beacon::during(self.beacon.as_deref(), activity, poll));
+            missed = missed.max(Heartbeat::during(self.heartbeat.as_deref(), activity, poll));
             station.units.iter_mut().for_each(|unit| has_newcomers |= unit.take_newcomers());
         }
         self.missed_ticks += missed;

@@ -22,7 +22,7 @@ pub(crate) use origin::Provenance;
 use replay::Replay;
 pub(crate) use selection::whole;
 
-use crate::worker::Beacon;
+use crate::sys::Heartbeat;
 use crate::{Config, Error, ErrorKind, Inventory, SourceKind, clock};
 
 /// How far a watermark is behind at the least, since marks that wait for a GPU's own timestamps come late.
@@ -90,12 +90,12 @@ impl Sampler {
 
     pub(crate) fn follow(
         orders: &Orders,
-        beacon: Option<Arc<Beacon>>,
+        heartbeat: Option<Arc<Heartbeat>>,
         mut clock: Box<dyn FnMut() -> Clock + Send>,
     ) -> Result<Self, Error> {
         let engine = match &orders.config.source {
             SourceKind::Replay(path) => Engine::Replay(Box::new(Replay::open(path, &orders.config)?)),
-            _ => Engine::Live(Box::new(Live::open(orders, beacon, &mut clock)?)),
+            _ => Engine::Live(Box::new(Live::open(orders, heartbeat, &mut clock)?)),
         };
         Ok(Self { engine, clock })
     }

@@ -5,12 +5,14 @@
 #[cfg(test)]
 mod allocations;
 pub(crate) mod amd;
+mod last_samples;
 pub(crate) mod nvml;
 mod output;
 pub(crate) mod smi;
 
 use gpulse_core::{Absence, Clock, Metric, MetricSet, Time};
 
+pub(crate) use last_samples::LastSamples;
 pub(crate) use output::{Output, Residents};
 
 /// One vendor's way to its GPUs.

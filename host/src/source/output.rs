@@ -5,8 +5,8 @@ use gpulse_core::{
     Absence, Dropped, Event, EventKind, Loss, Meaning, Metric, Process, Reading, Record, Sample, Series, Sink, Time,
 };
 
-use crate::ledger::Ledger;
-use crate::procfs::{self, Stat};
+use super::last_samples::LastSamples;
+use crate::sys::procfs::{self, Stat};
 
 /// Samples of further processes on one GPU are counted as dropped.
 const MAX_PROCESSES: usize = 2048;
@@ -14,7 +14,7 @@ const MAX_PROCESSES: usize = 2048;
 /// What must be remembered of one GPU from one read to the next.
 #[derive(Debug)]
 pub(crate) struct Residents {
-    ledger: Ledger,
+    last_samples: LastSamples,
     processes: Box<ProcessTable<MAX_PROCESSES>>,
     /// Set when a process is declared, for the sampler to take.
     pub(crate) has_newcomers: bool,
@@ -24,7 +24,12 @@ pub(crate) struct Residents {
 
 impl Residents {
     pub(crate) fn new() -> Self {
-        Self { ledger: Ledger::new(), processes: Box::default(), has_newcomers: false, new_drains: Default::default() }
+        Self {
+            last_samples: LastSamples::new(),
+            processes: Box::default(),
+            has_newcomers: false,
+            new_drains: Default::default(),
+        }
     }
 
     /// Has each process looked up and declared again, with its next sample.
@@ -55,7 +60,7 @@ impl<'a> Output<'a> {
     /// A value from the driver's history. It is left out unless it is later than the one before it.
     pub(crate) fn value_at(&mut self, time: Time, metric: Metric, meaning: Meaning, value: Reading) {
         let sample = Sample::new(time, Series::new(self.gpu, metric, meaning), value);
-        if self.residents.ledger.admit(&sample, 0) {
+        if self.residents.last_samples.admit(&sample, 0) {
             self.sink.sample(sample);
         }
     }
@@ -95,7 +100,7 @@ impl<'a> Output<'a> {
 
     /// Ends every series, for when the GPU is lost.
     pub(crate) fn forget_all(&mut self, reason: Absence) {
-        self.residents.ledger.close(self.gpu, reason, self.sink);
+        self.residents.last_samples.close(self.gpu, reason, self.sink);
         self.forget_processes(reason);
     }
 

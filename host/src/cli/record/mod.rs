@@ -1,7 +1,6 @@
 //! `gpulse record`.
 
 mod files;
-mod followed;
 mod screen;
 mod table;
 
@@ -11,18 +10,18 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use files::{Files, Rotation};
-use followed::Followed;
 use gpulse_core::{Record, Sample, Sink, Time};
 use screen::{Format, Screen};
 
 use super::console::{self, Usage};
 use super::destination::{self, IfTaken};
 use super::sampling::SamplingArgs;
-use super::session::Session;
-use super::signals::Signals;
 use super::units;
+use crate::isolation::Purpose;
+use crate::job::AttachedJob;
 use crate::sampler::{self, Command, Provenance};
-use crate::supervisor::Purpose;
+use crate::session::EventLoop;
+use crate::sys::Signals;
 use crate::{Gpus, Visibility, WorkerCommand, clock};
 
 #[derive(Debug, clap::Args)]
@@ -75,53 +74,53 @@ pub(super) fn run(args: Args, worker: &WorkerCommand) -> anyhow::Result<()> {
     args.check()?;
     let path = args.output.as_ref().map(|path| destination::expand(path, &Provenance::here())).transpose()?;
     let format = args.format.or(path.is_none().then_some(Format::Table));
-    let job = args.pid.map(Followed::find).transpose()?;
+    let job = args.pid.map(AttachedJob::find).transpose()?;
     let mut config =
-        args.sampling.config(Gpus::Visible(job.as_ref().map_or_else(Visibility::from_env, Followed::visibility)));
+        args.sampling.config(Gpus::Visible(job.as_ref().map_or_else(Visibility::from_env, AttachedJob::visibility)));
     config.is_live = format.is_some();
     let screen = format.map(|format| Screen::new(format, &config, args.sampling.names_metrics()));
 
-    let mut session = Session::start(config, worker, Purpose::Job, &Signals::stopping())?;
-    if session.wait_for_driver(Time::MAX).is_some() {
+    let mut event_loop = EventLoop::start(config, worker, Purpose::Job, &Signals::stopping())?;
+    if event_loop.wait_for_driver(Time::MAX).is_some() {
         anyhow::bail!("stopped before the GPU driver had answered");
     }
-    if let Some(Err(error)) = session.supervisor.status() {
+    if let Some(Err(error)) = event_loop.supervisor.status() {
         return Err(error.clone().into());
     }
     let end = args.duration.map_or(Time::MAX, |duration| clock::now().plus(clock::micros(duration)));
     let if_taken = if args.force { IfTaken::Overwrite } else { IfTaken::Refuse };
     let files = path.map(|path| Files::create(path, if_taken, args.rotation())).transpose()?;
     let mut outputs = Attributed { job, outputs: Outputs { files, screen } };
-    session.catch_up(&mut outputs);
+    event_loop.catch_up(&mut outputs);
 
-    sample(&mut session, end, &mut outputs);
+    sample(&mut event_loop, end, &mut outputs);
     let Attributed { job, outputs: inner } = &mut outputs;
     job.iter().for_each(|job| job.end(inner));
-    session.supervisor.finish(&mut outputs);
+    event_loop.supervisor.finish(&mut outputs);
     outputs.outputs.finish()
 }
 
 /// Samples until there is a reason to stop.
-fn sample(session: &mut Session, end: Time, sink: &mut Attributed) {
-    let exit = sink.job.as_ref().and_then(Followed::exit);
-    while clock::now() < end && !session.supervisor.is_done() && !sink.outputs.has_no_reader() {
-        let look_at = sink.job.as_ref().map_or(Time::MAX, Followed::next_look);
-        let is_roused = session.step(exit.as_ref().map(AsFd::as_fd), end.min(look_at), sink);
-        if (is_roused && session.signals.take().is_some())
+fn sample(event_loop: &mut EventLoop, end: Time, sink: &mut Attributed) {
+    let exit = sink.job.as_ref().and_then(AttachedJob::exit);
+    while clock::now() < end && !event_loop.supervisor.is_done() && !sink.outputs.has_no_reader() {
+        let look_at = sink.job.as_ref().map_or(Time::MAX, AttachedJob::next_look);
+        let is_roused = event_loop.step(exit.as_ref().map(AsFd::as_fd), end.min(look_at), sink);
+        if (is_roused && event_loop.signals.take().is_some())
             || sink.job.as_mut().is_some_and(|job| job.has_ended(is_roused))
         {
             return;
         }
         if sink.outputs.files.as_mut().is_some_and(Files::starts_to_rotate) {
             // What the driver has buffered belongs in the old file.
-            session.supervisor.tell(Command::Flush);
-            session.supervisor.tell(Command::Declare);
+            event_loop.supervisor.tell(Command::Flush);
+            event_loop.supervisor.tell(Command::Declare);
         }
     }
 }
 
 struct Attributed {
-    job: Option<Followed>,
+    job: Option<AttachedJob>,
     outputs: Outputs,
 }
 

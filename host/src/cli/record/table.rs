@@ -8,7 +8,7 @@ use gpulse_report::printable;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use crate::cli::present::{GpuState, Present};
+use crate::session::{GpuState, LatestValues};
 
 /// The columns when none were asked for. With the processes, they fit a usual terminal.
 pub(super) const USUAL: MetricSet = MetricSet::of(&[
@@ -29,7 +29,7 @@ pub(super) struct Table<W> {
     metrics: MetricSet,
     repeats_header: bool,
     zone: TimeZone,
-    present: Present,
+    latest: LatestValues,
     clock: Option<Clock>,
     /// The time of the latest sample, if there has been one since the last lines.
     news: Option<Time>,
@@ -39,13 +39,13 @@ pub(super) struct Table<W> {
 
 impl<W: Write> Table<W> {
     pub(super) fn new(writer: W, metrics: MetricSet, repeats_header: bool, zone: TimeZone) -> Self {
-        let present = Present::default();
+        let latest = LatestValues::default();
         Self {
             writer,
             metrics,
             repeats_header,
             zone,
-            present,
+            latest,
             clock: None,
             news: None,
             lines_since_header: None,
@@ -58,7 +58,7 @@ impl<W: Write> Table<W> {
     }
 
     fn header(&self) -> String {
-        let mut line = String::from(if self.present.is_replay { "This is a replay, not a live GPU.\n" } else { "" });
+        let mut line = String::from(if self.latest.is_replay { "This is a replay, not a live GPU.\n" } else { "" });
         write!(line, "{:12}  gpu", "time").ok();
         self.columns().for_each(|(_, info)| _ = write!(line, "  {:>1$}", info.name, width(info)));
         line + if self.metrics.intersects(MetricSet::PROCESS) { "  processes\n" } else { "\n" }
@@ -81,7 +81,7 @@ impl<W: Write> Table<W> {
         let mut all: Vec<_> =
             gpu.processes.iter().map(|(&pid, values)| (values.get(Metric::PROCESS_MEM_USED), pid)).collect();
         all.sort_unstable_by(|a, b| b.0.cmp(&a.0).then(a.1.cmp(&b.1)));
-        let name = |&(_, pid): &(_, u32)| format!("{}[{pid}]", printable(self.present.command(pid)));
+        let name = |&(_, pid): &(_, u32)| format!("{}[{pid}]", printable(self.latest.command(pid)));
         let more = all.len().checked_sub(PROCESSES_SHOWN + 1).map(|more| format!("and {} more", more + 1));
         all.iter().take(PROCESSES_SHOWN).map(name).chain(more).collect::<Vec<_>>().join(" ")
     }
@@ -111,13 +111,13 @@ impl<W: Write> Sink for Table<W> {
         match record {
             Record::Sample(sample) => self.sample(sample),
             Record::Clock(clock) => self.clock = Some(clock),
-            _ => self.present.record(record),
+            _ => self.latest.record(record),
         }
     }
 
     fn sample(&mut self, sample: Sample) {
         self.news = self.news.max(sample.time);
-        self.present.sample(sample);
+        self.latest.sample(sample);
     }
 
     fn flush(&mut self) {
@@ -125,8 +125,8 @@ impl<W: Write> Sink for Table<W> {
         let since_header =
             self.lines_since_header.filter(|&lines| !self.repeats_header || lines < LINES_BETWEEN_HEADERS);
         let mut text = if since_header.is_none() { self.header() } else { String::new() };
-        text.extend(self.present.gpus.values().map(|gpu| self.line(time, gpu)));
-        self.lines_since_header = Some(since_header.unwrap_or(0) + self.present.gpus.len());
+        text.extend(self.latest.gpus.values().map(|gpu| self.line(time, gpu)));
+        self.lines_since_header = Some(since_header.unwrap_or(0) + self.latest.gpus.len());
         self.outcome = self.writer.write_all(text.as_bytes()).and_then(|()| self.writer.flush());
     }
 }

@@ -14,16 +14,17 @@ use outputs::{Outputs, Recording};
 
 use super::console::{self, Exit, Usage};
 use super::destination::{self, Destination, IfTaken};
-use super::job::{self, Attribution, Child, Unstarted};
 use super::sampling::SamplingArgs;
-use super::session::Session;
 use super::units;
+use crate::isolation::Purpose;
+use crate::job::{self, Attribution, Child, Launcher};
 use crate::sampler::{Command, Provenance};
-use crate::supervisor::Purpose;
-use crate::{ErrorKind, Gpus, Visibility, WorkerCommand, clock, signals};
+use crate::session::EventLoop;
+use crate::sys::signals;
+use crate::{ErrorKind, Gpus, Visibility, WorkerCommand, clock};
 
 /// How long the job's start waits for the driver. After that it starts anyway, and sampling joins it when it can.
-const DRIVER_PATIENCE_US: i64 = 3 * SECOND;
+const DRIVER_TIMEOUT_US: i64 = 3 * SECOND;
 /// When to look for the job's processes besides each second, so that those of a short job are seen too.
 const GLANCES_US: [i64; 4] = [50 * MILLISECOND, 150 * MILLISECOND, 350 * MILLISECOND, 650 * MILLISECOND];
 
@@ -86,26 +87,26 @@ pub(super) fn run(args: Args, worker: &WorkerCommand) -> anyhow::Result<u8> {
 
     let config = args.sampling.config(Gpus::Visible(Visibility::from_env()));
     let caught = [&signals::FOR_THE_JOB[..], &[libc::SIGCHLD]].concat();
-    let mut session = Session::start(config, worker, Purpose::Job, &caught)?;
-    let unstarted = Unstarted::new(worker);
-    let deadline = if args.require_gpu { Time::MAX } else { clock::now().plus(DRIVER_PATIENCE_US) };
-    if let Some(signal) = session.wait_for_driver(deadline) {
+    let mut event_loop = EventLoop::start(config, worker, Purpose::Job, &caught)?;
+    let launcher = Launcher::new(worker);
+    let deadline = if args.require_gpu { Time::MAX } else { clock::now().plus(DRIVER_TIMEOUT_US) };
+    if let Some(signal) = event_loop.wait_for_driver(deadline) {
         return Ok(signal_status(signal));
     }
-    let has_gpu = check_driver(&args, &session)?;
+    let has_gpu = check_driver(&args, &event_loop)?;
 
     let path = path.or_else(|| has_gpu.then(dated_name));
     let recording = path.map(|path| args.tolerate(Recording::create(&path, args.if_taken()))).transpose()?.flatten();
-    let inventory = session.supervisor.status().cloned().and_then(Result::ok).unwrap_or_default();
+    let inventory = event_loop.supervisor.status().cloned().and_then(Result::ok).unwrap_or_default();
     let mut outputs = Outputs::new(recording, provenance.origin(&inventory));
-    session.catch_up(&mut outputs);
-    if let Some(signal) = linger(&mut session, args.lead.filter(|_| has_gpu), &mut outputs) {
+    event_loop.catch_up(&mut outputs);
+    if let Some(signal) = linger(&mut event_loop, args.lead.filter(|_| has_gpu), &mut outputs) {
         outputs.discard();
         return Ok(signal_status(signal));
     }
 
     let start = clock::now();
-    let mut child = match unstarted.start(&args.command, outputs.environment(), &session.signals) {
+    let mut child = match launcher.start(&args.command, outputs.environment(), &event_loop.signals) {
         Ok(child) => child,
         Err(error) => {
             outputs.discard();
@@ -113,13 +114,13 @@ pub(super) fn run(args: Args, worker: &WorkerCommand) -> anyhow::Result<u8> {
         }
     };
     let command = job::quoted(args.command.iter().map(|word| word.to_string_lossy()));
-    outputs.follow(Attribution { start, pid: child.pid, command }, child.lineage);
+    outputs.follow(Attribution { start, pid: child.pid, command }, child.filter);
 
-    let end = follow(&mut child, &mut session, &mut outputs);
+    let end = follow(&mut child, &mut event_loop, &mut outputs);
     outputs.record(Record::Event(Event::new(clock::now(), None, EventKind::JobEnd(end))));
-    linger(&mut session, args.tail.filter(|_| has_gpu), &mut outputs);
-    session.supervisor.finish(&mut outputs);
-    if let Some(Err(error)) = session.supervisor.status().filter(|_| has_gpu) {
+    linger(&mut event_loop, args.tail.filter(|_| has_gpu), &mut outputs);
+    event_loop.supervisor.finish(&mut outputs);
+    if let Some(Err(error)) = event_loop.supervisor.status().filter(|_| has_gpu) {
         console::warn(format_args!("no GPU was recorded: {error}"));
     }
     let (summary, recorded) = outputs.finish();
@@ -132,8 +133,8 @@ fn signal_status(signal: i32) -> u8 {
 }
 
 /// Whether there is a GPU to record, or may yet be.
-fn check_driver(args: &Args, session: &Session) -> anyhow::Result<bool> {
-    match session.supervisor.status() {
+fn check_driver(args: &Args, event_loop: &EventLoop) -> anyhow::Result<bool> {
+    match event_loop.supervisor.status() {
         // A GPU that was asked for by name and is not there is the user's slip, and better mended before a long job.
         Some(Err(error)) if error.kind() == ErrorKind::InvalidRequest => Err(error.clone().into()),
         Some(Err(error)) => Ok(args.tolerate::<()>(Err(error.clone().into()))?.is_some()),
@@ -146,8 +147,8 @@ fn dated_name() -> PathBuf {
 }
 
 /// Samples for a while with no job. Returns any signal that cut that short.
-fn linger(session: &mut Session, time: Option<Duration>, outputs: &mut Outputs) -> Option<i32> {
-    session.sample_until(clock::now().plus(clock::micros(time?)), outputs)
+fn linger(event_loop: &mut EventLoop, time: Option<Duration>, outputs: &mut Outputs) -> Option<i32> {
+    event_loop.sample_until(clock::now().plus(clock::micros(time?)), outputs)
 }
 
 /// An error with the status that a shell gives for it.
@@ -160,18 +161,18 @@ fn unstartable(program: &OsString, error: &io::Error) -> anyhow::Error {
 }
 
 /// Samples, and passes signals on, until the job's first process ends.
-fn follow(child: &mut Child, session: &mut Session, outputs: &mut Outputs) -> JobEnd {
+fn follow(child: &mut Child, event_loop: &mut EventLoop, outputs: &mut Outputs) -> JobEnd {
     let start = clock::now();
     let mut glances = GLANCES_US.iter().map(|&offset_us| start.plus(offset_us)).peekable();
     loop {
         if glances.next_if(|&time| time <= clock::now()).is_some() {
-            session.supervisor.tell(Command::Glance);
+            event_loop.supervisor.tell(Command::Glance);
         }
         let deadline = outputs.tend().min(glances.peek().copied().unwrap_or(Time::MAX));
-        if session.step(None, deadline, outputs) {
-            let signals = std::iter::from_fn(|| session.signals.take());
+        if event_loop.step(None, deadline, outputs) {
+            let signals = std::iter::from_fn(|| event_loop.signals.take());
             signals.filter(|signal| signal.number != libc::SIGCHLD).for_each(|signal| child.forward(signal));
-            if let Some(end) = child.reap(|pid| session.supervisor.owns(pid)) {
+            if let Some(end) = child.reap(|pid| event_loop.supervisor.owns(pid)) {
                 return end;
             }
         }

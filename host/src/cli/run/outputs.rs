@@ -8,7 +8,7 @@ use gpulse_report::{Summarizer, Summary, SummaryOptions};
 
 use crate::cli::console;
 use crate::cli::destination::{self, Destination, IfTaken};
-use crate::cli::job::{Attribution, Lineage};
+use crate::job::{Attribution, ChildFilter};
 use crate::marks::Collector;
 use crate::{Recorder, clock, sampler};
 
@@ -62,7 +62,7 @@ pub(super) struct Outputs {
     both: Both,
     marks: Option<Collector>,
     drained_at: Time,
-    job: Option<(Attribution, Lineage)>,
+    job: Option<(Attribution, ChildFilter)>,
 }
 
 impl Outputs {
@@ -83,9 +83,9 @@ impl Outputs {
         self.marks.as_ref().map(Collector::environment)
     }
 
-    pub(super) fn follow(&mut self, job: Attribution, lineage: Lineage) {
+    pub(super) fn follow(&mut self, job: Attribution, filter: ChildFilter) {
         job.declare(&mut self.both);
-        self.job = Some((job, lineage));
+        self.job = Some((job, filter));
     }
 
     /// Drains the marks if no sampler has prompted that lately, and returns when to call again.
@@ -141,7 +141,7 @@ impl Sink for Outputs {
             _ => self.marks.iter_mut().for_each(|marks| marks.observe(record)),
         }
         match &self.job {
-            Some((job, lineage)) => job.pass(record, |pid, stat| lineage.includes(pid, stat), &mut self.both),
+            Some((job, filter)) => job.pass(record, |pid, stat| filter.includes(pid, stat), &mut self.both),
             None => self.both.record(record),
         }
     }

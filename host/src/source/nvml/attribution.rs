@@ -12,7 +12,7 @@ use super::abi::{self, ProcessSample, ProcessSampleV2, ProcessesUtilization};
 use super::error::Error;
 use super::gauges::Poll;
 use super::link::Link;
-use super::roster::Tenant;
+use super::roster::GpuProcess;
 use super::scratch::Scratch;
 use super::stamps::{Epoch, WOBBLE_US, time_of};
 
@@ -92,7 +92,7 @@ impl Attribution {
     }
 
     /// Takes note of a list.
-    pub(super) fn remember(&mut self, tenants: &[Tenant]) {
+    pub(super) fn remember(&mut self, tenants: &[GpuProcess]) {
         for tenant in tenants.iter().take(self.recent.capacity()).filter(|_| self.trust != Trust::Earned) {
             if !self.recent.contains(&tenant.pid) {
                 self.recent.push(tenant.pid).ok();
@@ -107,7 +107,7 @@ impl Attribution {
         scratch: &mut Scratch,
         poll: &mut Poll<'_>,
         clock: Clock,
-        tenants: &mut [Tenant],
+        tenants: &mut [GpuProcess],
     ) -> Result<bool, Error> {
         let now = clock.time;
         // The call costs 2 ms, so it is spared where there is nobody to ask about.
@@ -153,7 +153,7 @@ impl Attribution {
         scratch: &mut Scratch,
         host: Clock,
         start: Time,
-        tenants: &mut [Tenant],
+        tenants: &mut [GpuProcess],
     ) -> Result<Evidence, Error> {
         if self.epoch.is_none() {
             let mut stamp = None;

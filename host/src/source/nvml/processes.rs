@@ -6,17 +6,17 @@ use super::attribution::{Attribution, Trust};
 use super::error::Error;
 use super::gauges::Poll;
 use super::link::Link;
-use super::roster::{Roster, Tenant};
+use super::roster::{GpuProcess, Roster};
 use super::scratch::Scratch;
 use crate::source::{Lost, Output, Request};
 
-/// In the order of [`Tenant::percents`].
+/// In the order of [`GpuProcess::percents`].
 const SHARES: [Metric; 2] = [Metric::PROCESS_SM_UTIL, Metric::PROCESS_MEM_UTIL];
 
 /// The room that all GPUs share, since they are read one at a time.
 pub(super) struct Room {
     pub(super) scratch: Scratch,
-    pub(super) tenants: Vec<Tenant>,
+    pub(super) tenants: Vec<GpuProcess>,
 }
 
 pub(super) struct Processes {

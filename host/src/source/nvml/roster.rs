@@ -14,7 +14,7 @@ const LISTS: [(ListCall<ProcessV2>, ListCall<ProcessV1>); 3] =
 
 /// A process on a GPU.
 #[derive(Clone, Copy)]
-pub(super) struct Tenant {
+pub(super) struct GpuProcess {
     pub(super) pid: u32,
     /// `None` where the driver does not know, as on WSL2.
     pub(super) bytes: Option<i64>,
@@ -46,7 +46,7 @@ impl Roster {
         &mut self,
         link: &Link<'_>,
         scratch: &mut Scratch,
-        tenants: &mut Vec<Tenant>,
+        tenants: &mut Vec<GpuProcess>,
     ) -> Result<(), Error> {
         tenants.clear();
         for list in 0..LISTS.len() {
@@ -66,7 +66,7 @@ impl Roster {
         list: usize,
         link: &Link<'_>,
         scratch: &mut Scratch,
-        tenants: &mut Vec<Tenant>,
+        tenants: &mut Vec<GpuProcess>,
     ) -> Result<(), Error> {
         let (newer, older) = LISTS[list];
         if let Call::Newer = self.calls[list] {
@@ -93,12 +93,12 @@ impl Roster {
 }
 
 /// Room for every list at its longest.
-pub(super) fn room_for_tenants() -> Vec<Tenant> {
+pub(super) fn room_for_tenants() -> Vec<GpuProcess> {
     Vec::with_capacity(LISTS.len() * Scratch::CAPACITY)
 }
 
-fn admit(entries: impl Iterator<Item = (u32, u64)>, tenants: &mut Vec<Tenant>) {
+fn admit(entries: impl Iterator<Item = (u32, u64)>, tenants: &mut Vec<GpuProcess>) {
     // "Unknown" is `u64::MAX`, which no `i64` holds.
-    let tenant = |(pid, bytes): (u32, u64)| Tenant { pid, bytes: bytes.try_into().ok(), percents: None };
+    let tenant = |(pid, bytes): (u32, u64)| GpuProcess { pid, bytes: bytes.try_into().ok(), percents: None };
     tenants.extend(entries.filter(|&(pid, _)| pid != 0).map(tenant));
 }

@@ -1,0 +1,32 @@
+//! All that a report is made from.
+
+use gpulse_core::{Record, Sink};
+
+use super::ecc;
+use crate::session::LatestValues;
+use crate::sys::stderr;
+use crate::{Config, clock};
+
+pub(super) struct Readings {
+    pub(super) latest: LatestValues,
+    pub(super) ecc: ecc::History,
+}
+
+impl Readings {
+    pub(super) fn new(config: &Config) -> Self {
+        Self { latest: LatestValues::new(config), ecc: ecc::History::default() }
+    }
+}
+
+impl Sink for Readings {
+    fn record(&mut self, record: Record<'_>) {
+        self.latest.record(record);
+        match record {
+            Record::Event(event) => stderr::mention(&event),
+            Record::Sample(sample) => {
+                self.ecc.note(&self.latest.gpus[&sample.series.gpu].info, &sample, clock::anchor);
+            }
+            _ => {}
+        }
+    }
+}

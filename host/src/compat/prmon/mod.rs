@@ -1,0 +1,140 @@
+//! `gpulse prmon`: the flags, signals and files of HSF's prmon 3.3.0.
+
+mod files;
+mod flags;
+mod gpus;
+mod hardware;
+mod log;
+mod network;
+mod table;
+mod target;
+mod usage;
+
+use std::ffi::OsString;
+
+use files::Files;
+use flags::Flags;
+use gpulse_core::SECOND;
+use gpulse_core::schedule::Grid;
+use gpus::Gpus;
+use log::{Level, Log};
+use network::Network;
+use serde_json::{Value, json};
+use table::{Monitor, Table};
+use target::{Ending, Target};
+
+use crate::job::Launcher;
+use crate::sys::Signals;
+use crate::sys::signals;
+use crate::{WorkerCommand, clock};
+
+/// The release of prmon whose files these are.
+const VERSION: &str = "3.3.0";
+/// How long the job's start waits for the driver. One that is slower than this joins in when it can.
+const DRIVER_TIMEOUT_US: i64 = 3 * SECOND;
+
+/// Returns the job's exit status, or 0 if the job is not ours or is left running.
+pub(crate) fn run(words: Vec<OsString>, worker: &WorkerCommand) -> anyhow::Result<u8> {
+    let flags = match Flags::read(words) {
+        Ok(flags) => flags,
+        Err(refusal) => {
+            refusal.print().ok();
+            return Ok(refusal.use_stderr().into());
+        }
+    };
+    let caught = match flags.pid {
+        Some(_) => [Signals::stopping(), vec![libc::SIGUSR1]].concat(),
+        None => [&signals::FOR_THE_JOB[..], &[libc::SIGCHLD]].concat(),
+    };
+    let mut gpus = Gpus::start(&flags, worker, &caught)?;
+    let launcher = flags.pid.is_none().then(|| Launcher::new(worker));
+    let log = Log::open(&flags);
+    let hardware = (!flags.suppress_hw_info).then(|| hardware::describe(&log));
+    gpus.wait_for_readings(clock::now().plus(DRIVER_TIMEOUT_US), &log);
+
+    let table =
+        Table::new(|monitor| flags.wants(monitor) && (monitor != Monitor::Gpu || gpus.are_there()), flags.fast_memmon);
+    let (files, network) = (Files::create(&flags, &table, &log), Network::start(&flags.netdev, &log));
+    let mut prmon = Prmon { flags: &flags, log: &log, gpus, hardware, table, files, network };
+    let status = match Target::find(&flags, launcher, prmon.gpus.signals()) {
+        Ok(target) => prmon.follow(target),
+        Err(error) => {
+            log.say(Level::Error, None, error);
+            flags.pid.is_none().into()
+        }
+    };
+    let summary = prmon.summary();
+    prmon.files.finish(&summary);
+    Ok(status)
+}
+
+struct Prmon<'a> {
+    flags: &'a Flags,
+    log: &'a Log,
+    gpus: Gpus,
+    hardware: Option<Value>,
+    table: Table,
+    files: Files<'a>,
+    network: Network,
+}
+
+impl Prmon<'_> {
+    /// Samples until the job ends or we are told to stop, and returns the status to exit with.
+    fn follow(&mut self, mut target: Target) -> u8 {
+        let start = clock::now();
+        // Between rows the tree is still looked at, so that a process is known before its parent leaves it.
+        let (mut looks, mut rows) = (Grid::new(start, SECOND), Grid::new(start, self.flags.interval_us));
+        loop {
+            let is_roused = self.gpus.step(target.exit(), looks.next_tick());
+            let now = clock::now();
+            if !is_roused && looks.poll(now).is_none() {
+                continue;
+            }
+            match target.look(self.gpus.signals(), |pid| self.gpus.owns(pid)) {
+                Some(Ending::Ended(status)) => {
+                    self.add_row(&target, false);
+                    return status;
+                }
+                Some(Ending::Dismissed) => {
+                    self.add_row(&target, true);
+                    return 0;
+                }
+                None if rows.poll(now).is_some() => self.add_row(&target, true),
+                None => {}
+            }
+        }
+    }
+
+    /// Once the job has ended only its totals can be read. Zeros in the rest would spoil the means and any trend.
+    fn add_row(&mut self, target: &Target, is_running: bool) {
+        let (usage, table) = (&target.usage, &mut self.table);
+        table.measure(Monitor::Wall, || [usage.age_s()]);
+        table.measure(Monitor::Cpu, || usage.cpu_s());
+        table.measure(Monitor::Io, || usage.io_bytes());
+        table.measure(Monitor::Network, || self.network.since_start());
+        if is_running {
+            table.measure(Monitor::Memory, || usage.memory_kb(self.flags.fast_memmon));
+            table.measure(Monitor::Count, || usage.counts());
+            table.measure(Monitor::Gpu, || self.gpus.used_by(|pid| usage.includes(pid), self.log));
+        }
+        self.files.add_row(clock::anchor().unix_us / SECOND, &self.table);
+        let summary = self.summary();
+        self.files.snapshot(&summary);
+    }
+
+    fn summary(&self) -> Value {
+        let mut summary = self.table.summary(self.flags.units);
+        summary["prmon"] = json!({"Version": VERSION});
+        if let Some(hardware) = &self.hardware {
+            summary["HW"] = hardware.clone();
+            if self.table.has(Monitor::Gpu) {
+                summary["HW"]["gpu"] = self.gpus.describe();
+            }
+        }
+        if self.gpus.is_replay() {
+            summary["prmon"]["Replay"] = true.into();
+        }
+        summary.sort_all_objects();
+        summary
+    }
+}

@@ -1,0 +1,162 @@
+//! Makes one stream out of those of workers that come and go: no sample twice, and each fault told once.
+
+use gpulse_core::{
+    Absence, Dropped, Event, EventKind, Fault, Gpu, Loss, MILLISECOND, Meaning, Record, Sample, Sink, Time, Watermark,
+};
+
+use crate::clock;
+use crate::sampler::{MIN_LAG_US, whole};
+use crate::source::LastSamples;
+
+/// The driver's timestamp for one buffered sample moves by less than this between drains.
+const SAME_SAMPLE_US: i64 = MILLISECOND;
+/// The usual time between buffered power samples. Single ones are up to 46 ms apart.
+const POWER_SPACING_US: i64 = 20 * MILLISECOND;
+
+/// What the stream has said so far.
+#[derive(Debug, Default)]
+pub(super) struct Stream {
+    /// In order of index.
+    gpus: Vec<Track>,
+    driver_fault: Option<Fault>,
+}
+
+#[derive(Debug)]
+struct Track {
+    index: u16,
+    last_samples: LastSamples,
+    fault: Option<Fault>,
+    /// Whether no worker speaks for it, so that its watermarks are ours to give.
+    is_unattended: bool,
+    watermark: Time,
+}
+
+impl Stream {
+    fn track(&mut self, index: u16) -> &mut Track {
+        let place = self.gpus.binary_search_by_key(&index, |gpu| gpu.index).unwrap_or_else(|place| {
+            let track = Track {
+                index,
+                last_samples: LastSamples::new(),
+                fault: None,
+                is_unattended: false,
+                watermark: Time::MIN,
+            };
+            self.gpus.insert(place, track);
+            place
+        });
+        &mut self.gpus[place]
+    }
+
+    pub(super) fn fault_of(&self, gpu: u16) -> Option<Fault> {
+        self.gpus.iter().find(|track| track.index == gpu)?.fault
+    }
+
+    /// Records that a GPU's worker has gone, and that its values hold no longer.
+    pub(super) fn fail_gpu(&mut self, gpu: u16, fault: Fault, sink: &mut dyn Sink) {
+        let clock = clock::anchor();
+        sink.record(Record::Clock(clock));
+        if self.gpus.iter().all(|track| track.index != gpu) {
+            sink.record(Record::Gpu(Gpu::new(gpu)));
+        }
+        let track = self.track(gpu);
+        // A GPU that was well failed soon after its last answer, and seconds before that could be known.
+        let time = track.last_samples.newest().filter(|_| track.fault.is_none()).unwrap_or(clock.time);
+        if track.fault.replace(fault) != Some(fault) {
+            sink.record(Record::Event(Event::new(time, Some(gpu), EventKind::Fault(fault))));
+        }
+        for track in self.gpus.iter_mut().filter(|track| whole(track.index) == gpu) {
+            track.last_samples.close(track.index, absence_for(fault), sink);
+            track.is_unattended = true;
+        }
+        sink.flush();
+    }
+
+    /// Records that the driver as a whole has failed or, with `None`, that it answers.
+    pub(super) fn set_driver_fault(&mut self, fault: Option<Fault>, sink: &mut dyn Sink) {
+        if std::mem::replace(&mut self.driver_fault, fault) != fault {
+            let clock = clock::anchor();
+            sink.record(Record::Clock(clock));
+            sink.record(Record::Event(Event::new(
+                clock.time,
+                None,
+                fault.map_or(EventKind::Recovered, EventKind::Fault),
+            )));
+            sink.flush();
+        }
+    }
+
+    /// A sink for the records of the worker that was started at this time.
+    pub(super) fn join<'a>(&'a mut self, started: Time, sink: &'a mut dyn Sink) -> MergeSink<'a> {
+        MergeSink { stream: self, started, sink }
+    }
+}
+
+pub(super) fn absence_for(fault: Fault) -> Absence {
+    if fault == Fault::Hung { Absence::TimedOut } else { Absence::Lost }
+}
+
+pub(super) struct MergeSink<'a> {
+    stream: &'a mut Stream,
+    started: Time,
+    sink: &'a mut dyn Sink,
+}
+
+impl Track {
+    /// The buffered power that the driver overwrote between the last worker's drain and this sample of the next.
+    fn loss_before(&self, sample: &Sample, started: Time) -> Option<Loss> {
+        let time = sample.time.filter(|_| sample.series.meaning == Meaning::Filtered)?;
+        let spacings = time.since(self.last_samples.latest_value(sample.series).filter(|&latest| latest < started)?)
+            / POWER_SPACING_US;
+        (spacings >= 3).then(|| Loss::new(time, Dropped::Samples, spacings.unsigned_abs() - 1))
+    }
+
+    fn advance(&mut self, time: Time, sink: &mut dyn Sink) {
+        if time > self.watermark {
+            self.watermark = time;
+            sink.record(Record::Watermark(Watermark { gpu: self.index, time }));
+        }
+    }
+}
+
+impl Sink for MergeSink<'_> {
+    fn record(&mut self, record: Record<'_>) {
+        match record {
+            Record::Sample(sample) => self.sample(sample),
+            Record::Clock(clock) => {
+                self.sink.record(record);
+                let unattended = self.stream.gpus.iter_mut().filter(|track| track.is_unattended);
+                unattended.for_each(|track| track.advance(clock.time.plus(-MIN_LAG_US), self.sink));
+            }
+            Record::Watermark(Watermark { gpu, time }) => self.stream.track(gpu).advance(time, self.sink),
+            Record::Gpu(gpu) => {
+                self.stream.track(gpu.index).is_unattended = false;
+                self.sink.record(record);
+            }
+            Record::Event(Event { gpu: Some(gpu), kind: EventKind::Fault(fault), .. }) => {
+                if self.stream.track(gpu).fault.replace(fault) != Some(fault) {
+                    self.sink.record(record);
+                }
+            }
+            // The first sample with a value has said so, since a new worker does not know that the GPU had failed.
+            Record::Event(Event { kind: EventKind::Recovered, .. }) => {}
+            _ => self.sink.record(record),
+        }
+    }
+
+    #[inline]
+    fn sample(&mut self, sample: Sample) {
+        let track = self.stream.track(sample.series.gpu);
+        if let Some(loss) = track.loss_before(&sample, self.started) {
+            self.sink.record(Record::Loss(loss));
+        }
+        // A new worker drains history that its predecessor may have sent already.
+        let is_history = sample.time < Some(self.started);
+        if !track.last_samples.admit(&sample, if is_history { SAME_SAMPLE_US } else { 0 }) {
+            return;
+        }
+        if sample.value.is_ok() && track.fault.take().is_some() {
+            self.sink.record(Record::Event(Event::new(sample.time, Some(track.index), EventKind::Recovered)));
+        }
+        self.sink.sample(sample);
+    }
+}

@@ -1,0 +1,127 @@
+//! A worker process, seen from outside: started, watched for progress, and killed without being waited for.
+
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Stdio};
+
+use gpulse_core::{MILLISECOND, SECOND, Time};
+use rustix::process::{Pid, Signal};
+
+use super::protocol::{Link, WorkerInit};
+use super::worker;
+use crate::sampler::Command;
+use crate::sys::{Activity, Beat, Heartbeat};
+use crate::{WorkerCommand, clock};
+
+/// A worker sends a frame at each beat. One that is this late with it is looked at.
+const LATENESS_US: i64 = 250 * MILLISECOND;
+const LOOK_PERIOD_US: i64 = 100 * MILLISECOND;
+/// With [`LATENESS_US`], a second overdue: the others' power is then still in the driver's 2.4 s buffer.
+const READ_TIMEOUT_US: i64 = 750 * MILLISECOND;
+/// Initialising a driver that nothing else has open takes seconds for each GPU.
+const OPEN_TIMEOUT_US: i64 = 60 * SECOND;
+/// For a worker that is outside the driver and still does not move, as when it has been stopped.
+const IDLE_TIMEOUT_US: i64 = 10 * SECOND;
+/// Once the end has been asked for, a worker that is still starting has until it is this old.
+const LAST_START_US: i64 = 5 * SECOND;
+
+#[derive(Debug)]
+pub(super) struct Process {
+    child: Child,
+    pub(super) link: Link,
+    heartbeat: Heartbeat,
+    pub(super) started: Time,
+    pub(super) is_ready: bool,
+    pub(super) beat_us: i64,
+    /// How many flushes it has yet to confirm.
+    pub(super) flushes_owed: u32,
+    attach_timeout_us: i64,
+    is_finishing: bool,
+    pub(super) look_at: Time,
+    /// What it was doing at the last look, and since when that has been seen.
+    suspicion: Option<(Beat, Time)>,
+}
+
+impl Process {
+    pub(super) fn start(command: &WorkerCommand, init: &WorkerInit, attach_timeout_us: i64) -> io::Result<Self> {
+        let ((link, their_link), (heartbeat, their_heartbeat)) = (Link::pair()?, Heartbeat::create()?);
+        link.send(init)?;
+        let mut command = command.titled("gpulse-worker");
+        command.env(worker::VARIABLE, worker::RELEASE).stdin(their_link).stdout(their_heartbeat).stderr(Stdio::null());
+        // Its own group keeps it from the terminal's signals, and lets its children be killed with it.
+        let child = command.process_group(0).spawn()?;
+        let started = clock::now();
+        Ok(Self {
+            child,
+            link,
+            heartbeat,
+            started,
+            is_ready: false,
+            beat_us: SECOND,
+            flushes_owed: 0,
+            attach_timeout_us,
+            is_finishing: false,
+            look_at: started.plus(LOOK_PERIOD_US),
+            suspicion: None,
+        })
+    }
+
+    #[cfg(feature = "cli")]
+    pub(super) fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// A worker that cannot be told anything is dead or stuck, and will be found to be so.
+    pub(super) fn tell(&mut self, command: Command) {
+        let is_sent = self.link.send(&command).is_ok();
+        self.flushes_owed += u32::from(is_sent && command == Command::Flush);
+        if command == Command::Finish {
+            self.is_finishing = true;
+            self.look_at = self.look_at.min(clock::now().plus(LOOK_PERIOD_US));
+        }
+    }
+
+    pub(super) fn was_heard(&mut self, now: Time) {
+        self.look_at = now.plus(if self.is_finishing { LOOK_PERIOD_US } else { self.beat_us + LATENESS_US });
+        self.suspicion = None;
+    }
+
+    pub(super) fn activity(&self) -> Activity {
+        self.heartbeat.look().activity()
+    }
+
+    /// Whether it has been in one call for too long.
+    ///
+    /// That is judged from two looks and not from its silence, which a suspended machine would cause too.
+    pub(super) fn is_stuck(&mut self, now: Time) -> bool {
+        if now < self.look_at {
+            return false;
+        }
+        let beat = self.heartbeat.look();
+        let since = self.suspicion.filter(|&(seen, _)| seen == beat).map_or(now, |(_, since)| since);
+        self.suspicion = Some((beat, since));
+        let deadline = self.deadline(beat.activity(), since);
+        self.look_at = deadline.min(now.plus(LOOK_PERIOD_US));
+        now >= deadline
+    }
+
+    fn deadline(&self, activity: Activity, since: Time) -> Time {
+        let usual = since.plus(match activity {
+            Activity::Idle => IDLE_TIMEOUT_US,
+            Activity::Opening => OPEN_TIMEOUT_US,
+            Activity::Attaching(_) => self.attach_timeout_us,
+            Activity::Reading(_) => READ_TIMEOUT_US,
+        });
+        let hurried = match activity {
+            Activity::Idle => since.plus(LAST_START_US),
+            _ => since.plus(READ_TIMEOUT_US).max(self.started.plus(LAST_START_US)),
+        };
+        if self.is_finishing { usual.min(hurried) } else { usual }
+    }
+
+    /// Kills it. A process that is stuck in the kernel may stay for good, so the caller must not wait for it.
+    pub(super) fn kill(self) -> Child {
+        rustix::process::kill_process_group(Pid::from_child(&self.child), Signal::KILL).ok();
+        self.child
+    }
+}

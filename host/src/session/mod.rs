@@ -1,0 +1,12 @@
+//! What every front end shares: the pipeline that records go through, the way to wait, and the latest values.
+
+#[cfg(feature = "cli")]
+mod event_loop;
+#[cfg(feature = "cli")]
+mod latest;
+
+#[cfg(feature = "cli")]
+pub(crate) use {
+    event_loop::EventLoop,
+    latest::{GpuProcess, GpuState, LatestValues},
+};

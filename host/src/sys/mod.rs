@@ -1,0 +1,23 @@
+//! What the other layers need of the operating system: clocks, `/proc`, signals, locks, back-off and a heartbeat.
+
+mod back_off;
+pub mod clock;
+mod heartbeat;
+pub(crate) mod procfs;
+#[cfg(feature = "cli")]
+mod signalfd;
+pub(crate) mod signals;
+#[cfg(feature = "cli")]
+pub(crate) mod stderr;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub(crate) use back_off::BackOff;
+pub(crate) use heartbeat::{Activity, Beat, Heartbeat};
+#[cfg(feature = "cli")]
+pub(crate) use signalfd::{Received, Signals, is_ignored};
+
+/// Locks a mutex, even if a thread has panicked with it. What our mutexes guard stays fit to be read and handed back.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
