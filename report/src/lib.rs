@@ -14,14 +14,17 @@
 pub mod export;
 mod findings;
 pub mod input;
+mod numbers;
 mod options;
+mod output;
+mod page;
 pub mod phases;
 mod summarize;
 mod summary;
 mod text;
+mod units;
 mod words;
 
-pub use findings::{Finding, Severity};
 pub use options::SummaryOptions;
 pub use summarize::Summarizer;
 pub use summary::*;

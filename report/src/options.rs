@@ -1,4 +1,3 @@
-use gpulse_core::Time;
 use gpulse_core::stats::Span;
 
 use crate::input::TimeZone;
@@ -31,6 +30,6 @@ impl SummaryOptions {
     }
 
     pub(crate) fn window(&self) -> Span {
-        Span { start: self.from_us.map_or(Time::MIN, Time::from_us), end: self.to_us.map_or(Time::MAX, Time::from_us) }
+        self.for_phases().window()
     }
 }

@@ -14,6 +14,10 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     if text.contains(steers) { Cow::Owned(text.replace(steers, "?")) } else { Cow::Borrowed(text) }
 }
 
+pub(crate) fn non_empty(text: &str) -> Option<String> {
+    (!text.is_empty()).then(|| text.to_owned())
+}
+
 /// A fault, a recovery or an Xid error in a few words; `None` for other events.
 pub fn describe_event(kind: EventKind) -> Option<String> {
     Some(match kind {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use gpulse_core::stats::Span;
 use gpulse_core::{Metric, Record, Time, Unit};
 
-use crate::SummaryOptions;
+use crate::options::SummaryOptions;
 
 /// Past this many pids, those not declared again are forgotten. Live ones are declared every 30 s.
 const MAX_COMMANDS: usize = 50_000;

@@ -5,16 +5,16 @@ use std::sync::Arc;
 
 use gpulse_core::{Absence, Gpu, Meaning, Metric, MetricSet, Record, Sample, Series, Sink, Time, Unit};
 
-use super::Layout;
 use super::context::{Names, Times};
+use super::layout::Layout;
 use super::order::InOrder;
-use super::output::{Output, csv_cell};
-use crate::SummaryOptions;
+use crate::options::SummaryOptions;
+use crate::output::{Output, csv_cell};
 
 /// A row for each instant of each GPU, and of each process on it, with a column for each metric.
 #[derive(Debug)]
 pub struct Csv<W> {
-    table: Table<W>,
+    table: CsvTable<W>,
     times: Times,
     names: Names,
     /// `None` for a live stream, whose rows cannot wait.
@@ -25,13 +25,13 @@ pub struct Csv<W> {
 impl<W: Write> Csv<W> {
     /// Writes the stream that `layout` has seen, within the window of `options`. A recording's rows are put in order.
     pub fn new(writer: W, layout: &Layout, options: &SummaryOptions) -> Self {
-        let mut table = Table::new(writer, layout.has_processes, layout.has_uuids, layout.has_partitions);
+        let mut table = CsvTable::new(writer, layout.has_processes, layout.has_uuids, layout.has_partitions);
         for gpu in &layout.gpus {
             for &(series, _) in &gpu.series {
-                let is_second = series.pid.is_none() && gpu.main_series(series.metric) != Some(series);
-                table.seconds.extend(is_second.then_some(series));
+                let is_secondary = series.pid.is_none() && gpu.main_series(series.metric) != Some(series);
+                table.secondary.extend(is_secondary.then_some(series));
                 table.add_column(
-                    Key { of_process: series.pid.is_some(), metric: series.metric, is_second },
+                    Key { of_process: series.pid.is_some(), metric: series.metric, is_secondary },
                     &layout.names,
                 );
             }
@@ -43,19 +43,22 @@ impl<W: Write> Csv<W> {
     ///
     /// If power `is_polled` at a fixed rate, the driver's buffered samples get a column of their own.
     pub fn live(writer: W, metrics: MetricSet, is_polled: bool) -> Self {
-        let mut table = Table::new(writer, metrics.intersects(MetricSet::PROCESS), false, false);
+        let mut table = CsvTable::new(writer, metrics.intersects(MetricSet::PROCESS), false, false);
         let names = Names::new(csv_cell);
-        table.is_buffer_second = is_polled;
+        table.is_buffer_secondary = is_polled;
         for metric in metrics.iter() {
-            table.add_column(Key { of_process: MetricSet::PROCESS.contains(metric), metric, is_second: false }, &names);
+            table.add_column(
+                Key { of_process: MetricSet::PROCESS.contains(metric), metric, is_secondary: false },
+                &names,
+            );
         }
         if is_polled && metrics.contains(Metric::POWER) {
-            table.add_column(Key { of_process: false, metric: Metric::POWER, is_second: true }, &names);
+            table.add_column(Key { of_process: false, metric: Metric::POWER, is_secondary: true }, &names);
         }
         Self::start(table, &SummaryOptions::default(), None)
     }
 
-    fn start(mut table: Table<W>, options: &SummaryOptions, order: Option<InOrder<Cell>>) -> Self {
+    fn start(mut table: CsvTable<W>, options: &SummaryOptions, order: Option<InOrder<Cell>>) -> Self {
         table.write_header();
         Self { table, times: Times::new(options), names: Names::new(csv_cell), order, is_recording: false }
     }
@@ -126,7 +129,7 @@ struct Key {
     of_process: bool,
     metric: Metric,
     /// Whether it is for a second series of the metric on one GPU: the polled beside the buffered.
-    is_second: bool,
+    is_secondary: bool,
 }
 
 #[derive(Debug)]
@@ -139,11 +142,11 @@ struct Column {
 }
 
 #[derive(Debug)]
-struct Table<W> {
+struct CsvTable<W> {
     output: Output<W>,
     columns: Vec<Column>,
-    seconds: Vec<Series>,
-    is_buffer_second: bool,
+    secondary: Vec<Series>,
+    is_buffer_secondary: bool,
     has_processes: bool,
     has_uuids: bool,
     has_partitions: bool,
@@ -153,13 +156,13 @@ struct Table<W> {
     row: Option<Cell>,
 }
 
-impl<W: Write> Table<W> {
+impl<W: Write> CsvTable<W> {
     fn new(writer: W, has_processes: bool, has_uuids: bool, has_partitions: bool) -> Self {
         Self {
             output: Output::new(writer),
             columns: Vec::new(),
-            seconds: Vec::new(),
-            is_buffer_second: false,
+            secondary: Vec::new(),
+            is_buffer_secondary: false,
             has_processes,
             has_uuids,
             has_partitions,
@@ -169,7 +172,7 @@ impl<W: Write> Table<W> {
     }
 
     fn add_column(&mut self, key: Key, names: &Names) {
-        let Err(place) = self.columns.binary_search_by_key(&key, |column| column.key) else { return };
+        let Err(position) = self.columns.binary_search_by_key(&key, |column| column.key) else { return };
         let (name, unit) = match (key.metric.info(), names.column(key.metric)) {
             (Some(info), _) if key.of_process => (format!("process_{}", info.short_name()), info.unit),
             (Some(info), _) => (info.name.to_owned(), info.unit),
@@ -177,24 +180,24 @@ impl<W: Write> Table<W> {
             (None, Some((name, unit))) => (format!("{name} [{}]", unit.name()), unit),
             (None, None) => return,
         };
-        let heading = match (key.is_second, self.is_buffer_second) {
+        let heading = match (key.is_secondary, self.is_buffer_secondary) {
             (false, _) => name,
             (true, false) => name + "_polled",
             (true, true) => name + "_buffered",
         };
-        self.columns.insert(place, Column { key, heading: csv_cell(&heading), unit, cell: None });
+        self.columns.insert(position, Column { key, heading: csv_cell(&heading), unit, cell: None });
     }
 
     fn declare(&mut self, gpu: Gpu<'_>) {
         let parent = gpu.parent.map(|parent| parent.to_string()).unwrap_or_default();
-        let place = self.place_of(gpu.index);
-        self.gpus[place] = (gpu.index, csv_cell(gpu.name), self.ending(&csv_cell(gpu.uuid), &parent));
+        let position = self.gpu_position(gpu.index);
+        self.gpus[position] = (gpu.index, csv_cell(gpu.name), self.ending(&csv_cell(gpu.uuid), &parent));
     }
 
-    fn place_of(&mut self, index: u16) -> usize {
-        self.gpus.binary_search_by_key(&index, |&(index, ..)| index).unwrap_or_else(|place| {
-            self.gpus.insert(place, (index, String::new(), self.ending("", "")));
-            place
+    fn gpu_position(&mut self, index: u16) -> usize {
+        self.gpus.binary_search_by_key(&index, |&(index, ..)| index).unwrap_or_else(|position| {
+            self.gpus.insert(position, (index, String::new(), self.ending("", "")));
+            position
         })
     }
 
@@ -215,24 +218,29 @@ impl<W: Write> Table<W> {
 
     fn put(&mut self, cell: Cell) {
         let Series { gpu, pid, metric, meaning, .. } = cell.series;
-        let is_second = self.is_buffer_second && meaning == Meaning::Filtered || self.seconds.contains(&cell.series);
-        let key = Key { of_process: pid.is_some(), metric, is_second };
-        let place = self.columns.binary_search_by_key(&key, |column| column.key).ok();
+        let is_secondary =
+            self.is_buffer_secondary && meaning == Meaning::Filtered || self.secondary.contains(&cell.series);
+        let key = Key { of_process: pid.is_some(), metric, is_secondary };
+        let position = self.columns.binary_search_by_key(&key, |column| column.key).ok();
         let fits = |row: &Cell| (row.time, row.series.gpu, row.series.pid) == (cell.time, gpu, pid);
-        if !self.row.as_ref().is_some_and(fits) || place.is_some_and(|place| self.columns[place].cell.is_some()) {
+        if !self.row.as_ref().is_some_and(fits)
+            || position.is_some_and(|position| self.columns[position].cell.is_some())
+        {
             self.end_row();
         }
-        if let Some(place) = place {
-            self.columns[place].cell = Some(cell.value);
+        if let Some(position) = position {
+            self.columns[position].cell = Some(cell.value);
         }
         self.row.get_or_insert(cell);
     }
 
     fn end_row(&mut self) {
         let Some(Cell { time_us, series, command, .. }) = self.row.take() else { return };
-        let place = self.place_of(series.gpu);
-        let ((_, name, ending), line) = (&self.gpus[place], &mut self.output);
-        time_us.into_iter().for_each(|time_us| _ = line.integer(time_us));
+        let position = self.gpu_position(series.gpu);
+        let ((_, name, ending), line) = (&self.gpus[position], &mut self.output);
+        if let Some(time_us) = time_us {
+            line.integer(time_us);
+        }
         line.text(",").integer(series.gpu).text(",").text(name);
         let first_of_process = self.columns.partition_point(|column| !column.key.of_process);
         let (of_gpu, of_process) = self.columns.split_at_mut(first_of_process);

@@ -3,8 +3,8 @@ use std::io::{self, Write};
 use gpulse_core::{Meaning, Metric, Record, Sample, Sink};
 
 use super::context::{Names, Times};
-use super::output::{Output, json_string};
-use crate::SummaryOptions;
+use crate::options::SummaryOptions;
+use crate::output::{Output, json_string};
 
 /// One sample a line, as JSON, in the stream's order.
 ///

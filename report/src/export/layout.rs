@@ -76,11 +76,11 @@ impl Sink for Layout {
             return;
         }
         series.pid = series.pid.map(|_| 0);
-        let place = self.gpus.binary_search_by_key(&series.gpu, |gpu| gpu.index).unwrap_or_else(|place| {
-            self.gpus.insert(place, GpuLayout { index: series.gpu, series: Vec::new() });
-            place
+        let position = self.gpus.binary_search_by_key(&series.gpu, |gpu| gpu.index).unwrap_or_else(|position| {
+            self.gpus.insert(position, GpuLayout { index: series.gpu, series: Vec::new() });
+            position
         });
-        let known = &mut self.gpus[place].series;
+        let known = &mut self.gpus[position].series;
         match known.iter_mut().find(|(known, _)| *known == series) {
             Some((_, count)) => *count += 1,
             None => known.push((series, 1)),

@@ -4,12 +4,12 @@ use std::io::{self, Write};
 
 use gpulse_core::{MILLISECOND, Metric, Reading, Record, Sink, Time, Unit};
 
-use super::Layout;
 use super::context::Times;
-use super::held::Held;
+use super::current::CurrentValues;
+use super::layout::Layout;
 use super::order::InOrder;
-use super::output::Output;
-use crate::SummaryOptions;
+use crate::options::SummaryOptions;
+use crate::output::Output;
 
 /// One poll of all the GPUs takes no longer than this, and makes one row.
 const POLL_US: i64 = 50 * MILLISECOND;
@@ -26,7 +26,7 @@ pub(super) struct Matrix<W> {
 struct Rows<W> {
     output: Output<W>,
     times: Times,
-    held: Held,
+    current: CurrentValues,
 }
 
 impl<W: Write> Matrix<W> {
@@ -38,7 +38,7 @@ impl<W: Write> Matrix<W> {
         output.text("timestamp");
         series.iter().for_each(|series| _ = output.text(",device_").integer(series.gpu));
         output.end_line();
-        let rows = Rows { output, times: Times::new(options), held: Held::new(series, POLL_US) };
+        let rows = Rows { output, times: Times::new(options), current: CurrentValues::new(series, POLL_US) };
         Self { missing, order: InOrder::new(), rows }
     }
 
@@ -51,17 +51,17 @@ impl<W: Write> Matrix<W> {
     }
 
     pub(super) fn finish(mut self) -> io::Result<()> {
-        self.order.drain(|time, cell| self.rows.put(time, cell));
-        let Rows { mut output, times, mut held } = self.rows;
-        write_row(&mut output, &times, held.close());
+        self.order.drain(|time, (column, reading)| self.rows.put(time, column, reading));
+        let Rows { mut output, times, mut current } = self.rows;
+        write_row(&mut output, &times, current.close());
         output.finish()
     }
 }
 
 impl<W: Write> Rows<W> {
-    fn put(&mut self, time: Time, (column, reading): (usize, Reading)) {
-        write_row(&mut self.output, &self.times, self.held.close_before(time, Some(column)));
-        self.held.put(time, column, reading);
+    fn put(&mut self, time: Time, column: usize, reading: Reading) {
+        write_row(&mut self.output, &self.times, self.current.close_before(time, Some(column)));
+        self.current.put(time, column, reading);
     }
 }
 
@@ -76,8 +76,10 @@ impl<W: Write> Sink for Matrix<W> {
     #[inline]
     fn record(&mut self, record: Record<'_>) {
         let Record::Sample(sample) = record else { return self.rows.times.note(&record) };
-        if let Some((time, column)) = sample.time.zip(self.rows.held.column(sample.series)) {
-            self.order.push(self.rows.times.unix(time), (column, sample.value), |time, cell| self.rows.put(time, cell));
+        if let Some((time, column)) = sample.time.zip(self.rows.current.column(sample.series)) {
+            self.order.push(self.rows.times.unix(time), (column, sample.value), |time, (column, reading)| {
+                self.rows.put(time, column, reading)
+            });
         }
     }
 }

@@ -7,16 +7,17 @@
 
 mod context;
 mod csv;
+mod current;
 mod format;
-mod held;
 mod jsonl;
 mod layout;
 mod matrix;
 mod order;
-pub(crate) mod output;
+mod passes;
 mod state_log;
 
 pub use self::csv::Csv;
-pub use self::format::{Export, ExportError, Format, Pass};
+pub use self::format::{ExportError, Format};
 pub use self::jsonl::Jsonl;
 pub use self::layout::Layout;
+pub use self::passes::{Export, Pass};

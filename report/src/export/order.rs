@@ -8,47 +8,47 @@ use gpulse_core::{SECOND, Time, Watermark};
 /// Nothing comes later than this after the newest sample.
 const LAG_US: i64 = Watermark::MAX_LAG_US + 2 * SECOND;
 /// Bounds the memory, should a log stamp all its rows with one time.
-const MAX_HELD: usize = 1 << 19;
+const MAX_QUEUED: usize = 1 << 19;
 
 #[derive(Debug)]
-struct Held<T> {
-    /// The time, and the place in the stream.
+struct Entry<T> {
+    /// The time, and the position in the stream.
     key: (Time, u64),
     item: T,
 }
 
-impl<T> Ord for Held<T> {
+impl<T> Ord for Entry<T> {
     /// Reversed, so that the heap's top is the earliest.
     fn cmp(&self, other: &Self) -> Ordering {
         other.key.cmp(&self.key)
     }
 }
 
-impl<T> PartialOrd for Held<T> {
+impl<T> PartialOrd for Entry<T> {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
         Some(self.cmp(other))
     }
 }
 
-impl<T> PartialEq for Held<T> {
+impl<T> PartialEq for Entry<T> {
     fn eq(&self, other: &Self) -> bool {
         self.key == other.key
     }
 }
 
-impl<T> Eq for Held<T> {}
+impl<T> Eq for Entry<T> {}
 
 /// Holds each item until nothing earlier can come. Items of one time keep their order.
 #[derive(Debug)]
 pub(super) struct InOrder<T> {
-    held: BinaryHeap<Held<T>>,
+    heap: BinaryHeap<Entry<T>>,
     count: u64,
     newest: Time,
 }
 
 impl<T> InOrder<T> {
     pub(super) fn new() -> Self {
-        Self { held: BinaryHeap::new(), count: 0, newest: Time::MIN }
+        Self { heap: BinaryHeap::new(), count: 0, newest: Time::MIN }
     }
 
     /// Takes an item, and gives `out` those that are ready.
@@ -59,14 +59,16 @@ impl<T> InOrder<T> {
         }
         self.newest = self.newest.max(time);
         self.count += 1;
-        self.held.push(Held { key: (time, self.count), item });
-        while self.held.len() > MAX_HELD || self.held.peek().is_some_and(|top| self.newest.since(top.key.0) > LAG_US) {
-            self.held.pop().into_iter().for_each(|Held { key, item }| out(key.0, item));
+        self.heap.push(Entry { key: (time, self.count), item });
+        while self.heap.len() > MAX_QUEUED || self.heap.peek().is_some_and(|top| self.newest.since(top.key.0) > LAG_US)
+        {
+            let Some(Entry { key, item }) = self.heap.pop() else { break };
+            out(key.0, item);
         }
     }
 
     pub(super) fn drain(&mut self, mut out: impl FnMut(Time, T)) {
-        while let Some(Held { key, item }) = self.held.pop() {
+        while let Some(Entry { key, item }) = self.heap.pop() {
             out(key.0, item);
         }
         self.newest = Time::MIN;

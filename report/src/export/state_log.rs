@@ -6,13 +6,14 @@ use std::io::{self, Write};
 use gpulse_core::{Edge, Mark, Metric, Reading, Record, Sink, Time, Unit};
 
 use super::context::Times;
-use super::held::Held;
-use super::layout::GpuLayout;
+use super::current::CurrentValues;
+use super::format::ExportError;
+use super::layout::{GpuLayout, Layout};
 use super::order::InOrder;
-use super::output::Output;
-use super::{ExportError, Layout};
+use crate::options::SummaryOptions;
+use crate::output::Output;
 use crate::phases::PhaseList;
-use crate::{SummaryOptions, printable};
+use crate::words::printable;
 
 /// The columns, and the unit to write each as a whole number of. Power stays in its samples' own milliwatts.
 const COLUMNS: [(Metric, Unit); 4] = [
@@ -59,7 +60,7 @@ pub(super) struct StateLog<W> {
 struct Rows<W> {
     output: Output<W>,
     times: Times,
-    held: Held,
+    current: CurrentValues,
     /// The open phases, the latest last: writer, id and state.
     open: Vec<(u32, u64, i64)>,
 }
@@ -103,10 +104,12 @@ impl<W: Write> StateLog<W> {
         };
         let series =
             COLUMNS.iter().map(|&(metric, _)| gpu.main_series(metric).ok_or(ExportError::MissingMetric(metric)));
-        let held = Held::new(series.collect::<Result<_, _>>()?, 0);
+        let current = CurrentValues::new(series.collect::<Result<_, _>>()?, 0);
         let mut taken = layout.phase_numbers.clone();
         taken.extend(
-            (0..).map_while(|place| options.phases.nth_mark(place)).filter_map(|mark| mark.name.parse::<i64>().ok()),
+            (0..)
+                .map_while(|position| options.phases.nth_mark(position))
+                .filter_map(|mark| mark.name.parse::<i64>().ok()),
         );
         Ok(Self {
             gpu: gpu.index,
@@ -114,7 +117,7 @@ impl<W: Write> StateLog<W> {
             listed: 0,
             order: InOrder::new(),
             numbering: Numbering { taken, ..Numbering::default() },
-            rows: Rows { output: Output::new(writer), times: Times::new(options), held, open: Vec::new() },
+            rows: Rows { output: Output::new(writer), times: Times::new(options), current, open: Vec::new() },
         })
     }
 
@@ -125,7 +128,7 @@ impl<W: Write> StateLog<W> {
     /// Returns which number stands for which phase, a sentence for each.
     pub(super) fn finish(mut self) -> io::Result<Vec<String>> {
         self.order.drain(|time, change| self.rows.apply(time, change));
-        self.rows.close(None);
+        self.rows.close_before(Time::MAX, None);
         self.rows.output.finish().map(|()| self.numbering.legend)
     }
 
@@ -143,9 +146,9 @@ impl<W: Write> StateLog<W> {
 
 impl<W: Write> Rows<W> {
     fn apply(&mut self, time: Time, change: Change) {
-        self.close(Some((time, if let Change::Value(column, _) = change { Some(column) } else { None })));
+        self.close_before(time, if let Change::Value(column, _) = change { Some(column) } else { None });
         match change {
-            Change::Value(column, reading) => self.held.put(time, column, reading),
+            Change::Value(column, reading) => self.current.put(time, column, reading),
             Change::Begin { writer, id, state } => {
                 if self.open.len() == MAX_OPEN {
                     self.open.remove(0);
@@ -153,19 +156,16 @@ impl<W: Write> Rows<W> {
                 self.open.push((writer, id, state));
             }
             Change::End { writer, id } => {
-                if let Some(place) = self.open.iter().rposition(|open| (open.0, open.1) == (writer, id)) {
-                    self.open.remove(place);
+                if let Some(position) = self.open.iter().rposition(|open| (open.0, open.1) == (writer, id)) {
+                    self.open.remove(position);
                 }
             }
         }
     }
 
-    /// Writes the open row, unless what comes `next`, at that time and in that column, belongs to it.
-    fn close(&mut self, next: Option<(Time, Option<usize>)>) {
-        let row = match next {
-            Some((time, column)) => self.held.close_before(time, column),
-            None => self.held.close(),
-        };
+    /// Writes the open row, unless what comes next, at `time` and in `column`, belongs to it.
+    fn close_before(&mut self, time: Time, column: Option<usize>) {
+        let row = self.current.close_before(time, column);
         let Some((time, values)) = row.filter(|&(time, _)| self.times.wants(Some(time))) else { return };
         self.output.nanoseconds(time.as_us());
         values.iter().zip(COLUMNS).for_each(|(&value, (_, unit))| _ = self.output.text(", ").whole(value, unit));
@@ -177,9 +177,9 @@ impl<W: Write> Sink for StateLog<W> {
     #[inline]
     fn record(&mut self, record: Record<'_>) {
         let change = match record {
-            Record::Sample(sample) => {
-                sample.time.zip(self.rows.held.column(sample.series).map(|column| Change::Value(column, sample.value)))
-            }
+            Record::Sample(sample) => sample
+                .time
+                .zip(self.rows.current.column(sample.series).map(|column| Change::Value(column, sample.value))),
             Record::Mark(mark) => Change::of(mark, self.gpu, &mut self.numbering).map(|change| (mark.time, change)),
             _ => return self.rows.times.note(&record),
         };

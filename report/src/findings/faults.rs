@@ -4,24 +4,24 @@ use std::collections::HashMap;
 
 use gpulse_core::xid;
 
-use super::{Findings, Severity};
-use crate::text::units::{count, duration};
-use crate::{EventSummary, GpuSummary};
+use super::list::Findings;
+use crate::summary::{EventSummary, GpuSummary, Severity};
+use crate::units::{count, duration};
 
 const FAULT_ADVICE: &str = "Look for an Xid in dmesg, and tell the machine's administrator.";
 
 pub(super) fn find(findings: &mut Findings<'_>) {
     let summary = findings.summary;
-    let troubles = troubles(&summary.events);
-    for trouble in &troubles {
-        event(findings, trouble);
+    let incidents = incidents(&summary.events);
+    for incident in &incidents {
+        event(findings, incident);
     }
     for gpu in &summary.gpus {
-        let concerns = |trouble: &Trouble<'_>| {
-            let EventSummary { gpu: index, host, kind, .. } = trouble.first;
+        let concerns = |incident: &Incident<'_>| {
+            let EventSummary { gpu: index, host, kind, .. } = incident.first;
             *kind == gpu.status && *host == gpu.host && index.is_none_or(|index| index == gpu.index)
         };
-        if gpu.status != "ok" && !troubles.iter().any(concerns) {
+        if gpu.status != "ok" && !incidents.iter().any(concerns) {
             findings.about(gpu, "fault", Severity::Error, &format!("was out of use from the start: {}.", gpu.status));
         }
         let reason = ["gpu_util", "power", "temperature"]
@@ -36,38 +36,39 @@ pub(super) fn find(findings: &mut Findings<'_>) {
 }
 
 /// All the events of one kind on one GPU.
-struct Trouble<'a> {
+struct Incident<'a> {
     first: &'a EventSummary,
     times: u64,
     /// For a fault, the recovery that followed the last of them.
     recovery: Option<&'a EventSummary>,
 }
 
-fn troubles(events: &[EventSummary]) -> Vec<Trouble<'_>> {
-    let mut troubles: Vec<Trouble<'_>> = Vec::new();
+fn incidents(events: &[EventSummary]) -> Vec<Incident<'_>> {
+    let mut incidents: Vec<Incident<'_>> = Vec::new();
     let mut of_gpu: HashMap<_, Vec<usize>> = HashMap::new();
     for event in events {
-        let places = of_gpu.entry((event.gpu, &event.host)).or_default();
-        let is_alike =
-            |&&place: &&usize| (troubles[place].first.kind, troubles[place].first.xid) == (event.kind, event.xid);
+        let positions = of_gpu.entry((event.gpu, &event.host)).or_default();
+        let is_alike = |&&position: &&usize| {
+            (incidents[position].first.kind, incidents[position].first.xid) == (event.kind, event.xid)
+        };
         if event.kind == "recovered" {
-            places.iter().for_each(|&place| _ = troubles[place].recovery.get_or_insert(event));
-        } else if let Some(&place) = places.iter().find(is_alike) {
-            troubles[place].times += event.count;
-            troubles[place].recovery = None;
+            positions.iter().for_each(|&position| _ = incidents[position].recovery.get_or_insert(event));
+        } else if let Some(&position) = positions.iter().find(is_alike) {
+            incidents[position].times += event.count;
+            incidents[position].recovery = None;
         } else {
-            places.push(troubles.len());
-            troubles.push(Trouble { first: event, times: event.count, recovery: None });
+            positions.push(incidents.len());
+            incidents.push(Incident { first: event, times: event.count, recovery: None });
         }
     }
-    troubles
+    incidents
 }
 
 fn at(event: &EventSummary) -> String {
     event.after_us.map(|after_us| format!(" at {}", duration(after_us as f64 / 1e6))).unwrap_or_default()
 }
 
-fn event(findings: &mut Findings<'_>, &Trouble { first, times, recovery }: &Trouble<'_>) {
+fn event(findings: &mut Findings<'_>, &Incident { first, times, recovery }: &Incident<'_>) {
     let subject = match (first.gpu, first.host.as_deref().filter(|_| findings.has_many_hosts)) {
         (Some(index), host) => findings.name(index, host),
         (None, Some(host)) => format!("The driver on {host}"),
@@ -97,7 +98,8 @@ fn event(findings: &mut Findings<'_>, &Trouble { first, times, recovery }: &Trou
         let finding = findings.add("fault", severity, &format!("{subject} {verb}{when}, {sequel}."));
         finding.value(times as f64).advice(FAULT_ADVICE)
     };
-    (finding.gpu, finding.host) = (first.gpu, first.host.clone());
+    finding.gpu = first.gpu;
+    finding.host.clone_from(&first.host);
 }
 
 fn ecc(findings: &mut Findings<'_>, gpu: &GpuSummary) {

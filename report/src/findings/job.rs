@@ -1,8 +1,9 @@
 //! Whose the figures are.
 
-use super::{Findings, Severity};
-use crate::text::units::{bytes, count, percent};
-use crate::{GpuSummary, ProcessSummary};
+use super::list::Findings;
+use crate::page::shorten;
+use crate::summary::{GpuSummary, ProcessSummary, Severity};
+use crate::units::{bytes, count, percent};
 
 const CONTAINER_ADVICE: &str = "With Docker, --pid=host lets the job's processes be told apart.";
 
@@ -25,9 +26,9 @@ pub(super) fn find(findings: &mut Findings<'_>) {
         let advice = "Check the program's build, and what CUDA_VISIBLE_DEVICES allows.";
         findings.add("no_gpu_used", Severity::Warning, "The job never used a GPU.").value(0.0).advice(advice);
     }
-    let present: Vec<_> = summary.other_processes.iter().filter(|process| process.met_job).collect();
-    for others in present.chunk_by(|a, b| a.place == b.place) {
-        let gpu = &summary.gpus[others[0].place];
+    let present: Vec<_> = summary.other_processes.iter().filter(|process| process.was_present_in_job).collect();
+    for others in present.chunk_by(|a, b| a.position == b.position) {
+        let gpu = &summary.gpus[others[0].position];
         if gpu.job.as_ref().is_some_and(|job| job.used == Some(true)) {
             shared(findings, gpu, others);
         }
@@ -48,8 +49,7 @@ pub(super) fn find(findings: &mut Findings<'_>) {
 fn shared(findings: &mut Findings<'_>, gpu: &GpuSummary, others: &[&ProcessSummary]) {
     let memory = |process: &ProcessSummary| process.metrics.max("mem_used");
     let Some(largest) = others.iter().max_by_key(|process| memory(process).map(|peak| peak as i64)) else { return };
-    let mut who =
-        format!("{} (pid {}", crate::text::shorten(&largest.command, 24), largest.pid).trim_start().to_owned();
+    let mut who = format!("{} (pid {}", shorten(&largest.command, 24), largest.pid).trim_start().to_owned();
     who += &memory(largest).map_or(")".to_owned(), |peak| format!(", {})", bytes(peak)));
     let text = match others.len() {
         1 => format!("was shared with another process: {who}."),

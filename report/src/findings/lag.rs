@@ -1,8 +1,8 @@
 //! The node, GPU or task that stands apart from the rest of a job, and so sets its pace.
 
-use super::{Findings, Severity};
-use crate::text::units::{duration, megahertz, percent};
-use crate::{GpuSummary, TaskSummary};
+use super::list::Findings;
+use crate::summary::{GpuSummary, Severity, TaskSummary};
+use crate::units::{duration, megahertz, percent};
 
 /// How far utilisation must lie from the others', in points.
 const UTILISATION_APART: f64 = 10.0;
@@ -11,7 +11,8 @@ const CLOCK_APART: f64 = 0.08;
 /// Under this utilisation a low clock means only that the GPU rests.
 const BUSY_PERCENT: f64 = 50.0;
 /// How much later than the others a task must end: as a share of the job, and at least.
-const END_APART: (f64, f64) = (0.1, 2.0);
+const LATE_SHARE: f64 = 0.1;
+const MIN_LATE_S: f64 = 2.0;
 
 /// A way in which one GPU can differ from the rest.
 struct Measure {
@@ -107,7 +108,7 @@ fn late_task(findings: &mut Findings<'_>) {
     let Some(usual_s) = median(job.tasks.iter().filter(|task| !std::ptr::eq(*task, last)).map(end_s)) else { return };
     let late_s = end_s(last) - usual_s;
     let ran_together = start_s(last) < usual_s / 2.0;
-    if ran_together && late_s > (END_APART.0 * job.wall_s).max(END_APART.1) {
+    if ran_together && late_s > (LATE_SHARE * job.wall_s).max(MIN_LATE_S) {
         let text = format!("The job lags on {}, which ended {} after the rest.", task_name(last), duration(late_s));
         findings.add("lagging_task", Severity::Warning, &text).value(late_s).host.clone_from(&last.host);
     }

@@ -1,13 +1,13 @@
 //! What the record itself lacks, and what must be known to read it.
 
-use super::{Findings, Severity};
-use crate::GpuSummary;
-use crate::summarize::MAX_PROCESSES;
-use crate::text::units::{count, duration, energy, number, percent};
+use super::list::Findings;
+use crate::summary::{GpuSummary, MAX_PROCESSES, Severity};
+use crate::units::{count, duration, energy, number, percent};
 
 /// The counter and the integral should agree within this share, and this many seconds' worth: the counter moves in
 /// steps of 100 ms.
-const COUNTER_TOLERANCE: (f64, f64) = (0.03, 0.5);
+const COUNTER_TOLERANCE: f64 = 0.03;
+const COUNTER_TOLERANCE_S: f64 = 0.5;
 
 /// Polled power may start or stop up to a second from the job's own ends.
 const UNCOVERED_S: f64 = 1.5;
@@ -101,7 +101,7 @@ fn uncovered(findings: &mut Findings<'_>, gpu: &GpuSummary) {
 
 fn counter(findings: &mut Findings<'_>, gpu: &GpuSummary) {
     let Some((counter_j, integrated_j)) = gpu.energy.counter_j.zip(gpu.energy.integrated_j) else { return };
-    let allowed_j = COUNTER_TOLERANCE.0 * counter_j + COUNTER_TOLERANCE.1 * gpu.metrics.max("power").unwrap_or(0.0);
+    let allowed_j = COUNTER_TOLERANCE * counter_j + COUNTER_TOLERANCE_S * gpu.metrics.max("power").unwrap_or(0.0);
     if (integrated_j - counter_j).abs() > allowed_j {
         let apart = 100.0 * (integrated_j - counter_j).abs() / counter_j;
         let (sampled, counted) = (energy(integrated_j), energy(counter_j));

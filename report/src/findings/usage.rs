@@ -1,18 +1,31 @@
 //! How well each GPU was used.
 
-use super::{Findings, Severity};
-use crate::text::units::{bytes, percent, watts};
-use crate::{GpuSummary, ThrottleCause};
+use super::list::Findings;
+use crate::summary::{GpuSummary, Severity};
+use crate::units::{bytes, percent, watts};
+use crate::words::ThrottleCause;
 
 /// Utilisation is a mean over up to a second, so a shorter run cannot be judged by it.
 const SHORTEST_JUDGED_S: f64 = 2.0;
-/// Idleness is worth a note from the first of these percents, and a warning from the second.
-const IDLE: (f64, f64) = (10.0, 25.0);
-const THROTTLED: (f64, f64) = (1.0, 10.0);
+const IDLE: Thresholds = Thresholds { note: 10.0, warning: 25.0 };
+const POWER_CAP: Thresholds = Thresholds { note: 1.0, warning: 10.0 };
+const THERMAL: Thresholds = Thresholds { note: 0.0, warning: 1.0 };
 const LOW_UTILISATION_PERCENT: f64 = 30.0;
 const NEARLY_FULL_PERCENT: f64 = 90.0;
 /// More memory than a display or an empty context takes.
 const HELD_BYTES: f64 = (1 << 30) as f64;
+
+/// The percentages from which something is worth a note, and a warning.
+struct Thresholds {
+    note: f64,
+    warning: f64,
+}
+
+impl Thresholds {
+    fn severity(&self, percent: f64) -> Option<Severity> {
+        (percent >= self.note).then_some(if percent >= self.warning { Severity::Warning } else { Severity::Note })
+    }
+}
 
 pub(super) fn find(findings: &mut Findings<'_>) {
     let summary = findings.summary;
@@ -38,10 +51,6 @@ pub(super) fn find(findings: &mut Findings<'_>) {
     }
 }
 
-fn severity(percent: f64, (note_from, warning_from): (f64, f64)) -> Option<Severity> {
-    (percent >= note_from).then_some(if percent >= warning_from { Severity::Warning } else { Severity::Note })
-}
-
 fn idleness(findings: &mut Findings<'_>, gpu: &GpuSummary) {
     let has_job = gpu.job.as_ref().is_some_and(|job| job.used == Some(true));
     let never_busy = gpu.metrics.get("gpu_util").is_some_and(|stats| stats.count > 1 && stats.max == Some(0.0));
@@ -52,7 +61,7 @@ fn idleness(findings: &mut Findings<'_>, gpu: &GpuSummary) {
         return;
     }
     let Some((idle, mean)) = gpu.activity.idle_percent.zip(gpu.activity.gpu_util) else { return };
-    if let Some(severity) = severity(idle, IDLE) {
+    if let Some(severity) = IDLE.severity(idle) {
         let advice = "Look at what the CPU does meanwhile: start-up, loading data, checkpoints.";
         let text = format!("was idle for {} of the run.", percent(idle));
         findings.about(gpu, "idle", severity, &text).percent(idle).advice(advice);
@@ -95,8 +104,8 @@ fn throttling(findings: &mut Findings<'_>, gpu: &GpuSummary) {
     for cause in ThrottleCause::ALL {
         let Some(&share) = gpu.activity.throttled_percent.get(cause.name) else { continue };
         let (severity, limit, advice) = match cause.name {
-            "power_cap" => (severity(share, THROTTLED), gpu.metrics.max("power_limit"), None),
-            "thermal" => (severity(share, (0.0, THROTTLED.0)), None, Some("Check its cooling.")),
+            "power_cap" => (POWER_CAP.severity(share), gpu.metrics.max("power_limit"), None),
+            "thermal" => (THERMAL.severity(share), None, Some("Check its cooling.")),
             _ => (Some(Severity::Warning), None, Some("Check its power cables, the power supply and its cooling.")),
         };
         let Some(severity) = severity else { continue };

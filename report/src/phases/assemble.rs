@@ -1,95 +1,99 @@
-//! From the timeline and the lanes to the table.
+//! From the timeline and the meters to the table.
 
 use gpulse_core::Unit;
 use gpulse_core::phase::{Estimate, Method};
 
-use super::lane::{Lane, Lanes};
+use super::gpu::{GpuMeter, GpuMeters};
+use super::list::PhaseList;
 use super::names::{FIRST_NAME, Names, OVERFLOW, UNMARKED};
-use super::notes::{self, Circumstances};
-use super::timeline::{Tally, Timeline};
-use super::{PhaseList, PhaseOnGpu, PhaseRow, PhaseTable, seconds};
-use crate::summarize::{rounded, sum_known};
+use super::notes::{self, NoteContext};
+use super::row::{PhaseOnGpu, PhaseRow};
+use super::table::PhaseTable;
+use super::timeline::{NameStats, Timeline};
+use crate::numbers::{rounded, seconds, sum_known};
 
 /// A meter sees up to this much time before the first sample's stamp, which no mark could be expected to cover.
 const SENSOR_DELAY_S: f64 = 0.01;
 
-pub(super) fn table(timeline: &Timeline, lanes: &mut Lanes, names: &Names, list: &PhaseList) -> PhaseTable {
-    let counted = lanes.counted();
-    let mut lanes: Vec<_> = lanes.all.iter_mut().zip(counted).filter_map(|(lane, is)| is.then_some(lane)).collect();
-    let tally = |name: u16| timeline.tallies.get(usize::from(name)).copied().unwrap_or_default();
-    let named = (FIRST_NAME..timeline.tallies.len() as u16).chain([OVERFLOW]).filter(|&name| tally(name).count > 0);
+pub(super) fn table(timeline: &Timeline, meters: &mut GpuMeters, names: &Names, list: &PhaseList) -> PhaseTable {
+    let counted = meters.counted();
+    let mut meters: Vec<_> = meters.all.iter_mut().zip(counted).filter_map(|(gpu, is)| is.then_some(gpu)).collect();
+    let stats = |name: u16| timeline.name_stats.get(usize::from(name)).copied().unwrap_or_default();
+    let named = (FIRST_NAME..timeline.name_stats.len() as u16).chain([OVERFLOW]).filter(|&name| stats(name).count > 0);
     let mut named: Vec<_> = named.collect();
-    named.sort_by_key(|&name| tally(name).rank);
-    let mut rows: Vec<_> = named.into_iter().map(|name| row(name, &tally(name), &mut lanes, names)).collect();
+    named.sort_by_key(|&name| stats(name).rank);
+    let mut rows: Vec<_> = named.into_iter().map(|name| row(name, &stats(name), &mut meters, names)).collect();
     if !rows.is_empty() {
-        let unmarked = row(UNMARKED, &tally(UNMARKED), &mut lanes, names);
+        let unmarked = row(UNMARKED, &stats(UNMARKED), &mut meters, names);
         // Where phases are tied to GPUs, some GPU may be unmarked although no instant is.
         if unmarked.count > 0 || unmarked.gpus.iter().any(|gpu| gpu.seconds > SENSOR_DELAY_S) {
             rows.push(unmarked);
         }
     }
-    widen_for_losses(&mut rows, timeline.mishaps.lost.saturating_add(timeline.mishaps.crowded_out));
+    widen_for_losses(&mut rows, timeline.mark_errors.lost.saturating_add(timeline.mark_errors.over_limit));
     rows.iter_mut().for_each(PhaseRow::derive);
 
-    let circumstances = Circumstances::new(timeline, &lanes, list);
-    PhaseTable { notes: notes::all(&rows, &circumstances), rows, circumstances }
+    let context = NoteContext::new(timeline, &meters, list);
+    PhaseTable { notes: notes::all(&rows, &context), rows, context }
 }
 
-fn row(name: u16, tally: &Tally, lanes: &mut [&mut Lane], names: &Names) -> PhaseRow {
-    let estimates: Vec<_> = lanes.iter_mut().map(|lane| estimate(lane, name)).collect();
-    let parts = || lanes.iter().zip(&estimates).filter_map(|(lane, estimate)| Some((&**lane, (*estimate)?)));
-    let sum = |term: &dyn Fn(&Lane, Estimate) -> f64| sum_known(parts().map(|(lane, it)| Some(term(lane, it))));
-    let own_share = |lane: &Lane| if lane.has_job && lane.has_others { lane.usage.share(name) } else { 1.0 };
+fn row(name: u16, stats: &NameStats, meters: &mut [&mut GpuMeter], names: &Names) -> PhaseRow {
+    let estimates: Vec<_> = meters.iter_mut().map(|gpu| estimate(gpu, name)).collect();
+    let parts = || meters.iter().zip(&estimates).filter_map(|(gpu, estimate)| Some((&**gpu, (*estimate)?)));
+    let sum = |term: &dyn Fn(&GpuMeter, Estimate) -> f64| sum_known(parts().map(|(gpu, it)| Some(term(gpu, it))));
+    let own_share = |gpu: &GpuMeter| if gpu.has_job && gpu.has_others { gpu.usage.share(name) } else { 1.0 };
     let uncovered_us = |estimate: Estimate| estimate.time_us - estimate.covered_us;
-    let ceiling_w = sum(&|lane, _| lane.meter.ceiling_w()).unwrap_or(0.0);
-    let utils: Vec<_> = lanes.iter().zip(&estimates).filter_map(|(lane, it)| util(lane, name, tally, *it)).collect();
+    let ceiling_w = sum(&|gpu, _| gpu.meter.ceiling_w()).unwrap_or(0.0);
+    let utils: Vec<_> = meters.iter().zip(&estimates).filter_map(|(gpu, it)| util(gpu, name, stats, *it)).collect();
     PhaseRow {
         name: names.text(name).to_owned(),
-        count: tally.count,
-        seconds: seconds(tally.time_us),
-        summed_seconds: seconds(tally.summed_us),
+        count: stats.count,
+        seconds: seconds(stats.time_us),
+        summed_seconds: seconds(stats.summed_us),
         energy_j: sum(&|_, estimate| estimate.energy_j),
-        energy_error_j: sum(&|lane, estimate| estimate.error_j + lane.meter.ceiling_w() * seconds(tally.moved_us)),
+        energy_error_j: sum(&|gpu, estimate| estimate.error_j + gpu.meter.ceiling_w() * seconds(stats.moved_us)),
         method: parts().map(|(_, estimate)| estimate.method).max(),
-        overlapped: lanes.iter().any(|lane| lane.usage.is_crowded(name)),
-        left_open: tally.left_open,
-        uncovered_seconds: seconds(parts().map(|(_, it)| uncovered_us(it)).min().unwrap_or(0).min(tally.time_us)),
-        items: Some(tally.items.round() as u64).filter(|&items| items > 0),
+        overlapped: meters.iter().any(|gpu| gpu.usage.is_overlapped(name)),
+        left_open: stats.left_open,
+        uncovered_seconds: seconds(parts().map(|(_, it)| uncovered_us(it)).min().unwrap_or(0).min(stats.time_us)),
+        items: Some(stats.items.round() as u64).filter(|&items| items > 0),
         gpu_util: (!utils.is_empty()).then(|| rounded(utils.iter().sum::<f64>() / utils.len() as f64)),
-        peak_mem_used: lanes.iter().filter_map(|lane| lane.usage.peak_mem_used(name)).max(),
-        estimated_energy_share_j: sum(&|lane, estimate| estimate.energy_j * own_share(lane))
-            .filter(|_| parts().any(|(lane, _)| lane.has_job && lane.has_others)),
-        gpus: parts().map(|(lane, estimate)| on_gpu(lane, estimate)).collect(),
-        is_listed: tally.is_listed,
+        peak_mem_used: meters.iter().filter_map(|gpu| gpu.usage.peak_mem_used(name)).max(),
+        estimated_energy_share_j: sum(&|gpu, estimate| estimate.energy_j * own_share(gpu))
+            .filter(|_| parts().any(|(gpu, _)| gpu.has_job && gpu.has_others)),
+        gpus: parts().map(|(gpu, estimate)| on_gpu(gpu, estimate)).collect(),
+        is_listed: stats.is_listed,
         uncovered_w: ceiling_w,
         ..PhaseRow::default()
     }
 }
 
 /// The estimate for a name, if it was ever open on this GPU and the GPU has power.
-fn estimate(lane: &mut Lane, name: u16) -> Option<Estimate> {
+fn estimate(gpu: &mut GpuMeter, name: u16) -> Option<Estimate> {
     if name != UNMARKED {
-        return lane.meter.estimate(Some(name)).filter(|estimate| estimate.count > 0);
+        return gpu.meter.estimate(Some(name)).filter(|estimate| estimate.count > 0);
     }
     // Time without marks or power belongs to no row: the GPU's own energy leaves it out too.
-    let mut estimate = lane.meter.estimate(None)?;
+    let mut estimate = gpu.meter.estimate(None)?;
     if estimate.method == Method::Extrapolated {
-        (estimate.energy_j, estimate.error_j, estimate.method) = (0.0, 0.0, Method::Integrated);
+        estimate.energy_j = 0.0;
+        estimate.error_j = 0.0;
+        estimate.method = Method::Integrated;
     } else {
-        let uncovered_j = lane.meter.ceiling_w() * seconds(estimate.time_us - estimate.covered_us);
+        let uncovered_j = gpu.meter.ceiling_w() * seconds(estimate.time_us - estimate.covered_us);
         estimate.error_j = (estimate.error_j - uncovered_j).max(estimate.error_j.min(0.02 * estimate.energy_j));
     }
     Some(estimate)
 }
 
-fn util(lane: &Lane, name: u16, tally: &Tally, estimate: Option<Estimate>) -> Option<f64> {
-    let time_us = estimate.map_or(tally.time_us, |estimate| estimate.covered_us);
-    Some(lane.usage.util(name, time_us)? / Unit::Percent.scale() as f64)
+fn util(gpu: &GpuMeter, name: u16, stats: &NameStats, estimate: Option<Estimate>) -> Option<f64> {
+    let time_us = estimate.map_or(stats.time_us, |estimate| estimate.covered_us);
+    Some(gpu.usage.util(name, time_us)? / Unit::Percent.scale() as f64)
 }
 
-fn on_gpu(lane: &Lane, estimate: Estimate) -> PhaseOnGpu {
+fn on_gpu(gpu: &GpuMeter, estimate: Estimate) -> PhaseOnGpu {
     PhaseOnGpu {
-        gpu: lane.index,
+        gpu: gpu.index,
         seconds: seconds(estimate.time_us),
         energy_j: rounded(estimate.energy_j),
         energy_error_j: rounded(estimate.error_j),

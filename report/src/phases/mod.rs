@@ -22,86 +22,72 @@
 //! # Ok::<(), gpulse_report::phases::PhaseListError>(())
 //! ```
 
-mod account;
 mod assemble;
-mod engine;
+mod curve;
 mod export;
-mod inbox;
-mod lane;
-mod ledger;
+mod gpu;
+mod grow;
+mod gzip;
 mod list;
 mod names;
 mod notes;
+mod occurrences;
+mod options;
+mod queue;
+mod row;
 mod table;
 mod text;
 mod timeline;
+mod tracker;
 mod usage;
 
 use std::fmt;
-use std::io::{self, Read};
 
-use gpulse_core::stats::Span;
-use gpulse_core::{Record, Sample, Sink, Time};
+use gpulse_core::{Record, Sample, Sink};
 
-use self::engine::Engine;
 pub use self::export::{PhasesExport, TraceError, TraceExport};
-pub use self::ledger::Occurrence;
 pub use self::list::{PhaseList, PhaseListError};
-pub use self::table::{PhaseOnGpu, PhaseRow, PhaseTable};
-
-/// Which phases to look at. Start from `default`.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct PhaseOptions {
-    /// Leave out what lies before this Unix microsecond.
-    pub from_us: Option<i64>,
-    /// Leave out what lies after this one.
-    pub to_us: Option<i64>,
-    /// Phases to apply beside those that the stream marks itself.
-    pub list: PhaseList,
-}
-
-impl PhaseOptions {
-    fn window(&self) -> Span {
-        Span { start: self.from_us.map_or(Time::MIN, Time::from_us), end: self.to_us.map_or(Time::MAX, Time::from_us) }
-    }
-}
+pub use self::occurrences::Occurrence;
+pub use self::options::PhaseOptions;
+pub use self::row::{PhaseOnGpu, PhaseRow};
+pub use self::table::PhaseTable;
+use self::tracker::PhaseTracker;
 
 /// Works out the phases of one recorder's stream, which may run through several rotated files.
 ///
 /// For the streams of several machines, use one each and [`merge`](PhaseTable::merge) their tables.
 pub struct Phases<F = fn(&Occurrence<'_>)> {
-    engine: Engine,
+    tracker: PhaseTracker,
     each: F,
 }
 
 impl Phases {
     /// Gives only the table.
     pub fn new(options: &PhaseOptions) -> Self {
-        Self { engine: Engine::new(options, false), each: |_| {} }
+        Self { tracker: PhaseTracker::new(options, false), each: |_| {} }
     }
 }
 
 impl<F: FnMut(&Occurrence<'_>)> Phases<F> {
     /// Also calls `each` with every occurrence, in the order of their ends.
     pub fn with_occurrences(options: &PhaseOptions, each: F) -> Self {
-        Self { engine: Engine::new(options, true), each }
+        Self { tracker: PhaseTracker::new(options, true), each }
     }
 
     /// Ends the phases that are open, and sums up.
     pub fn finish(mut self) -> PhaseTable {
-        self.engine.finish(&mut self.each)
+        self.tracker.finish(&mut self.each)
     }
 }
 
 impl<F: FnMut(&Occurrence<'_>)> Sink for Phases<F> {
     fn record(&mut self, record: Record<'_>) {
-        self.engine.record(record, &mut self.each);
+        self.tracker.record(record, &mut self.each);
     }
 
     #[inline]
     fn sample(&mut self, sample: Sample) {
-        self.engine.sample(sample, &mut self.each);
+        self.tracker.sample(sample, &mut self.each);
     }
 }
 
@@ -109,27 +95,4 @@ impl<F> fmt::Debug for Phases<F> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Phases").finish_non_exhaustive()
     }
-}
-
-fn seconds(us: i64) -> f64 {
-    us as f64 / 1e6
-}
-
-/// The item at `index`, with default ones added to reach it.
-fn grown<T: Default>(items: &mut Vec<T>, index: impl Into<usize>) -> &mut T {
-    let index = index.into();
-    if items.len() <= index {
-        items.resize_with(index + 1, T::default);
-    }
-    &mut items[index]
-}
-
-/// `bytes` unpacked, if they are gzipped.
-fn gunzipped(bytes: Vec<u8>) -> io::Result<Vec<u8>> {
-    if !bytes.starts_with(&[0x1f, 0x8b]) {
-        return Ok(bytes);
-    }
-    let mut unpacked = Vec::new();
-    flate2::read::MultiGzDecoder::new(bytes.as_slice()).read_to_end(&mut unpacked)?;
-    Ok(unpacked)
 }

@@ -6,13 +6,15 @@ use gpulse_core::phase::Method;
 use gpulse_core::stats::Span;
 use gpulse_core::{MILLISECOND, Meaning};
 
-use super::lane::Lane;
+use super::gpu::GpuMeter;
+use super::list::PhaseList;
 use super::names::{MAX_NAMES, OVERFLOW};
-use super::timeline::{MAX_OPEN, Mishaps, Timeline};
-use super::{PhaseList, PhaseRow};
-use crate::printable;
-use crate::text::shorten;
-use crate::text::units::{count, duration, number};
+use super::row::PhaseRow;
+use super::timeline::{MAX_OPEN, MarkErrors, Timeline};
+use crate::numbers::seconds;
+use crate::page::shorten;
+use crate::units::{count, duration, number};
+use crate::words::printable;
 
 /// A smaller offset between the clocks is within what the driver's stamps do by themselves.
 const NOTABLE_OFFSET_US: i64 = 2 * MILLISECOND;
@@ -20,7 +22,7 @@ const MAX_NAMED: usize = 3;
 
 /// Why a GPU's power is only integrated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Bluntness {
+enum SensorLimit {
     Unmeasured,
     Polled,
     Averaged,
@@ -28,70 +30,71 @@ enum Bluntness {
 
 /// What the notes need beside the rows.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Circumstances {
+pub(super) struct NoteContext {
     pub(super) sampled: Span,
     marked: Span,
-    mishaps: Mishaps,
-    bluntness: BTreeSet<Bluntness>,
+    mark_errors: MarkErrors,
+    sensor_limits: BTreeSet<SensorLimit>,
     has_power: bool,
-    has_company: bool,
+    overlaps_others: bool,
     has_overflow: bool,
     has_empty_list: bool,
     clock_offset_us: Option<i64>,
 }
 
-impl Circumstances {
-    pub(super) fn new(timeline: &Timeline, lanes: &[&mut Lane], list: &PhaseList) -> Self {
-        let bluntness = |lane: &&mut Lane| match lane.meaning? {
-            _ if lane.sensor()?.is_measured() => None,
-            Meaning::Filtered => Some(Bluntness::Unmeasured),
-            Meaning::Point => Some(Bluntness::Polled),
-            _ => Some(Bluntness::Averaged),
+impl NoteContext {
+    pub(super) fn new(timeline: &Timeline, meters: &[&mut GpuMeter], list: &PhaseList) -> Self {
+        let sensor_limit = |gpu: &&mut GpuMeter| match gpu.meaning? {
+            _ if gpu.sensor()?.is_measured() => None,
+            Meaning::Filtered => Some(SensorLimit::Unmeasured),
+            Meaning::Point => Some(SensorLimit::Polled),
+            _ => Some(SensorLimit::Averaged),
         };
         Self {
             sampled: timeline.sampled,
             marked: timeline.marked,
-            mishaps: timeline.mishaps,
-            bluntness: lanes.iter().filter_map(bluntness).collect(),
-            has_power: lanes.iter().any(|lane| lane.meaning.is_some()),
-            has_company: timeline.tallies.iter().any(|tally| tally.has_company),
-            has_overflow: timeline.tallies.get(usize::from(OVERFLOW)).is_some_and(|tally| tally.count > 0),
+            mark_errors: timeline.mark_errors,
+            sensor_limits: meters.iter().filter_map(sensor_limit).collect(),
+            has_power: meters.iter().any(|gpu| gpu.meaning.is_some()),
+            overlaps_others: timeline.name_stats.iter().any(|stats| stats.overlaps_others),
+            has_overflow: timeline.name_stats.get(usize::from(OVERFLOW)).is_some_and(|stats| stats.count > 0),
             has_empty_list: list.was_read() && list.is_empty(),
-            clock_offset_us: lanes.iter().filter_map(|lane| lane.meter.clock_offset_us()).max_by_key(|us| us.abs()),
+            clock_offset_us: meters.iter().filter_map(|gpu| gpu.meter.clock_offset_us()).max_by_key(|us| us.abs()),
         }
     }
 
     pub(super) fn merge(&mut self, other: Self) {
-        (self.sampled, self.marked) = (self.sampled.hull(other.sampled), self.marked.hull(other.marked));
-        self.mishaps.merge(other.mishaps);
-        self.bluntness.extend(other.bluntness);
+        self.sampled = self.sampled.hull(other.sampled);
+        self.marked = self.marked.hull(other.marked);
+        self.mark_errors.merge(other.mark_errors);
+        self.sensor_limits.extend(other.sensor_limits);
         self.has_power |= other.has_power;
-        self.has_company |= other.has_company;
+        self.overlaps_others |= other.overlaps_others;
         self.has_overflow |= other.has_overflow;
         self.has_empty_list |= other.has_empty_list;
         self.clock_offset_us = self.clock_offset_us.into_iter().chain(other.clock_offset_us).max_by_key(|us| us.abs());
     }
 }
 
-pub(super) fn all(rows: &[PhaseRow], circumstances: &Circumstances) -> Vec<String> {
+pub(super) fn all(rows: &[PhaseRow], context: &NoteContext) -> Vec<String> {
     if rows.is_empty() {
-        return why_empty(circumstances).into_iter().collect();
+        return why_empty(context).into_iter().collect();
     }
-    let notes = [of_power(rows, circumstances), of_rows(rows, circumstances), of_marks(circumstances)];
+    let notes = [of_power(rows, context), of_rows(rows, context), of_marks(context)];
     notes.into_iter().flatten().flatten().collect()
 }
 
-fn why_empty(circumstances: &Circumstances) -> Option<String> {
-    if circumstances.has_empty_list {
+fn why_empty(context: &NoteContext) -> Option<String> {
+    if context.has_empty_list {
         Some("The file of phases lists none.".to_owned())
     } else {
-        (!circumstances.marked.is_empty()).then(|| "No phase lies in the time that is reported.".to_owned())
+        (!context.marked.is_empty()).then(|| "No phase lies in the time that is reported.".to_owned())
     }
 }
 
-fn of_power(rows: &[PhaseRow], circumstances: &Circumstances) -> Vec<Option<String>> {
-    let Circumstances { sampled, marked, .. } = *circumstances;
-    if !circumstances.has_power {
+fn of_power(rows: &[PhaseRow], context: &NoteContext) -> Vec<Option<String>> {
+    let NoteContext { sampled, marked, .. } = *context;
+    if !context.has_power {
         let cause = if sampled.is_empty() { "no sample has a time" } else { "no power was recorded" };
         return vec![Some(format!("The phases have no energy: {cause}."))];
     }
@@ -110,16 +113,16 @@ fn of_power(rows: &[PhaseRow], circumstances: &Circumstances) -> Vec<Option<Stri
         }),
         named(rows, |row| row.energy_j.is_none() && !row.is_unmarked())
             .map(|it| format!("No energy for {it}: tied to a GPU whose power was not recorded.")),
-        circumstances.clock_offset_us.filter(|us| us.abs() >= NOTABLE_OFFSET_US).map(|us| {
+        context.clock_offset_us.filter(|us| us.abs() >= NOTABLE_OFFSET_US).map(|us| {
             let (ms, side) = (us.abs() / MILLISECOND, if us > 0 { "after" } else { "before" });
             format!("Power moves {ms} ms or more {side} the marks: it varies within phases, or the marks are off.")
         }),
     ];
-    notes.extend(circumstances.bluntness.iter().map(|bluntness| {
-        let (cause, limit) = match bluntness {
-            Bluntness::Unmeasured => ("This GPU's sensor has not been characterised", "a second"),
-            Bluntness::Polled => ("Power was polled, not read from the driver's buffer", "a few seconds"),
-            Bluntness::Averaged => ("Power was polled, and may be a mean over a second", "ten seconds"),
+    notes.extend(context.sensor_limits.iter().map(|sensor_limit| {
+        let (cause, limit) = match sensor_limit {
+            SensorLimit::Unmeasured => ("This GPU's sensor has not been characterised", "a second"),
+            SensorLimit::Polled => ("Power was polled, not read from the driver's buffer", "a few seconds"),
+            SensorLimit::Averaged => ("Power was polled, and may be a mean over a second", "ten seconds"),
         };
         Some(format!("{cause}, so it is only integrated: phases shorter than {limit} blur together."))
     }));
@@ -134,17 +137,17 @@ fn misplaced(sampled: Span, marked: Span) -> String {
         None => {
             let (early_us, late_us) = (sampled.start.since(marked.end), marked.start.since(sampled.end));
             let side = if early_us > 0 { "before" } else { "after" };
-            let apart = duration(super::seconds(early_us.max(late_us)));
+            let apart = duration(seconds(early_us.max(late_us)));
             format!("They lie {apart} {side} them: check that they are Unix microseconds, and a log's zone (TZ)")
         }
     };
     format!("No phase lies within the samples, so each energy is only a guess. {hint}.")
 }
 
-fn of_rows(rows: &[PhaseRow], circumstances: &Circumstances) -> Vec<Option<String>> {
+fn of_rows(rows: &[PhaseRow], context: &NoteContext) -> Vec<Option<String>> {
     let is_shared = rows.iter().any(|row| row.estimated_energy_share_j.is_some());
     vec![
-        circumstances.has_company.then(|| "A phase includes those inside it or beside it, so rows overlap.".to_owned()),
+        context.overlaps_others.then(|| "A phase includes those inside it or beside it, so rows overlap.".to_owned()),
         named(rows, |row| row.overlapped && row.energy_j.is_some())
             .map(|it| format!("Occurrences of {it} overlap: each one's energy is an estimate, an equal share.")),
         named(rows, |row| row.left_open > 0).map(|it| format!("Left open: {it}, counted until the end.")),
@@ -153,16 +156,16 @@ fn of_rows(rows: &[PhaseRow], circumstances: &Circumstances) -> Vec<Option<Strin
     ]
 }
 
-fn of_marks(circumstances: &Circumstances) -> Vec<Option<String>> {
-    let Mishaps { lost, late, stray_ends, crowded_out } = circumstances.mishaps;
+fn of_marks(context: &NoteContext) -> Vec<Option<String>> {
+    let MarkErrors { lost, late, unmatched_ends, over_limit } = context.mark_errors;
     let note = |amount: u64, noun: &str, text: &str| (amount > 0).then(|| format!("{} {text}.", count(amount, noun)));
     let (max_open, max_names) = (number(MAX_OPEN as u64), number(MAX_NAMES.into()));
     vec![
         note(lost, "mark", "lost: counts are too low, and the bounds allow for it"),
         note(late, "mark", "came too late and had to be moved; the bounds allow for it"),
-        note(stray_ends.saturating_sub(crowded_out), "end", "had no begin"),
-        note(crowded_out, "occurrence", &format!("left out, because {max_open} were open already")),
-        circumstances.has_overflow.then(|| format!("Names after the first {max_names} share one row.")),
+        note(unmatched_ends.saturating_sub(over_limit), "end", "had no begin"),
+        note(over_limit, "occurrence", &format!("left out, because {max_open} were open already")),
+        context.has_overflow.then(|| format!("Names after the first {max_names} share one row.")),
     ]
 }
 

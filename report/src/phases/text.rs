@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use super::{PhaseRow, PhaseTable};
-use crate::text::layout::{Page, Table, WIDTH};
-use crate::text::{shorten, units};
+use super::row::PhaseRow;
+use super::table::PhaseTable;
+use crate::page::{Page, TextTable, WIDTH, shorten};
+use crate::units;
 
 const MAX_ROWS: usize = 20;
 const MAX_NAME_WIDTH: usize = 22;
@@ -52,14 +53,14 @@ impl PhaseTable {
         let mut rows: Vec<_> = self.rows.iter().enumerate().collect();
         rows.sort_by(|a, b| size(b.1).total_cmp(&size(a.1)));
         rows.truncate(MAX_ROWS);
-        rows.sort_by_key(|&(place, _)| place);
+        rows.sort_by_key(|&(position, _)| position);
         rows.into_iter().map(|(_, row)| row).collect()
     }
 }
 
 /// The `wanted` columns, for the rows that have more than a name in them.
 fn table(rows: &[&PhaseRow], wanted: &dyn Fn(usize) -> bool) -> String {
-    let (mut table, mut page) = (Table::new(HEADINGS), Page::default());
+    let (mut table, mut page) = (TextTable::new(HEADINGS), Page::default());
     for row in rows {
         let cells: Vec<_> = (0..).zip(cells(row)).map(|(column, cell)| cell.filter(|_| wanted(column))).collect();
         if cells.iter().flatten().count() > 1 {

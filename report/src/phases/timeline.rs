@@ -6,9 +6,10 @@ use std::collections::{BinaryHeap, HashMap};
 use gpulse_core::Time;
 use gpulse_core::stats::Span;
 
-use super::grown;
-use super::inbox::{Held, LISTED};
+use super::grow::get_or_grow;
+use super::list::LISTED;
 use super::names::{OUTSIDE, UNMARKED};
+use super::queue::QueuedMark;
 
 /// Past this many open occurrences, more are counted and left out.
 pub(super) const MAX_OPEN: usize = 100_000;
@@ -34,7 +35,7 @@ pub(super) type Changes<'a> = &'a mut dyn FnMut(Change);
 
 /// What the marks alone say of a name.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Tally {
+pub(super) struct NameStats {
     pub(super) count: u64,
     /// How many occurrences of any name began before its first.
     pub(super) rank: u64,
@@ -48,26 +49,26 @@ pub(super) struct Tally {
     pub(super) moved_us: i64,
     pub(super) is_listed: bool,
     /// Whether it was ever open along with another name on the same GPU, as far as the ties tell.
-    pub(super) has_company: bool,
+    pub(super) overlaps_others: bool,
     open: u32,
     since: Time,
 }
 
 /// Marks that could not be used as they were.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct Mishaps {
+pub(super) struct MarkErrors {
     pub(super) lost: u64,
     pub(super) late: u64,
-    pub(super) stray_ends: u64,
-    pub(super) crowded_out: u64,
+    pub(super) unmatched_ends: u64,
+    pub(super) over_limit: u64,
 }
 
-impl Mishaps {
+impl MarkErrors {
     pub(super) fn merge(&mut self, other: Self) {
         self.lost = self.lost.saturating_add(other.lost);
         self.late += other.late;
-        self.stray_ends += other.stray_ends;
-        self.crowded_out += other.crowded_out;
+        self.unmatched_ends += other.unmatched_ends;
+        self.over_limit += other.over_limit;
     }
 }
 
@@ -97,8 +98,8 @@ pub(super) struct Timeline {
     pub(super) sampled: Span,
     /// From the first mark to the latest.
     pub(super) marked: Span,
-    pub(super) tallies: Vec<Tally>,
-    pub(super) mishaps: Mishaps,
+    pub(super) name_stats: Vec<NameStats>,
+    pub(super) mark_errors: MarkErrors,
     pub(super) now: Time,
     stage: Stage,
     tracks: Vec<Option<Open>>,
@@ -116,8 +117,8 @@ impl Timeline {
             window,
             sampled: Span::EMPTY,
             marked: Span::EMPTY,
-            tallies: Vec::new(),
-            mishaps: Mishaps::default(),
+            name_stats: Vec::new(),
+            mark_errors: MarkErrors::default(),
             now: Time::MIN,
             stage: Stage::Unstarted,
             tracks: Vec::new(),
@@ -142,7 +143,9 @@ impl Timeline {
         }
         let first = self.window.start.max(earliest).max(self.now);
         if self.stage == Stage::Before && first <= time.min(self.window.end) {
-            (self.stage, self.now, self.idle_since) = (Stage::Inside, first, first);
+            self.stage = Stage::Inside;
+            self.now = first;
+            self.idle_since = first;
             changes(outside(first, Some(Ending::default())));
             self.open().into_iter().for_each(|(track, open)| self.begin(track, open, changes));
         }
@@ -152,7 +155,7 @@ impl Timeline {
         self.now = self.now.max(time);
     }
 
-    pub(super) fn mark(&mut self, mark: Held, changes: Changes<'_>) {
+    pub(super) fn mark(&mut self, mark: QueuedMark, changes: Changes<'_>) {
         self.marked.include(mark.time);
         // An occurrence that ends as the window starts, or begins as it ends, is not in it.
         let nudge_us = match mark.begins {
@@ -167,9 +170,9 @@ impl Timeline {
             None => self.take_end(&mark, changes),
         };
         if let Some(name) = name.filter(|_| moved_us > 0) {
-            self.mishaps.late += 1;
-            let tally = grown(&mut self.tallies, name);
-            tally.moved_us = tally.moved_us.saturating_add(moved_us);
+            self.mark_errors.late += 1;
+            let stats = get_or_grow(&mut self.name_stats, name);
+            stats.moved_us = stats.moved_us.saturating_add(moved_us);
         }
     }
 
@@ -182,7 +185,7 @@ impl Timeline {
         }
         let end = self.window.end;
         for (_, open) in self.open().into_iter().filter(|(_, open)| open.start < end) {
-            grown(&mut self.tallies, open.name).left_open += 1;
+            get_or_grow(&mut self.name_stats, open.name).left_open += 1;
             self.count_items(&open, open.items, last);
         }
     }
@@ -196,25 +199,25 @@ impl Timeline {
         }
     }
 
-    fn take_begin(&mut self, mark: &Held, name: u16, changes: Changes<'_>) -> Option<u16> {
+    fn take_begin(&mut self, mark: &QueuedMark, name: u16, changes: Changes<'_>) -> Option<u16> {
         if self.free_tracks.is_empty() && self.tracks.len() >= MAX_OPEN {
-            self.mishaps.crowded_out += 1;
+            self.mark_errors.over_limit += 1;
             return None;
         }
         let track = self.free_tracks.pop().map_or(self.tracks.len() as u32, |Reverse(track)| track);
         let shadowed = self.track_of.insert((mark.writer, mark.id), track);
         let is_listed = mark.writer == LISTED;
         let open = Open { start: self.now, name, gpu: mark.gpu, items: mark.items, is_listed, shadowed };
-        *grown(&mut self.tracks, track as usize) = Some(open);
+        *get_or_grow(&mut self.tracks, track as usize) = Some(open);
         if self.stage == Stage::Inside {
             self.begin(track, open, changes);
         }
         Some(name)
     }
 
-    fn take_end(&mut self, mark: &Held, changes: Changes<'_>) -> Option<u16> {
+    fn take_end(&mut self, mark: &QueuedMark, changes: Changes<'_>) -> Option<u16> {
         let Some(track) = self.track_of.remove(&(mark.writer, mark.id)) else {
-            self.mishaps.stray_ends += u64::from(self.stage == Stage::Inside);
+            self.mark_errors.unmatched_ends += u64::from(self.stage == Stage::Inside);
             return None;
         };
         let open = self.tracks[track as usize].take()?;
@@ -234,7 +237,7 @@ impl Timeline {
             inside if inside == span => 1.0,
             inside => inside.duration_us() as f64 / span.duration_us().max(1) as f64,
         };
-        grown(&mut self.tallies, open.name).items += items as f64 * share;
+        get_or_grow(&mut self.name_stats, open.name).items += items as f64 * share;
         if share < 1.0 { (items as f64 * share).round() as u64 } else { items }
     }
 
@@ -256,36 +259,40 @@ impl Timeline {
         if self.inside == 0 {
             self.count_unmarked();
         }
-        let tally = grown(&mut self.tallies, open.name);
-        if tally.open == 0 {
-            tally.since = self.now;
+        let stats = get_or_grow(&mut self.name_stats, open.name);
+        if stats.open == 0 {
+            stats.since = self.now;
         }
-        if tally.count == 0 {
-            tally.rank = self.begun;
+        if stats.count == 0 {
+            stats.rank = self.begun;
         }
         self.begun += 1;
-        tally.has_company |= self.inside > tally.open && open.gpu.is_none();
-        tally.is_listed |= open.is_listed;
-        (tally.count, tally.open, self.inside) = (tally.count + 1, tally.open + 1, self.inside + 1);
+        stats.overlaps_others |= self.inside > stats.open && open.gpu.is_none();
+        stats.is_listed |= open.is_listed;
+        stats.count += 1;
+        stats.open += 1;
+        self.inside += 1;
         changes(self.change(track, &open, None));
     }
 
     fn end(&mut self, track: u32, open: Open, ending: Ending, changes: Changes<'_>) {
-        let tally = grown(&mut self.tallies, open.name);
-        (tally.open, self.inside, self.idle_since) = (tally.open - 1, self.inside - 1, self.now);
-        tally.summed_us = tally.summed_us.saturating_add(self.now.since(open.start.max(tally.since)));
-        if tally.open == 0 {
-            tally.time_us += self.now.since(tally.since);
+        let stats = get_or_grow(&mut self.name_stats, open.name);
+        stats.open -= 1;
+        self.inside -= 1;
+        self.idle_since = self.now;
+        stats.summed_us = stats.summed_us.saturating_add(self.now.since(open.start.max(stats.since)));
+        if stats.open == 0 {
+            stats.time_us += self.now.since(stats.since);
         }
         changes(self.change(track, &open, Some(ending)));
     }
 
     fn count_unmarked(&mut self) {
         let idle_us = Span { start: self.idle_since, end: self.now }.overlap(self.sampled).duration_us();
-        let tally = grown(&mut self.tallies, UNMARKED);
-        tally.count += u64::from(idle_us > 0);
-        tally.time_us += idle_us;
-        tally.summed_us = tally.time_us;
+        let stats = get_or_grow(&mut self.name_stats, UNMARKED);
+        stats.count += u64::from(idle_us > 0);
+        stats.time_us += idle_us;
+        stats.summed_us = stats.time_us;
     }
 
     fn change(&self, track: u32, open: &Open, ending: Option<Ending>) -> Change {

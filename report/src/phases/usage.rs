@@ -4,50 +4,50 @@ use std::collections::VecDeque;
 
 use gpulse_core::{MILLISECOND, Meaning, Reading, Time};
 
-use super::grown;
+use super::grow::get_or_grow;
 use super::names::UNMARKED;
 
 /// The driver averages utilisation over this long, however often it is asked.
 const UTIL_WINDOW_US: i64 = 200 * MILLISECOND;
-/// A sample of utilisation speaks of a name that was open for this share of its window,
+/// A sample of utilisation counts for a name that was open for this share of its window,
 const UTIL_PURITY: f64 = 0.9;
-/// and such samples speak for the name if they cover this share of its time.
+/// and such samples stand for the name if they cover this share of its time.
 const UTIL_COVERAGE: f64 = 0.25;
 /// The samples of one listing of processes lie no further apart than this.
 const ROUND_US: i64 = 100 * MILLISECOND;
 
 /// For how long each name has been open since that was last asked.
 #[derive(Debug, Default)]
-struct Dwell {
-    names: Vec<Stay>,
+struct OpenTimes {
+    names: Vec<OpenTime>,
     /// The names that are open, or have been since then.
     active: Vec<u16>,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-struct Stay {
+struct OpenTime {
     since: Option<Time>,
     time_us: i64,
     is_active: bool,
 }
 
-impl Dwell {
+impl OpenTimes {
     fn set(&mut self, name: u16, time: Time, is_open: bool) {
-        let stay = grown(&mut self.names, name);
-        stay.time_us += stay.since.map_or(0, |since| time.since(since).max(0));
-        stay.since = is_open.then_some(time);
-        if !std::mem::replace(&mut stay.is_active, true) {
+        let open = get_or_grow(&mut self.names, name);
+        open.time_us += open.since.map_or(0, |since| time.since(since).max(0));
+        open.since = is_open.then_some(time);
+        if !std::mem::replace(&mut open.is_active, true) {
             self.active.push(name);
         }
     }
 
     fn take(&mut self, time: Time, mut each: impl FnMut(u16, i64)) {
         self.active.retain(|&name| {
-            let stay = &mut self.names[usize::from(name)];
-            each(name, stay.time_us + stay.since.map_or(0, |since| time.since(since).max(0)));
-            let since = stay.since.map(|since| since.max(time));
-            *stay = Stay { since, time_us: 0, is_active: since.is_some() };
-            stay.is_active
+            let open = &mut self.names[usize::from(name)];
+            each(name, open.time_us + open.since.map_or(0, |since| time.since(since).max(0)));
+            let since = open.since.map(|since| since.max(time));
+            *open = OpenTime { since, time_us: 0, is_active: since.is_some() };
+            open.is_active
         });
     }
 }
@@ -55,7 +55,7 @@ impl Dwell {
 #[derive(Clone, Copy, Debug, Default)]
 struct Sums {
     open: u32,
-    is_crowded: bool,
+    is_overlapped: bool,
     util: Weighted,
     peak_mem_used: Option<i64>,
     share: Weighted,
@@ -69,7 +69,8 @@ struct Weighted {
 
 impl Weighted {
     fn add(&mut self, value: f64, weight: f64) {
-        (self.sum, self.weight) = (self.sum + value * weight, self.weight + weight);
+        self.sum += value * weight;
+        self.weight += weight;
     }
 
     fn mean(self) -> Option<f64> {
@@ -85,16 +86,16 @@ struct Round {
     all: f64,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Usage {
     util: VecDeque<(Time, Reading)>,
     /// Of a buffered and a polled series, the one that came first is used.
     util_meaning: Option<Meaning>,
     util_since: Option<Time>,
-    util_dwell: Dwell,
+    open_since_util: OpenTimes,
     memory: VecDeque<(Time, i64)>,
     rounds: VecDeque<Round>,
-    round_dwell: Dwell,
+    open_since_round: OpenTimes,
     /// The job's share in the latest round, and the power since then.
     share: f64,
     power: Weighted,
@@ -105,36 +106,23 @@ pub(super) struct Usage {
 
 impl Usage {
     pub(super) fn new() -> Self {
-        let mut usage = Self {
-            util: VecDeque::new(),
-            util_meaning: None,
-            util_since: None,
-            util_dwell: Dwell::default(),
-            memory: VecDeque::new(),
-            rounds: VecDeque::new(),
-            round_dwell: Dwell::default(),
-            share: 1.0,
-            power: Weighted::default(),
-            latest_mw: 1.0,
-            names: Vec::new(),
-            open_names: Vec::new(),
-        };
+        let mut usage = Self { share: 1.0, latest_mw: 1.0, ..Self::default() };
         usage.set(UNMARKED, Time::MIN, true);
         usage
     }
 
-    pub(super) fn hold_util(&mut self, time: Time, meaning: Meaning, reading: Reading) {
+    pub(super) fn queue_util(&mut self, time: Time, meaning: Meaning, reading: Reading) {
         self.util_meaning = self.util_meaning.or(reading.ok().map(|_| meaning));
         if self.util_meaning == Some(meaning) {
             self.util.push_back((time, reading));
         }
     }
 
-    pub(super) fn hold_memory(&mut self, time: Time, bytes: i64) {
+    pub(super) fn queue_memory(&mut self, time: Time, bytes: i64) {
         self.memory.push_back((time, bytes));
     }
 
-    pub(super) fn hold_sm_use(&mut self, time: Time, is_own: bool, used: i64) {
+    pub(super) fn queue_sm_use(&mut self, time: Time, is_own: bool, used: i64) {
         if self.rounds.back().is_none_or(|round| time.since(round.time).abs() > ROUND_US) {
             self.rounds.push_back(Round { time, own: 0.0, all: 0.0 });
         }
@@ -144,7 +132,7 @@ impl Usage {
         }
     }
 
-    pub(super) fn see_power(&mut self, mw: i64) {
+    pub(super) fn push_power(&mut self, mw: i64) {
         self.latest_mw = mw.max(1) as f64;
         self.power.add(self.latest_mw, 1.0);
     }
@@ -158,7 +146,7 @@ impl Usage {
         while let Some(&(_, bytes)) = self.memory.front().filter(|(time, _)| *time <= until) {
             self.memory.pop_front();
             for &name in if self.open_names.is_empty() { &[UNMARKED] } else { self.open_names.as_slice() } {
-                let peak = &mut grown(&mut self.names, name).peak_mem_used;
+                let peak = &mut get_or_grow(&mut self.names, name).peak_mem_used;
                 *peak = (*peak).max(Some(bytes));
             }
         }
@@ -170,17 +158,17 @@ impl Usage {
     }
 
     pub(super) fn change(&mut self, time: Time, name: u16, begins: bool) {
-        let sums = grown(&mut self.names, name);
+        let sums = get_or_grow(&mut self.names, name);
         let before = sums.open;
         sums.open = if begins { before + 1 } else { before.saturating_sub(1) };
-        sums.is_crowded |= sums.open > 1;
+        sums.is_overlapped |= sums.open > 1;
         if (before == 0) == (sums.open == 0) {
             return;
         }
         if begins {
             self.open_names.push(name);
-        } else if let Some(place) = self.open_names.iter().rposition(|&open| open == name) {
-            self.open_names.swap_remove(place);
+        } else if let Some(position) = self.open_names.iter().rposition(|&open| open == name) {
+            self.open_names.swap_remove(position);
         }
         self.set(name, time, begins);
         if self.open_names.len() == usize::from(begins) {
@@ -195,8 +183,8 @@ impl Usage {
     }
 
     /// Whether occurrences of the name have overlapped.
-    pub(super) fn is_crowded(&self, name: u16) -> bool {
-        self.sums(name).is_crowded
+    pub(super) fn is_overlapped(&self, name: u16) -> bool {
+        self.sums(name).is_overlapped
     }
 
     /// The mean utilisation in steps of its unit, if the samples resolve a name that was open for `time_us`.
@@ -218,8 +206,8 @@ impl Usage {
     }
 
     fn set(&mut self, name: u16, time: Time, is_open: bool) {
-        self.util_dwell.set(name, time, is_open);
-        self.round_dwell.set(name, time, is_open);
+        self.open_since_util.set(name, time, is_open);
+        self.open_since_round.set(name, time, is_open);
     }
 
     fn take_util(&mut self, time: Time, reading: Reading) {
@@ -229,17 +217,18 @@ impl Usage {
             return;
         }
         self.util_since = reading.is_ok().then_some(time);
-        self.util_dwell.take(time, |name, time_us| {
+        self.open_since_util.take(time, |name, time_us| {
             if let (Ok(util), Some(window_us)) = (reading, window_us)
                 && time_us as f64 >= UTIL_PURITY * window_us as f64
             {
-                grown(&mut self.names, name).util.add(util as f64, time_us as f64);
+                get_or_grow(&mut self.names, name).util.add(util as f64, time_us as f64);
             }
         });
     }
 
     fn take_share(&mut self, time: Time) {
         let power = std::mem::take(&mut self.power).mean().unwrap_or(self.latest_mw);
-        self.round_dwell.take(time, |name, us| grown(&mut self.names, name).share.add(self.share, power * us as f64));
+        self.open_since_round
+            .take(time, |name, us| get_or_grow(&mut self.names, name).share.add(self.share, power * us as f64));
     }
 }

@@ -2,8 +2,8 @@
 
 use gpulse_core::{Column, Metric, Unit};
 
-use super::track::Track;
-use crate::summary::{Metrics, Named};
+use super::series::SeriesStats;
+use crate::summary::{Metrics, Named, Stats};
 
 /// Far more than any real log has, and few enough that a hostile one cannot exhaust memory.
 const MAX_COLUMNS: usize = 1024;
@@ -25,16 +25,16 @@ pub(super) fn local_number(metric: Metric) -> Option<usize> {
 impl Columns {
     pub(super) fn declare(&mut self, column: Column<'_>) {
         let Some(number) = local_number(column.metric) else { return };
-        let place = self.known.iter().position(|(name, unit)| name == column.name && *unit == column.unit);
-        let place = place.unwrap_or(self.known.len());
-        if place == MAX_COLUMNS {
+        let position = self.known.iter().position(|(name, unit)| name == column.name && *unit == column.unit);
+        let position = position.unwrap_or(self.known.len());
+        if position == MAX_COLUMNS {
             return;
         }
-        if place == self.known.len() {
+        if position == self.known.len() {
             self.known.push((column.name.to_owned(), column.unit));
         }
         self.of_input.resize(self.of_input.len().max(number + 1), None);
-        self.of_input[number] = Some(Metric::local(place as u16));
+        self.of_input[number] = Some(Metric::local(position as u16));
     }
 
     pub(super) fn end_input(&mut self) {
@@ -56,17 +56,17 @@ impl Columns {
     }
 
     /// The statistics of each name, in order of id, from whichever of its series has the most values.
-    pub(super) fn metrics(&self, tracks: &[Track]) -> Metrics {
-        let mut metrics: Vec<(Metric, String, crate::Stats)> = Vec::new();
-        for track in tracks {
-            let Some((name, unit)) = self.describe(track.metric) else { continue };
-            let Some(stats) = track.stats(unit) else { continue };
+    pub(super) fn metrics(&self, series: &[SeriesStats]) -> Metrics {
+        let mut metrics: Vec<(Metric, String, Stats)> = Vec::new();
+        for series in series {
+            let Some((name, unit)) = self.describe(series.metric) else { continue };
+            let Some(stats) = series.stats(unit) else { continue };
             match metrics.iter_mut().find(|(_, known, _)| known == name) {
                 Some((_, _, known)) if known.count < stats.count => *known = stats,
                 Some(_) => {}
                 None => {
-                    let place = metrics.partition_point(|(metric, ..)| *metric < track.metric);
-                    metrics.insert(place, (track.metric, name.to_owned(), stats));
+                    let position = metrics.partition_point(|(metric, ..)| *metric < series.metric);
+                    metrics.insert(position, (series.metric, name.to_owned(), stats));
                 }
             }
         }

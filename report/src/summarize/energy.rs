@@ -1,4 +1,4 @@
-//! The driver's energy counter, held against integrated power: to check the total, and to bridge a gap.
+//! The driver's energy counter, compared with integrated power: to check the total, and to bridge a gap.
 
 use gpulse_core::stats::{Counter, Gauge, Segment, Span};
 use gpulse_core::{SECOND, Time};
@@ -8,7 +8,7 @@ const WORTH_BRIDGING_US: i64 = SECOND;
 
 /// A reading of the counter, and how far power had been integrated by its time.
 #[derive(Clone, Copy, Debug)]
-struct Mark {
+struct Checkpoint {
     time: Time,
     counter: Counter,
     integrated_mj: f64,
@@ -21,7 +21,7 @@ pub(super) struct CounterCheck {
     counter: Counter,
     /// The time of the latest reading, until power, which comes late, has caught up with it.
     waiting: Option<Time>,
-    settled: Option<Mark>,
+    settled: Option<Checkpoint>,
     /// Both sides of the comparison, over the intervals that power covers.
     pub(super) counter_mj: f64,
     pub(super) integrated_mj: f64,
@@ -50,7 +50,7 @@ impl CounterCheck {
     pub(super) fn settle(&mut self, power: &Gauge, latest: Option<&Segment>, job: Span) {
         let Some(time) = self.waiting.take() else { return };
         let beyond = latest.and_then(|segment| segment.within(Span { start: time, end: Time::MAX }));
-        let now = Mark {
+        let now = Checkpoint {
             time,
             counter: self.counter,
             integrated_mj: power.integral().unwrap_or(0.0) - beyond.map_or(0.0, |part| part.area() / 1e6),
@@ -61,7 +61,7 @@ impl CounterCheck {
         }
     }
 
-    fn compare(&mut self, before: &Mark, now: &Mark, job: Span) {
+    fn compare(&mut self, before: &Checkpoint, now: &Checkpoint, job: Span) {
         let interval = Span { start: before.time, end: now.time };
         let counted_mj = (now.counter.increase().unwrap_or(0) - before.counter.increase().unwrap_or(0)) as f64;
         let integrated_mj = now.integrated_mj - before.integrated_mj;
@@ -82,6 +82,7 @@ impl CounterCheck {
 
     /// Makes the next reading a first one: what the GPU did between two separate recordings belongs to neither.
     pub(super) fn interrupt(&mut self) {
-        (self.waiting, self.settled) = (None, None);
+        self.waiting = None;
+        self.settled = None;
     }
 }

@@ -11,7 +11,7 @@ const MAX_EVENTS: usize = 10_000;
 const SAME_EVENT_US: i64 = 2 * gpulse_core::SECOND;
 
 #[derive(Debug)]
-pub(super) struct Logged {
+pub(super) struct LoggedEvent {
     pub(super) event: Event,
     pub(super) device: Option<usize>,
     pub(super) input: usize,
@@ -20,8 +20,8 @@ pub(super) struct Logged {
 
 #[derive(Debug, Default)]
 pub(super) struct EventLog {
-    pub(super) events: Vec<Logged>,
-    /// From a device and a kind to places in `events`.
+    pub(super) events: Vec<LoggedEvent>,
+    /// From a device and a kind to positions in `events`.
     kinds: HashMap<(Option<usize>, &'static str, u32), Vec<usize>>,
 }
 
@@ -40,15 +40,15 @@ impl EventLog {
         let Some((name, xid)) = classify(event.kind).filter(|_| self.events.len() < MAX_EVENTS) else { return };
         let alike = self.kinds.entry((device, name, xid.unwrap_or(0))).or_default();
         let is_near = |time: Option<Time>| time.zip(event.time).is_some_and(|(a, b)| a.since(b).abs() <= SAME_EVENT_US);
-        let is_repeat = |logged: &Logged| device.is_some() && logged.input != input && is_near(logged.event.time);
-        if alike.iter().any(|&place| is_repeat(&self.events[place])) {
+        let is_repeat = |logged: &LoggedEvent| device.is_some() && logged.input != input && is_near(logged.event.time);
+        if alike.iter().any(|&position| is_repeat(&self.events[position])) {
             return;
         }
         match alike.last() {
             Some(&last) if device.is_some() && alike.len() >= MAX_OF_A_KIND => self.events[last].count += 1,
             _ => {
                 alike.extend(device.map(|_| self.events.len()));
-                self.events.push(Logged { event, device, input, count: 1 });
+                self.events.push(LoggedEvent { event, device, input, count: 1 });
             }
         }
     }

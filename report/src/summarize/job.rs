@@ -3,9 +3,11 @@
 use gpulse_core::stats::{Span, TimeMean};
 use gpulse_core::{Absence, Metric, Role, Unit};
 
-use super::task::{Summed, Task};
-use super::{Summarizer, non_empty, rounded, sum_known};
-use crate::{GpuSummary, JobOnGpu, JobSummary, TaskSummary};
+use super::task::{PeakSum, Task};
+use super::totals::Totals;
+use crate::numbers::{rounded, sum_known};
+use crate::summary::{GpuSummary, JobOnGpu, JobSummary, TaskSummary};
+use crate::words::non_empty;
 
 /// Processes are listed once a second, so a job shorter than this may have used a GPU unseen.
 const SURELY_LISTED_US: i64 = 1_500_000;
@@ -26,7 +28,7 @@ struct Occupancy {
 
 impl Occupancy {
     /// Why the job may have been on this GPU although none of its processes was seen there.
-    fn doubt(&self, gpu: &GpuSummary) -> Option<&'static str> {
+    fn uncertainty(&self, gpu: &GpuSummary) -> Option<&'static str> {
         match self.unlisted {
             _ if self.has_unknown => Some("the driver's pids are not those that the job sees, as in a container"),
             Some(Absence::Unattributable) => Some("the driver does not say whose the processes are, as in a container"),
@@ -50,22 +52,30 @@ impl Occupancy {
     }
 }
 
-impl Summarizer {
-    /// Sums up the job, and says in each of `gpus` what it did there. `places` leads from a device to its whole GPU.
-    pub(super) fn job(&self, whole: Span, gpus: &mut [GpuSummary], places: &[usize]) -> Option<JobSummary> {
+impl Totals {
+    /// Sums up the job, and says in each of `gpus` what it did there. `positions` leads from a device to its whole GPU.
+    pub(super) fn job(
+        &self,
+        whole: Span,
+        window: Span,
+        gpus: &mut [GpuSummary],
+        positions: &[usize],
+    ) -> Option<JobSummary> {
         let first = self.tasks.first()?;
         let span = self.tasks.iter().map(|task| task.span).fold(Span::EMPTY, Span::hull);
-        let occupancies = self.occupancies(gpus, places);
+        let occupancies = self.occupancies(gpus, positions);
         let seen_on = occupancies.iter().filter(|occupancy| occupancy.has_job).count() as u32;
-        let doubt = occupancies.iter().zip(&*gpus).find_map(|(occupancy, gpu)| occupancy.doubt(gpu));
+        let uncertainty = occupancies.iter().zip(&*gpus).find_map(|(occupancy, gpu)| occupancy.uncertainty(gpu));
         let is_short = span.duration_us() < SURELY_LISTED_US && !gpus.is_empty();
-        let doubt = doubt.filter(|_| !is_short || occupancies.iter().any(|o| o.has_unknown || o.unlisted.is_some()));
-        let cannot_attribute =
-            doubt.or(is_short.then_some("the job ended before its processes could be listed")).filter(|_| seen_on == 0);
+        let uncertainty =
+            uncertainty.filter(|_| !is_short || occupancies.iter().any(|o| o.has_unknown || o.unlisted.is_some()));
+        let cannot_attribute = uncertainty
+            .or(is_short.then_some("the job ended before its processes could be listed"))
+            .filter(|_| seen_on == 0);
         let is_known = cannot_attribute.is_none();
 
-        // Which task used which GPU is not kept, so a GPU is held only to the shortest.
-        let lengths = self.tasks.iter().map(|task| task.span.overlap(self.frame.window).duration_us());
+        // Which task used which GPU is not kept, so a GPU is compared with the shortest task.
+        let lengths = self.tasks.iter().map(|task| task.span.overlap(window).duration_us());
         let shortest_us = lengths.min().unwrap_or(0);
         for (gpu, occupancy) in gpus.iter_mut().zip(&occupancies) {
             gpu.job = Some(JobOnGpu {
@@ -123,12 +133,12 @@ impl Summarizer {
         }
     }
 
-    fn occupancies(&self, gpus: &[GpuSummary], places: &[usize]) -> Vec<Occupancy> {
+    fn occupancies(&self, gpus: &[GpuSummary], positions: &[usize]) -> Vec<Occupancy> {
         let mut occupancies = vec![Occupancy::default(); gpus.len()];
-        for (number, device) in self.roster.devices.iter().enumerate() {
-            let occupancy = &mut occupancies[places[number]];
+        for (number, device) in self.registry.devices.iter().enumerate() {
+            let occupancy = &mut occupancies[positions[number]];
             // The processes of a partitioned GPU are listed on its partitions.
-            if device.parent.is_some() || gpus[places[number]].partitions.is_empty() {
+            if device.parent.is_some() || gpus[positions[number]].partitions.is_empty() {
                 occupancy.unlisted = occupancy.unlisted.or(device.unlisted);
             }
             if device.parent.is_none() {
@@ -136,29 +146,29 @@ impl Summarizer {
                 occupancy.energy_j = device.job_energy_j(self.is_recorded(number));
             }
         }
-        for tenant in &self.processes.tenants {
-            let occupancy = &mut occupancies[places[tenant.device]];
-            let (is_there, sm_use) = match tenant.role {
+        for process in &self.processes.entries {
+            let occupancy = &mut occupancies[positions[process.device]];
+            let (is_there, sm_use) = match process.role {
                 Role::Job => (&mut occupancy.has_job, &mut occupancy.job_sm),
-                _ if !tenant.met_job => continue,
+                _ if !process.was_present_in_job => continue,
                 Role::Other => (&mut occupancy.has_others, &mut occupancy.other_sm),
                 _ => (&mut occupancy.has_unknown, &mut occupancy.other_sm),
             };
             *is_there = true;
-            *sm_use = sum_known([*sm_use, tenant.integral(Metric::PROCESS_SM_UTIL)]);
+            *sm_use = sum_known([*sm_use, process.integral(Metric::PROCESS_SM_UTIL)]);
         }
         occupancies
     }
 
     /// The mean over `span` of a metric summed over the job's processes.
     fn summed_mean(&self, metric: Metric, span: Span) -> Option<f64> {
-        let own = self.processes.tenants.iter().filter(|tenant| tenant.role == Role::Job);
-        let integral = sum_known(own.map(|tenant| tenant.integral(metric)))?;
+        let own = self.processes.entries.iter().filter(|process| process.role == Role::Job);
+        let integral = sum_known(own.map(|process| process.integral(metric)))?;
         (span.duration_us() > 0).then(|| integral * 1e6 / span.duration_us() as f64)
     }
 
     /// The greatest sum of the peaks of tasks that ran at the same time. For one task, that is its true peak.
-    fn summed_peak(&self, summed: fn(&Task) -> &Summed, metric: Metric) -> Option<i64> {
+    fn summed_peak(&self, summed: fn(&Task) -> &PeakSum, metric: Metric) -> Option<i64> {
         let peaks = self.tasks.iter().filter_map(|task| Some((task.span, summed(task).peak()?)));
         let edges = peaks.flat_map(|(span, peak)| [(span.start, false, peak), (span.end, true, peak.saturating_neg())]);
         let mut edges: Vec<_> = edges.collect();
@@ -168,7 +178,7 @@ impl Summarizer {
             Some(*sum)
         });
         // Samples from before the job was declared, as after damage, are in no sum.
-        let own = self.processes.tenants.iter().filter(|tenant| tenant.role == Role::Job);
-        sums.max().or_else(|| own.filter_map(|tenant| tenant.track(metric)?.gauge.max()).max())
+        let own = self.processes.entries.iter().filter(|process| process.role == Role::Job);
+        sums.max().or_else(|| own.filter_map(|process| process.series(metric)?.gauge.max()).max())
     }
 }

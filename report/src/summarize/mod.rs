@@ -3,38 +3,39 @@
 //! This module routes each record; the others keep one kind of thing each. Times become Unix time on the way in, so
 //! that inputs from different machines can be laid side by side.
 
+mod activity;
 mod assemble;
-mod batch;
+mod bins;
+mod bounds;
 mod columns;
-mod covered;
 mod device;
-mod during;
 mod energy;
 mod events;
 mod input;
 mod job;
 mod process;
-mod roster;
+mod registry;
+mod series;
+mod spans;
 mod task;
-mod timeline;
-mod track;
+mod totals;
 
 use std::collections::HashMap;
+use std::mem::take;
 
 use gpulse_core::stats::{Cadence, Span};
-use gpulse_core::{Dropped, Event, EventKind, Job, Loss, Meaning, Observation, Record, Sample, Sink, Time};
-pub(crate) use process::MAX_PROCESSES;
-pub(crate) use timeline::CHART_STEPS;
+use gpulse_core::{Dropped, Event, EventKind, Job, Loss, Meaning, Observation, Origin, Record, Sample, Sink, Time};
 
-use self::columns::Columns;
-use self::events::EventLog;
+use self::bounds::Bounds;
 use self::input::{Input, Recording};
-use self::process::Processes;
-use self::roster::Roster;
+use self::series::SeriesStats;
 use self::task::Task;
-use self::track::Track;
+use self::totals::Totals;
 use crate::input::InputInfo;
-use crate::{Summary, SummaryOptions};
+use crate::options::SummaryOptions;
+use crate::phases::Phases;
+use crate::summary::Summary;
+use crate::words::non_empty;
 
 /// Summarises one stream of records, or several in turn, in memory that does not grow with their length.
 ///
@@ -57,45 +58,24 @@ use crate::{Summary, SummaryOptions};
 #[derive(Debug)]
 pub struct Summarizer {
     options: SummaryOptions,
-    frame: Frame,
+    bounds: Bounds,
     input: Input,
     recording: Recording,
-    inputs: Vec<Input>,
-    roster: Roster,
-    columns: Columns,
-    processes: Processes,
-    events: EventLog,
-    tasks: Vec<Task>,
-    /// From a host, a pid and a start on that host's clock to the place in `tasks`.
-    task_places: HashMap<(String, u32, Time), usize>,
-    /// The losses and the phases so far.
-    summary: Summary,
-}
-
-/// The times that count.
-#[derive(Clone, Copy, Debug)]
-struct Frame {
-    window: Span,
-    /// The part of the window in which the job ran: all of it, until a job is declared.
-    job: Span,
+    totals: Totals,
+    /// From a host, a pid and a start on that host's clock to the position in `tasks`.
+    task_positions: HashMap<(String, u32, Time), usize>,
 }
 
 impl Summarizer {
     /// A summarizer that has seen nothing.
     pub fn new(options: SummaryOptions) -> Self {
         Self {
-            frame: Frame { window: options.window(), job: options.window() },
+            bounds: Bounds { window: options.window(), job: options.window() },
             options,
             input: Input::default(),
             recording: Recording::default(),
-            inputs: Vec::new(),
-            roster: Roster::default(),
-            columns: Columns::default(),
-            processes: Processes::default(),
-            events: EventLog::default(),
-            tasks: Vec::new(),
-            task_places: HashMap::new(),
-            summary: Summary::default(),
+            task_positions: HashMap::new(),
+            totals: Totals::default(),
         }
     }
 
@@ -115,7 +95,7 @@ impl Summarizer {
             self.close_input();
         }
         self.end_recording();
-        self.assemble()
+        self.totals.assemble(&self.options)
     }
 
     #[inline]
@@ -123,33 +103,9 @@ impl Summarizer {
         time.plus(self.recording.offset_us)
     }
 
-    #[inline(never)]
-    fn accumulate_row(&mut self, time: Time, gpu: u16, row: &[Observation]) {
-        row.iter().for_each(|observation| self.accumulate_any(observation.at(time, gpu)));
-        let is_usual = !row.is_empty() && row.iter().all(|observation| observation.metric.info().is_some());
-        if let Some(device) = self.roster.place(gpu).filter(|_| is_usual) {
-            self.roster.devices[device].expect(row);
-        }
-    }
-
-    #[inline(always)]
-    fn accumulate_any(&mut self, sample: Sample) {
-        if self.try_accumulate(sample).is_none() {
-            self.accumulate(sample);
-        }
-    }
-
-    /// The short way, for a GPU's value in a series that is under way. `None` if the sample must go the long one.
-    #[inline(always)]
-    fn try_accumulate(&mut self, Sample { time, series, value, .. }: Sample) -> Option<()> {
-        let (time, value) = (self.unix(time?), value.ok().filter(|_| series.pid.is_none())?);
-        let (device, metric) = (self.roster.place(series.gpu)?, self.columns.resolve(series.metric)?);
-        self.input.span.end = self.input.span.end.max(time);
-        self.roster.devices[device].try_push(metric, series.meaning, time, value).then_some(())
-    }
-
-    #[inline(never)]
-    fn accumulate(&mut self, Sample { time, series, value, .. }: Sample) {
+    /// Notes that a GPU was sampled, and returns the Unix time and the GPU's position.
+    #[inline]
+    fn locate(&mut self, time: Option<Time>, gpu: u16) -> (Option<Time>, usize) {
         if !self.input.has_begun {
             self.begin_input(None);
         }
@@ -157,66 +113,80 @@ impl Summarizer {
         if let Some(time) = time {
             self.input.include(time);
         }
-        let device = self.roster.admit(series.gpu, time);
-        let Some(metric) = self.columns.resolve(series.metric) else { return };
-        let Some(pid) = series.pid else {
-            return self.roster.devices[device].push(metric, series.meaning, time, value, &self.frame);
-        };
-        let Some((tenant, is_of_job)) = self.processes.find(device, pid) else { return };
-        let job_start = self.recording.task.map(|task| self.tasks[task].span.start.max(self.input.span.start));
-        let since = time.zip(job_start).filter(|_| series.meaning == Meaning::Mean).map(|(time, job_start)| {
+        (time, self.totals.registry.register(gpu, time))
+    }
+
+    #[inline]
+    fn push_of_gpu(&mut self, device: usize, time: Option<Time>, observation: Observation) {
+        if let Some(metric) = self.totals.columns.resolve(observation.metric) {
+            self.totals.registry.devices[device].push(
+                metric,
+                observation.meaning,
+                time,
+                observation.value,
+                &self.bounds,
+            );
+        }
+    }
+
+    fn push_of_process(&mut self, device: usize, pid: u32, time: Option<Time>, observation: Observation) {
+        let Observation { metric, meaning, value, .. } = observation;
+        let Some(metric) = self.totals.columns.resolve(metric) else { return };
+        let Some((process, is_of_job)) = self.totals.processes.find(device, pid) else { return };
+        let job_start = self.recording.task.map(|task| self.totals.tasks[task].span.start.max(self.input.span.start));
+        let since = time.zip(job_start).filter(|_| meaning == Meaning::Mean).map(|(time, job_start)| {
             time.plus(-metric.info().map_or(0, |info| info.period_us)).max(job_start.min(time))
         });
-        tenant.push(metric, time, value, since, &self.frame);
+        process.push(metric, time, value, since, &self.bounds);
         if let Some((task, time)) = self.recording.task.zip(time).filter(|_| is_of_job) {
-            self.tasks[task].push(&mut tenant.shares, metric, time, value, self.frame.window);
+            self.totals.tasks[task].push(&mut process.contributions, metric, time, value, self.bounds.window);
         }
     }
 
     fn note_job(&mut self, job: Job<'_>) {
         let start = self.unix(job.start);
         // The first declaration may come before the host is named.
-        if self.recording.task.is_some_and(|task| self.tasks[task].span.start == start) {
+        if self.recording.task.is_some_and(|task| self.totals.tasks[task].span.start == start) {
             return;
         }
         let key = (self.input.host().to_owned(), job.pid, job.start);
-        let place = *self.task_places.entry(key).or_insert(self.tasks.len());
-        if place == self.tasks.len() {
-            let (input, command) = (self.inputs.len(), job.command.to_owned());
-            self.tasks.push(Task { input, command, span: Span { start, end: start }, ..Task::default() });
+        let position = *self.task_positions.entry(key).or_insert(self.totals.tasks.len());
+        if position == self.totals.tasks.len() {
+            let (input, command) = (self.totals.inputs.len(), job.command.to_owned());
+            self.totals.tasks.push(Task { input, command, span: Span { start, end: start }, ..Task::default() });
         }
-        if self.recording.task.replace(place) == Some(place) {
+        if self.recording.task.replace(position) == Some(position) {
             return;
         }
-        self.frame.job = self.frame.window.overlap(Span { start, end: Time::MAX });
-        self.each_track(Track::unsettle);
+        self.bounds.job = self.bounds.window.overlap(Span { start, end: Time::MAX });
+        self.each_series(SeriesStats::leave_fast_path);
         // If the first declaration was lost to damage, what came before this one is mostly the job's, and is kept.
         let seen = self.input.span;
         if self.recording.job_end.is_some() {
             self.end_job();
         } else if seen.end.since(start) <= start.since(seen.start).max(Cadence::MIN_GAP_US) {
-            self.each_track(Track::forget_lead);
-            self.processes.each_present(|tenant| tenant.met_job = false);
+            self.each_series(SeriesStats::forget_lead);
+            self.totals.processes.each_present(|process| process.was_present_in_job = false);
         }
     }
 
     fn end_job(&mut self) {
         let Some((time, end)) = self.recording.job_end else { return };
-        self.frame.job.end = self.frame.job.end.min(time);
-        self.each_track(Track::unsettle);
+        self.bounds.job.end = self.bounds.job.end.min(time);
+        self.each_series(SeriesStats::leave_fast_path);
         if let Some(task) = self.recording.task {
-            (self.tasks[task].span.end, self.tasks[task].end) = (time, Some(end));
+            self.totals.tasks[task].span.end = time;
+            self.totals.tasks[task].end = Some(end);
             self.recording.job_end = None;
         }
     }
 
     /// Visits every series of this input.
-    fn each_track(&mut self, visit: impl Fn(&mut Track) + Copy) {
-        self.roster
-            .present
-            .iter()
-            .for_each(|&place| self.roster.devices[place].tracks_mut().iter_mut().for_each(visit));
-        self.processes.each_present(|tenant| tenant.tracks.iter_mut().for_each(visit));
+    fn each_series(&mut self, visit: impl Fn(&mut SeriesStats) + Copy) {
+        for &device in &self.totals.registry.present {
+            self.totals.registry.devices[device].series.iter_mut().for_each(visit);
+        }
+        self.totals.processes.each_present(|process| process.series.iter_mut().for_each(visit));
     }
 
     fn note_event(&mut self, mut event: Event) {
@@ -227,15 +197,15 @@ impl Summarizer {
                 self.recording.job_end = Some((time, end));
                 self.end_job();
             }
-            (_, time) if time.is_none_or(|time| time <= self.frame.window.end) => self.note_trouble(event),
+            (_, time) if time.is_none_or(|time| time <= self.bounds.window.end) => self.note_incident(event),
             _ => {}
         }
     }
 
-    fn note_trouble(&mut self, event: Event) {
+    fn note_incident(&mut self, event: Event) {
         // A GPU that a log names only in an error message is not among its GPUs.
-        let index = event.gpu.filter(|&index| self.input.clock.is_some() || self.roster.is_declared(index));
-        let device = index.map(|index| self.roster.admit(index, event.time));
+        let index = event.gpu.filter(|&index| self.input.clock.is_some() || self.totals.registry.is_declared(index));
+        let device = index.map(|index| self.totals.registry.register(index, event.time));
         let fault = match event.kind {
             EventKind::Fault(fault) => Some(Some(fault)),
             EventKind::Recovered => Some(None),
@@ -243,26 +213,101 @@ impl Summarizer {
         };
         if let Some(fault) = fault {
             if event.gpu.is_none() {
-                self.roster.admit_waiting();
+                self.totals.registry.register_waiting();
             }
-            let is_concerned = |&&place: &&usize| event.gpu.is_none() || device == Some(place);
-            self.roster.present.iter().filter(is_concerned).for_each(|&place| self.roster.devices[place].fault = fault);
+            let is_concerned = |&&position: &&usize| event.gpu.is_none() || device == Some(position);
+            self.totals
+                .registry
+                .present
+                .iter()
+                .filter(is_concerned)
+                .for_each(|&position| self.totals.registry.devices[position].fault = fault);
         }
-        if event.time.is_none_or(|time| self.frame.window.contains(time)) {
-            self.events.push(event, device, self.inputs.len());
+        if event.time.is_none_or(|time| self.bounds.window.contains(time)) {
+            self.totals.events.push(event, device, self.totals.inputs.len());
         }
     }
 
     fn note_loss(&mut self, loss: Loss) {
-        let is_in_window = self.frame.window.contains(self.unix(loss.time));
+        let is_in_window = self.bounds.window.contains(self.unix(loss.time));
         let total = match loss.what {
-            Dropped::Marks => &mut self.summary.dropped_marks,
-            Dropped::Ticks => &mut self.summary.missed_ticks,
-            _ => &mut self.summary.dropped,
+            Dropped::Marks => &mut self.totals.summary.dropped_marks,
+            Dropped::Ticks => &mut self.totals.summary.missed_ticks,
+            _ => &mut self.totals.summary.dropped,
         };
         if is_in_window {
             *total = total.saturating_add(loss.count);
         }
+    }
+}
+
+/// Where inputs begin and end.
+impl Summarizer {
+    fn close_input(&mut self) {
+        if !self.input.has_begun {
+            self.begin_input(None);
+        }
+        let job = self.bounds.job;
+        self.each_series(|series| series.end_input(job));
+        self.input.devices = self.totals.registry.end_input();
+        self.recording.devices = self.input.devices.iter().map(|&(_, position)| position).collect();
+        self.totals.columns.end_input();
+        self.totals.processes.end_input();
+        if let Some(task) = self.running_task() {
+            self.totals.tasks[task].span.end = self.totals.tasks[task].span.end.max(self.input.span.end);
+        }
+        self.totals.inputs.push(take(&mut self.input));
+    }
+
+    fn running_task(&self) -> Option<usize> {
+        self.recording.task.filter(|&task| self.totals.tasks[task].end.is_none())
+    }
+
+    /// Settles whether the input that starts with `origin` is the next file of the recording, or a new one.
+    #[cold]
+    fn begin_input(&mut self, origin: Option<&Origin<'_>>) {
+        self.input.has_begun = true;
+        if !self.continues(origin) {
+            self.end_recording();
+            self.recording.offset_us = self.input.clock.map_or(0, |clock| clock.to_unix_us(Time::ZERO));
+            self.recording.phases = Some(Phases::new(&self.options.for_phases()));
+        }
+        if let Some(clock) = self.input.clock {
+            self.recording.phases.record(Record::Clock(clock));
+        }
+    }
+
+    fn continues(&self, origin: Option<&Origin<'_>>) -> bool {
+        let (Some(origin), Some(clock), Some(last)) = (origin, self.input.clock, self.totals.inputs.last()) else {
+            return false;
+        };
+        let is_same_recorder = last.clock.is_some()
+            && (origin.host, origin.job_id, origin.rank) == (last.host(), last.job_id.as_str(), last.rank);
+        let since_end_us = self.unix(clock.time).since(last.span.end);
+        let is_next = since_end_us.abs() <= Cadence::MIN_GAP_US && -since_end_us < last.span.duration_us() / 2;
+        is_same_recorder && is_next && self.recording.task == self.running_task()
+    }
+
+    fn end_recording(&mut self) {
+        let recording = take(&mut self.recording);
+        for position in recording.devices {
+            self.totals.registry.devices[position].end_recording(self.bounds.job);
+        }
+        if let Some(phases) = recording.phases {
+            self.totals.summary.phases.merge(phases.finish());
+        }
+        self.bounds.job = self.bounds.window;
+    }
+
+    fn note_origin(&mut self, origin: Origin<'_>) {
+        let input = &mut self.input;
+        input.is_replay |= origin.replay;
+        input.rank = origin.rank;
+        origin.job_id.clone_into(&mut input.job_id);
+        origin.host.clone_into(&mut self.totals.registry.host);
+        input.summary.source = non_empty(origin.source.trim_end_matches("+relative")).or(input.summary.source.take());
+        input.summary.driver = non_empty(origin.driver).or(input.summary.driver.take());
+        input.summary.host = non_empty(origin.host);
     }
 }
 
@@ -284,9 +329,9 @@ impl Sink for Summarizer {
                 self.recording.offset_us = clock.to_unix_us(Time::ZERO);
             }
             Record::Origin(origin) => self.note_origin(origin),
-            Record::Gpu(gpu) => self.roster.declare(gpu),
-            Record::Process(process) => self.processes.declare(process),
-            Record::Column(column) => self.columns.declare(column),
+            Record::Gpu(gpu) => self.totals.registry.declare(gpu),
+            Record::Process(process) => self.totals.processes.declare(process),
+            Record::Column(column) => self.totals.columns.declare(column),
             Record::Job(job) => self.note_job(job),
             Record::Event(event) => self.note_event(event),
             Record::Loss(loss) => self.note_loss(loss),
@@ -294,43 +339,27 @@ impl Sink for Summarizer {
             Record::Watermark(watermark) if self.input.clock.is_none() => self.input.include(watermark.time),
             _ => {}
         }
-        if let Some(phases) = &mut self.recording.phases {
-            phases.record(record);
-        }
+        self.recording.phases.record(record);
     }
 
-    #[inline(always)]
+    #[inline]
     fn sample(&mut self, sample: Sample) {
-        self.accumulate_any(sample);
-        if let Some(phases) = &mut self.recording.phases {
-            phases.sample(sample);
+        let Sample { series, value, .. } = sample;
+        let (time, device) = self.locate(sample.time, series.gpu);
+        let observation = Observation::new(series.metric, series.meaning, value);
+        match series.pid {
+            None => self.push_of_gpu(device, time, observation),
+            Some(pid) => self.push_of_process(device, pid, time, observation),
         }
+        self.recording.phases.sample(sample);
     }
 
     #[inline]
     fn row(&mut self, time: Time, gpu: u16, observations: &[Observation]) {
-        let (unix, device) = (self.unix(time), self.roster.place(gpu));
-        if device.is_some_and(|device| self.roster.devices[device].try_push_row(unix, observations)) {
-            self.input.span.end = self.input.span.end.max(unix);
-        } else {
-            self.accumulate_row(time, gpu, observations);
-        }
-        if let Some(phases) = &mut self.recording.phases {
-            phases.row(time, gpu, observations);
+        if !observations.is_empty() {
+            let (unix, device) = self.locate(Some(time), gpu);
+            observations.iter().for_each(|&observation| self.push_of_gpu(device, unix, observation));
+            self.recording.phases.row(time, gpu, observations);
         }
     }
-}
-
-fn non_empty(text: &str) -> Option<String> {
-    (!text.is_empty()).then(|| text.to_owned())
-}
-
-/// To six decimal places, which keeps the noise of floating point out of the JSON.
-pub(crate) fn rounded(value: f64) -> f64 {
-    if value.abs() < 1e9 { (value * 1e6).round() / 1e6 } else { value.round() }
-}
-
-/// The sum of those that are known; `None` if none is.
-pub(crate) fn sum_known(values: impl IntoIterator<Item = Option<f64>>) -> Option<f64> {
-    values.into_iter().flatten().reduce(|sum, value| sum + value).map(rounded)
 }

@@ -8,30 +8,37 @@ const ROUND_US: i64 = 100 * MILLISECOND;
 
 #[derive(Debug, Default)]
 pub(super) struct Task {
-    /// The first input that held it.
+    /// The first input that has it.
     pub(super) input: usize,
     pub(super) command: String,
     /// From its start to its end, or to the latest sample while it has no end.
     pub(super) span: Span,
     pub(super) end: Option<JobEnd>,
-    pub(super) memory: Summed,
-    pub(super) sm_use: Summed,
+    pub(super) memory: PeakSum,
+    pub(super) sm_use: PeakSum,
 }
 
 impl Task {
-    /// Takes a sample of one of its processes, whose `shares` these are.
-    pub(super) fn push(&mut self, shares: &mut [Share; 2], metric: Metric, time: Time, reading: Reading, window: Span) {
+    /// Takes a sample of one of its processes, whose `contributions` these are.
+    pub(super) fn push(
+        &mut self,
+        contributions: &mut [Contribution; 2],
+        metric: Metric,
+        time: Time,
+        reading: Reading,
+        window: Span,
+    ) {
         match metric {
-            Metric::PROCESS_MEM_USED => self.memory.push(&mut shares[0], time, reading, window),
-            Metric::PROCESS_SM_UTIL => self.sm_use.push(&mut shares[1], time, reading, window),
+            Metric::PROCESS_MEM_USED => self.memory.push(&mut contributions[0], time, reading, window),
+            Metric::PROCESS_SM_UTIL => self.sm_use.push(&mut contributions[1], time, reading, window),
             _ => {}
         }
     }
 }
 
-/// One series' part of a [`Summed`].
+/// One series' part of a [`PeakSum`].
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Share {
+pub(super) struct Contribution {
     value: i64,
     round: u64,
 }
@@ -41,7 +48,7 @@ pub(super) struct Share {
 /// The sum counts only between rounds of polling. Within one, a process that has grown may be read before another that
 /// has shrunk, which would make a peak that never was.
 #[derive(Debug, Default)]
-pub(super) struct Summed {
+pub(super) struct PeakSum {
     sum: i64,
     peak: Option<i64>,
     round: u64,
@@ -50,15 +57,15 @@ pub(super) struct Summed {
     counts: bool,
 }
 
-impl Summed {
-    fn push(&mut self, share: &mut Share, time: Time, reading: Reading, window: Span) {
-        if share.round == self.round || time.since(self.round_start).abs() > ROUND_US {
+impl PeakSum {
+    fn push(&mut self, contribution: &mut Contribution, time: Time, reading: Reading, window: Span) {
+        if contribution.round == self.round || time.since(self.round_start).abs() > ROUND_US {
             *self = Self { sum: self.sum, peak: self.peak(), round: self.round + 1, round_start: time, counts: false };
         }
         let value = reading.unwrap_or(0);
-        self.sum = self.sum.saturating_sub(share.value).saturating_add(value);
+        self.sum = self.sum.saturating_sub(contribution.value).saturating_add(value);
         self.counts |= reading.is_ok() && window.contains(time);
-        *share = Share { value, round: self.round };
+        *contribution = Contribution { value, round: self.round };
     }
 
     pub(super) fn peak(&self) -> Option<i64> {

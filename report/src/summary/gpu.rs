@@ -3,7 +3,8 @@
 use gpulse_core::stats::Span;
 use serde::Serialize;
 
-use super::{JobOnGpu, Metrics, Named};
+use super::job::JobOnGpu;
+use super::stats::{Metrics, Named};
 
 /// One GPU, or one partition of a GPU.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -54,7 +55,9 @@ impl GpuSummary {
     }
 }
 
-/// The mean of a metric in each of some equal steps over the whole report; empty if it has no values over time.
+pub(crate) const CHART_STEPS: usize = 36;
+
+/// The mean of a metric in each of [`CHART_STEPS`] equal steps over the whole report; empty if it has no values over time.
 pub(crate) type Chart = Vec<Option<f32>>;
 
 #[derive(Clone, Debug, Default)]

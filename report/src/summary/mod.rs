@@ -2,19 +2,24 @@
 //!
 //! Quantities are in the units of the metric table, and one that is not known is `None`.
 
+mod finding;
 mod gpu;
 mod job;
 mod stats;
 
 use serde::Serialize;
 
+pub use self::finding::{Finding, Severity};
 pub use self::gpu::{Activity, EnergySummary, GpuSummary};
-pub(crate) use self::gpu::{Chart, Charts};
+pub(crate) use self::gpu::{CHART_STEPS, Chart, Charts};
 pub use self::job::{JobOnGpu, JobSummary, TaskSummary};
 pub use self::stats::{Metrics, Named, Stats};
-use crate::Finding;
 use crate::input::InputInfo;
 use crate::phases::PhaseTable;
+use crate::words::printable;
+
+/// How many pairs of a process and a GPU are kept: about 1 kB each. The samples of any more are counted.
+pub(crate) const MAX_PROCESSES: usize = 20_000;
 
 /// The summary of one or more inputs. It serializes as the report's JSON, and displays as its text.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -81,7 +86,7 @@ impl Summary {
     pub fn to_json(&self) -> String {
         // Nothing in a summary can fail to serialize. Newlines within strings are escaped, so these are the layout's.
         let json = serde_json::to_string_pretty(self).unwrap_or_default();
-        json.lines().map(|line| crate::printable(line).into_owned() + "\n").collect()
+        json.lines().map(|line| printable(line).into_owned() + "\n").collect()
     }
 
     /// Whether it is of logs, such as pmon's, that say nothing of the GPUs themselves.
@@ -113,12 +118,12 @@ pub struct ProcessSummary {
     pub role: &'static str,
     /// The statistics of each metric.
     pub metrics: Metrics,
-    /// The place in `gpus` of the whole GPU.
+    /// The position in `gpus` of the whole GPU.
     #[serde(skip)]
-    pub(crate) place: usize,
+    pub(crate) position: usize,
     /// Whether it was there while the job ran.
     #[serde(skip)]
-    pub(crate) met_job: bool,
+    pub(crate) was_present_in_job: bool,
     #[serde(skip)]
     pub(crate) sm_chart: Chart,
 }
@@ -160,7 +165,8 @@ pub struct InputSummary {
     pub host: Option<String>,
     /// Whether it is a recording that was never closed.
     pub cut: bool,
-    /// Each index that it has for a GPU, and that GPU's place in a list of `gpus` with the partitions of each after it.
+    /// Each index that it has for a GPU, and that GPU's position in a list of `gpus` with the partitions of each after it.
+    #[doc(hidden)]
     #[serde(skip)]
     pub gpus: Vec<(u16, usize)>,
     /// What its reader says of it.

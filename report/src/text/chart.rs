@@ -1,18 +1,20 @@
 //! Charts one line high.
 
-use crate::GpuSummary;
+use std::ops::Range;
+
+use crate::summary::GpuSummary;
 
 /// The full block is left out, since it would run into the chart above.
 const LEVELS: [char; 7] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇'];
-const TEMPERATURES: (f64, f64) = (20.0, 95.0);
+const TEMPERATURES: Range<f64> = 20.0..95.0;
 /// How many steps of a chart share a character in a table.
 pub(super) const MERGED: usize = 4;
 
-/// Draws the mean of each `merged` steps, on a scale from `low` to `high`. A step with no value is left blank.
-pub(super) fn draw(steps: &[Option<f32>], merged: usize, (low, high): (f64, f64)) -> Option<String> {
+/// Draws the mean of each `merged` steps, on `scale`. A step with no value is left blank.
+pub(super) fn draw(steps: &[Option<f32>], merged: usize, scale: Range<f64>) -> Option<String> {
     let cell = |steps: &[Option<f32>]| {
         let Some(mean) = mean(steps.iter().flatten().map(|&value| value.into())) else { return ' ' };
-        let share = (mean - low) / (high - low).max(f64::MIN_POSITIVE);
+        let share = (mean - scale.start) / (scale.end - scale.start).max(f64::MIN_POSITIVE);
         // The lowest bar is kept for next to nothing, so that a little use can be told from none.
         LEVELS[((share * 6.0).round() as usize).clamp(usize::from(share >= 0.01), 6)]
     };
@@ -30,15 +32,15 @@ pub(super) fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
 }
 
 pub(super) fn utilisation(gpu: &GpuSummary, merged: usize) -> Option<String> {
-    draw(&gpu.charts.utilisation, merged, (0.0, 100.0))
+    draw(&gpu.charts.utilisation, merged, 0.0..100.0)
 }
 
 pub(super) fn memory(gpu: &GpuSummary) -> Option<String> {
-    draw(&gpu.charts.memory, 1, (0.0, gpu.mem_total().or(gpu.metrics.max("mem_used"))?))
+    draw(&gpu.charts.memory, 1, 0.0..gpu.mem_total().or(gpu.metrics.max("mem_used"))?)
 }
 
 pub(super) fn power(gpu: &GpuSummary, merged: usize) -> Option<String> {
-    draw(&gpu.charts.power, merged, (0.0, gpu.metrics.max("power_limit").or(gpu.metrics.max("power"))?))
+    draw(&gpu.charts.power, merged, 0.0..gpu.metrics.max("power_limit").or(gpu.metrics.max("power"))?)
 }
 
 pub(super) fn temperature(gpu: &GpuSummary) -> Option<String> {
@@ -52,7 +54,7 @@ mod tests {
     #[test]
     fn nothing_a_little_and_a_gap_all_differ() {
         let steps = [Some(0.0), Some(2.0), None, Some(50.0), Some(100.0), Some(250.0)];
-        assert_eq!(draw(&steps, 1, (0.0, 100.0)).unwrap(), "▁▂ ▄▇▇");
-        assert_eq!(draw(&steps, 3, (0.0, 100.0)).unwrap(), "▂▇");
+        assert_eq!(draw(&steps, 1, 0.0..100.0).unwrap(), "▁▂ ▄▇▇");
+        assert_eq!(draw(&steps, 3, 0.0..100.0).unwrap(), "▂▇");
     }
 }

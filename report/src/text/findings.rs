@@ -1,8 +1,8 @@
 //! The findings, with those that hold for many GPUs said once.
 
-use super::layout::Page;
-use super::units::{count, percent, ranges};
-use crate::{Finding, Severity, Summary};
+use crate::page::Page;
+use crate::summary::{Finding, Severity, Summary};
+use crate::units::{count, percent, ranges};
 
 /// Of findings of one kind that are not about a GPU each, or are errors, this many are given in full.
 const MAX_IN_FULL: usize = 4;
@@ -33,7 +33,9 @@ pub(super) fn write(page: &mut Page, summary: &Summary) {
         if !rest.is_empty() {
             page.paragraph("    ", &if is_folded { likewise(rest, has_many_hosts) } else { more(rest) }, " ");
         }
-        group[0].advice.iter().for_each(|advice| page.paragraph("    ", advice, " "));
+        if let Some(advice) = group[0].advice {
+            page.paragraph("    ", advice, " ");
+        }
     }
 }
 

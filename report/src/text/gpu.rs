@@ -3,10 +3,9 @@
 use gpulse_core::{Kind, Metric, Unit};
 
 use super::chart;
-use super::layout::{Page, listed, shorten};
-use super::units::{byte_rate, bytes, celsius, duration, energy, energy_and_watt_hours, percent, watts};
-use crate::summarize::CHART_STEPS;
-use crate::{GpuSummary, Stats, Summary};
+use crate::page::{Page, listed, shorten};
+use crate::summary::{CHART_STEPS, GpuSummary, Stats, Summary};
+use crate::units::{byte_rate, bytes, celsius, duration, energy, energy_and_watt_hours, percent, watts};
 
 /// Metrics that have a row of their own or a finding, or that say what the GPU is and not what it did.
 const NOT_AMONG_MEANS: [&str; 8] =
@@ -63,7 +62,9 @@ pub(super) fn write(page: &mut Page, summary: &Summary, gpu: &GpuSummary) {
     ];
     for (label, chart, figures) in &rows {
         let chart = chart.as_ref().map(|chart| format!("{chart}  ")).unwrap_or_default();
-        figures.iter().for_each(|figures| page.line(&format!("  {label:13}{chart}{figures}")));
+        if let Some(figures) = figures {
+            page.line(&format!("  {label:13}{chart}{figures}"));
+        }
     }
     if let Some(length_s) = summary.duration_s.filter(|_| rows.iter().any(|(_, chart, _)| chart.is_some())) {
         page.row("", &format!("0{:>1$}", duration(length_s), CHART_STEPS - 1));

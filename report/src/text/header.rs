@@ -3,9 +3,9 @@
 use jiff::Timestamp;
 use jiff::tz::Offset;
 
-use super::layout::{Page, WIDTH, listed, shorten};
-use super::units::{bytes, count, duration, energy, energy_and_watt_hours, percent, watts};
-use crate::{InputSummary, JobSummary, Summary};
+use crate::page::{Page, WIDTH, listed, shorten};
+use crate::summary::{InputSummary, JobSummary, Summary};
+use crate::units::{bytes, count, duration, energy, energy_and_watt_hours, percent, watts};
 
 const CANNOT_ATTRIBUTE: &str = "cannot attribute";
 

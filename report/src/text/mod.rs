@@ -6,16 +6,13 @@ mod chart;
 mod findings;
 mod gpu;
 mod header;
-pub(crate) mod layout;
 mod overview;
 mod processes;
-pub(crate) mod units;
 
 use std::fmt;
 
-use self::layout::Page;
-pub(crate) use self::layout::shorten;
-use crate::Summary;
+use crate::page::Page;
+use crate::summary::Summary;
 
 const MAX_BLOCKS: usize = 2;
 

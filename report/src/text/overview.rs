@@ -2,10 +2,10 @@
 
 use super::chart::{self, MERGED, beside};
 use super::gpu::{model, peak_memory};
-use super::layout::{Page, Table, listed, shorten};
-use super::units::{bytes, celsius, count, energy, percent, ranges, watts};
-use crate::summarize::{CHART_STEPS, sum_known};
-use crate::{GpuSummary, Summary};
+use crate::numbers::sum_known;
+use crate::page::{Page, TextTable, listed, shorten};
+use crate::summary::{CHART_STEPS, GpuSummary, Summary};
+use crate::units::{bytes, celsius, count, energy, percent, ranges, watts};
 
 const MAX_GPU_ROWS: usize = 16;
 const MAX_NODES_AS_TITLES: usize = 4;
@@ -16,7 +16,8 @@ pub(super) fn write(page: &mut Page, summary: &Summary, gpus: &[&GpuSummary]) {
     if nodes.len() > MAX_NODES_AS_TITLES || nodes.len() > 1 && gpus.len() > MAX_GPU_ROWS {
         return by_node(page, gpus, nodes);
     }
-    let mut table = Table::new(&[">GPU", ">Utilisation", ">Peak memory", ">Mean power", ">Peak", ">Temp", ">Energy"]);
+    let mut table =
+        TextTable::new(&[">GPU", ">Utilisation", ">Peak memory", ">Mean power", ">Peak", ">Temp", ">Energy"]);
     for alike in gpus.chunk_by(|a, b| (&a.host, a.status) == (&b.host, b.status) && model(a) == model(b)) {
         let host = alike[0].host.as_ref().filter(|_| summary.has_many_hosts()).map(|host| format!("on {host}"));
         let unused = alike.iter().all(|gpu| gpu.is_outside_job()).then(|| "not used by the job".to_owned());
@@ -54,7 +55,7 @@ fn title(alike: &[&GpuSummary]) -> String {
 
 fn by_node(page: &mut Page, gpus: &[&GpuSummary], mut nodes: Vec<&[&GpuSummary]>) {
     let utilisation = |node: &[&GpuSummary]| chart::mean(node.iter().filter_map(|gpu| gpu.metrics.mean("gpu_util")));
-    let mut table = Table::new(&["<Node", ">GPUs", ">Utilisation", ">Peak memory", ">Power", ">Temp", ">Energy"]);
+    let mut table = TextTable::new(&["<Node", ">GPUs", ">Utilisation", ">Peak memory", ">Power", ">Temp", ">Energy"]);
     let is_uniform = gpus.iter().all(|gpu| gpu.name == gpus[0].name);
     table.title(if is_uniform {
         title(gpus)
@@ -73,7 +74,7 @@ fn by_node(page: &mut Page, gpus: &[&GpuSummary], mut nodes: Vec<&[&GpuSummary]>
         table.row(vec![
             node[0].host.as_deref().map(|host| shorten(host, 18)),
             Some(node.len().to_string()),
-            beside(chart::draw(&steps, MERGED, (0.0, 100.0)), utilisation(node).map(percent), 4),
+            beside(chart::draw(&steps, MERGED, 0.0..100.0), utilisation(node).map(percent), 4),
             peak("mem_used").map(bytes),
             sum_known(node.iter().map(|gpu| gpu.metrics.mean("power"))).map(watts),
             peak("temperature").map(celsius),
@@ -89,7 +90,7 @@ fn by_node(page: &mut Page, gpus: &[&GpuSummary], mut nodes: Vec<&[&GpuSummary]>
 /// Which GPUs had no process, where processes are all that is known.
 pub(super) fn vacancies(page: &mut Page, summary: &Summary) {
     let mut is_vacant = vec![true; summary.gpus.len()];
-    summary.processes.iter().for_each(|process| is_vacant[process.place] = false);
+    summary.processes.iter().for_each(|process| is_vacant[process.position] = false);
     let vacant: Vec<_> =
         summary.gpus.iter().zip(is_vacant).filter(|&(_, is_vacant)| is_vacant).map(|(gpu, _)| gpu.index).collect();
     let which = match vacant.len() {
@@ -103,7 +104,7 @@ pub(super) fn vacancies(page: &mut Page, summary: &Summary) {
 
 /// Each GPU at one instant.
 pub(super) fn snapshot(page: &mut Page, summary: &Summary) {
-    let mut table = Table::new(&["<Node", ">GPU", "<Name", ">Util", ">Memory", ">Power", ">Temp"]);
+    let mut table = TextTable::new(&["<Node", ">GPU", "<Name", ">Util", ">Memory", ">Power", ">Temp"]);
     let has_many_hosts = summary.has_many_hosts();
     for gpu in summary.gpus.iter().flat_map(|gpu| std::iter::once(gpu).chain(&gpu.partitions)) {
         let value = |name, spell: fn(f64) -> String| gpu.metrics.max(name).map(spell);

@@ -3,28 +3,29 @@
 use std::cmp::Reverse;
 
 use super::chart::{self, MERGED, beside};
-use super::layout::{Page, Table, shorten};
-use super::units::{bytes, count, percent};
-use crate::{ProcessSummary, Summary};
+use crate::page::{Page, TextTable, shorten};
+use crate::summary::{ProcessSummary, Summary};
+use crate::units::{bytes, count, percent};
 
 const MAX_ROWS: usize = 5;
 /// Where the GPUs have no charts, the processes are what the report is looked at for.
 const MAX_ROWS_ALONE: usize = 24;
 
 pub(super) fn write(page: &mut Page, summary: &Summary) {
-    let shares_gpu = |other: &&ProcessSummary| other.met_job && !summary.gpus[other.place].is_outside_job();
+    let shares_gpu =
+        |other: &&ProcessSummary| other.was_present_in_job && !summary.gpus[other.position].is_outside_job();
     let mut processes: Vec<_> =
         summary.processes.iter().chain(summary.other_processes.iter().filter(shares_gpu)).collect();
     // With one process of the job on each GPU, the GPUs' own figures have said it all.
     let is_plain = processes.len() == summary.processes.len()
-        && processes.chunk_by(|a, b| a.place == b.place).all(|on_gpu| on_gpu.len() == 1);
+        && processes.chunk_by(|a, b| a.position == b.position).all(|on_gpu| on_gpu.len() == 1);
     if summary.job.is_some() && (is_plain || summary.has_many_hosts()) {
         return;
     }
     let size = |figure: Option<f64>| Reverse(figure.map(|figure| figure as i64));
     processes
         .sort_by_cached_key(|process| (size(process.metrics.max("mem_used")), size(process.metrics.mean("sm_util"))));
-    let mut table = Table::new(match summary.snapshot {
+    let mut table = TextTable::new(match summary.snapshot {
         true => &["<Node", ">GPU", ">PID", ">Memory", ">SM use", "<Whose", "<Process"],
         false => &["<Node", ">GPU", ">PID", ">Peak memory", ">SM use while alive", "<Whose", "<Process"],
     });
@@ -38,11 +39,7 @@ pub(super) fn write(page: &mut Page, summary: &Summary) {
             Some(process.gpu.to_string()),
             Some(process.pid.to_string()),
             process.metrics.max("mem_used").map(bytes),
-            beside(
-                chart::draw(&process.sm_chart, MERGED, (0.0, 100.0)),
-                process.metrics.mean("sm_util").map(percent),
-                4,
-            ),
+            beside(chart::draw(&process.sm_chart, MERGED, 0.0..100.0), process.metrics.mean("sm_util").map(percent), 4),
             is_mixed.then(|| process.role.to_owned()),
             Some(shorten(&process.command, if has_many_hosts || is_mixed { 20 } else { 32 }))
                 .filter(|name| !name.is_empty()),

@@ -7,8 +7,3 @@ mod trace;
 pub use self::occurrences::PhasesExport;
 pub use self::profile::TraceError;
 pub use self::trace::TraceExport;
-
-/// Joules to the microjoule, with no exponent and no trailing zeros.
-fn joules(joules: f64) -> String {
-    crate::summarize::rounded(joules).to_string()
-}

@@ -4,10 +4,12 @@ use std::io::{self, Write};
 
 use gpulse_core::{Record, Sink};
 
-use super::joules;
-use crate::export::output::{Output, csv_cell};
-use crate::phases::engine::Engine;
-use crate::phases::{Occurrence, PhaseOptions, PhaseTable, seconds};
+use crate::numbers::seconds;
+use crate::output::{Output, csv_cell, joules};
+use crate::phases::occurrences::Occurrence;
+use crate::phases::options::PhaseOptions;
+use crate::phases::table::PhaseTable;
+use crate::phases::tracker::PhaseTracker;
 
 const HEADER: &str = "name,start_us,end_us,energy_j,energy_error_j,mean_w,gpu,items,depth,shared_estimate,left_open";
 
@@ -16,7 +18,7 @@ const HEADER: &str = "name,start_us,end_us,energy_j,energy_error_j,mean_w,gpu,it
 /// [`PhaseList`]: crate::phases::PhaseList
 #[derive(Debug)]
 pub struct PhasesExport<W> {
-    engine: Engine,
+    tracker: PhaseTracker,
     output: Output<W>,
 }
 
@@ -25,7 +27,7 @@ impl<W: Write> PhasesExport<W> {
     pub fn new(writer: W, options: &PhaseOptions) -> Self {
         let mut output = Output::new(writer);
         output.text(HEADER).end_line();
-        Self { engine: Engine::new(options, true), output }
+        Self { tracker: PhaseTracker::new(options, true), output }
     }
 
     /// Whether a write has failed, so that there is no point in going on.
@@ -35,14 +37,14 @@ impl<W: Write> PhasesExport<W> {
 
     /// Writes the rest. The table's notes apply to the rows too.
     pub fn finish(mut self) -> io::Result<PhaseTable> {
-        let table = self.engine.finish(&mut |occurrence| write(&mut self.output, occurrence));
+        let table = self.tracker.finish(&mut |occurrence| write(&mut self.output, occurrence));
         self.output.finish().map(|()| table)
     }
 }
 
 impl<W: Write> Sink for PhasesExport<W> {
     fn record(&mut self, record: Record<'_>) {
-        self.engine.record(record, &mut |occurrence| write(&mut self.output, occurrence));
+        self.tracker.record(record, &mut |occurrence| write(&mut self.output, occurrence));
     }
 }
 

@@ -5,6 +5,9 @@ use std::io;
 
 use serde_json::value::RawValue;
 
+use crate::page::shorten;
+use crate::words::printable;
+
 pub(super) const BASE_KEY: &str = "baseTimeNanoseconds";
 const EVENTS_KEY: &str = "traceEvents";
 
@@ -22,7 +25,7 @@ pub enum TraceError {
 
 impl From<serde_json::Error> for TraceError {
     fn from(error: serde_json::Error) -> Self {
-        Self::NotATrace(crate::text::shorten(&crate::printable(&error.to_string()), 100))
+        Self::NotATrace(shorten(&printable(&error.to_string()), 100))
     }
 }
 

@@ -6,12 +6,14 @@ use std::io::{self, Write};
 use gpulse_core::stats::Span;
 use gpulse_core::{Event, EventKind, Meaning, Metric, Record, SECOND, Sample, Sink, Time, Unit};
 
-use super::joules;
 use super::profile::{BASE_KEY, Profile, TraceError};
-use crate::describe_event;
-use crate::export::output::{Output, json_string};
-use crate::phases::engine::Engine;
-use crate::phases::{Occurrence, PhaseOptions, PhaseTable, gunzipped};
+use crate::output::{Output, joules, json_string};
+use crate::phases::gzip::gunzipped;
+use crate::phases::occurrences::Occurrence;
+use crate::phases::options::PhaseOptions;
+use crate::phases::table::PhaseTable;
+use crate::phases::tracker::PhaseTracker;
+use crate::words::describe_event;
 
 /// Our tracks have pids above any that Linux gives out, so that they clash with none in a profiler's trace.
 const PHASES_PID: u32 = 5_000_000;
@@ -23,7 +25,7 @@ const BASE_STEP_US: i64 = 7_889_238 * SECOND;
 /// Times count from `baseTimeNanoseconds`, as in the traces of PyTorch's profiler.
 #[derive(Debug)]
 pub struct TraceExport<W> {
-    engine: Engine,
+    tracker: PhaseTracker,
     events: Events<W>,
     window: Span,
     /// The models of the GPUs that have tracks.
@@ -39,8 +41,14 @@ impl<W: Write> TraceExport<W> {
         let mut events =
             Events { output: Output::new(writer), base_ns: None, has_any: false, depths: 0, members: BTreeMap::new() };
         events.output.text("{\"traceEvents\":[");
-        let (gpus, columns, first_meanings) = Default::default();
-        Self { engine: Engine::new(options, true), events, window: options.window(), gpus, columns, first_meanings }
+        Self {
+            tracker: PhaseTracker::new(options, true),
+            events,
+            window: options.window(),
+            gpus: BTreeMap::new(),
+            columns: HashMap::new(),
+            first_meanings: HashMap::new(),
+        }
     }
 
     /// Starts a copy of a profiler's trace, which may be gzipped, to which the stream is added on the same clock.
@@ -51,7 +59,8 @@ impl<W: Write> TraceExport<W> {
         export.events.members =
             profile.members.iter().map(|(key, value)| (key.clone(), value.get().to_owned())).collect();
         export.events.output.text(profile.events);
-        (export.events.base_ns, export.events.has_any) = (Some(profile.base_ns), !profile.events.is_empty());
+        export.events.base_ns = Some(profile.base_ns);
+        export.events.has_any = !profile.events.is_empty();
         Ok(export)
     }
 
@@ -62,7 +71,7 @@ impl<W: Write> TraceExport<W> {
 
     /// Writes the rest. The table's notes apply to the spans too.
     pub fn finish(mut self) -> io::Result<PhaseTable> {
-        let table = self.engine.finish(&mut |occurrence| self.events.span(occurrence));
+        let table = self.tracker.finish(&mut |occurrence| self.events.span(occurrence));
         for (index, model) in self.gpus {
             self.events.title("process_name", pid(Some(index)), 0, format!("GPU {index} {model}").trim_end());
         }
@@ -102,13 +111,13 @@ impl<W: Write> TraceExport<W> {
     }
 
     fn wanted(&self, time: Option<Time>) -> Option<Time> {
-        time.map(|time| self.engine.unix(time)).filter(|&time| self.window.contains(time))
+        time.map(|time| self.tracker.unix(time)).filter(|&time| self.window.contains(time))
     }
 }
 
 impl<W: Write> Sink for TraceExport<W> {
     fn record(&mut self, record: Record<'_>) {
-        self.engine.record(record, &mut |occurrence| self.events.span(occurrence));
+        self.tracker.record(record, &mut |occurrence| self.events.span(occurrence));
         match record {
             Record::Sample(sample) => self.counter(sample),
             Record::Event(event) => self.instant(event),
@@ -149,8 +158,8 @@ impl<W: Write> Events<W> {
             ("shared_estimate", occurrence.is_shared.then(|| true.to_string())),
             ("left_open", occurrence.is_left_open.then(|| true.to_string())),
         ];
-        for (place, (key, value)) in args.into_iter().filter_map(|(key, value)| Some((key, value?))).enumerate() {
-            output.text(if place == 0 { "\"" } else { ",\"" }).text(key).text("\":").text(&value);
+        for (position, (key, value)) in args.into_iter().filter_map(|(key, value)| Some((key, value?))).enumerate() {
+            output.text(if position == 0 { "\"" } else { ",\"" }).text(key).text("\":").text(&value);
         }
         output.text("}}");
     }

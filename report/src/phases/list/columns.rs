@@ -3,10 +3,21 @@
 use csv::StringRecord;
 use gpulse_core::Time;
 
-use super::Flaw;
+use crate::page::shorten;
+use crate::units::count;
+use crate::words::printable;
 
 const SHAPE: &str = "each row is name,start_us,end_us, as in forward,1798192024334520,1798192024336495";
 const UNITS: [(&str, i32); 4] = [("_us", 0), ("_ms", 3), ("_ns", -3), ("_s", 6)];
+
+/// What is wrong with a row, and what to do.
+pub(super) struct Flaw(pub(super) String, pub(super) &'static str);
+
+impl Flaw {
+    fn in_cell(cell: &str, problem: &str, remedy: &'static str) -> Self {
+        Self(format!("\"{}\" {problem}", shorten(&printable(cell), 40)), remedy)
+    }
+}
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Phase<Name> {
@@ -81,7 +92,7 @@ impl Columns {
     }
 
     fn phase<'a>(&self, row: &'a StringRecord) -> Result<Phase<&'a str>, Flaw> {
-        let too_short = || Flaw(format!("the row has {}", crate::text::units::count(row.len() as u64, "cell")), SHAPE);
+        let too_short = || Flaw(format!("the row has {}", count(row.len() as u64, "cell")), SHAPE);
         let cell = |column: usize| row.get(column).map(str::trim).ok_or_else(too_short);
         let optional = |column: Option<usize>| row.get(column?).map(str::trim).filter(|cell| !cell.is_empty());
         let (name, end) = (unguarded(cell(self.name)?), cell(self.end.0)?);

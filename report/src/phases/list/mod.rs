@@ -10,10 +10,10 @@ use std::sync::Arc;
 
 use gpulse_core::{Mark, Time};
 
-use self::columns::{Columns, Phase};
-use super::inbox::LISTED;
-use crate::printable;
-use crate::text::shorten;
+use self::columns::{Columns, Flaw, Phase};
+
+/// The writer of the marks that come from a [`PhaseList`]. No pid is as high.
+pub(super) const LISTED: u32 = u32::MAX;
 
 /// Why a file of phases cannot be read. The message says what to do about it.
 #[derive(Debug, thiserror::Error)]
@@ -35,15 +35,6 @@ pub enum PhaseListError {
     },
 }
 
-/// What is wrong with a row, and what to do.
-struct Flaw(String, &'static str);
-
-impl Flaw {
-    fn in_cell(cell: &str, problem: &str, remedy: &'static str) -> Self {
-        Self(format!("\"{}\" {problem}", shorten(&printable(cell), 40)), remedy)
-    }
-}
-
 /// Occurrences of phases, to apply to a recording or a log afterwards. Clones share their contents.
 #[derive(Clone, Debug, Default)]
 pub struct PhaseList(Option<Arc<Contents>>);
@@ -52,7 +43,7 @@ pub struct PhaseList(Option<Arc<Contents>>);
 struct Contents {
     names: Vec<Box<str>>,
     phases: Vec<Phase<u32>>,
-    /// Each begin and end in order of time: the place of its phase, and whether it is the end.
+    /// Each begin and end in order of time: the position of its phase, and whether it is the end.
     marks: Vec<(u32, bool)>,
 }
 
@@ -76,7 +67,9 @@ impl PhaseList {
                 let line = text::line_at(&text, row.position().map_or(0, csv::Position::byte));
                 PhaseListError::Row { line, problem, remedy }
             })?;
-            phase.into_iter().for_each(|phase| contents.add(phase, &mut numbers));
+            if let Some(phase) = phase {
+                contents.add(phase, &mut numbers);
+            }
         }
         contents.order();
         Ok(Self(Some(Arc::new(contents))))
@@ -91,16 +84,17 @@ impl PhaseList {
         self.0.is_some()
     }
 
-    /// The mark at this place in the order of time, which is Unix time.
-    pub(crate) fn nth_mark(&self, place: usize) -> Option<Mark<'_>> {
+    /// The mark at this position in the order of time, which is Unix time.
+    pub(crate) fn nth_mark(&self, position: usize) -> Option<Mark<'_>> {
         let contents = self.0.as_deref()?;
-        let &(id, is_end) = contents.marks.get(place)?;
+        let &(id, is_end) = contents.marks.get(position)?;
         let phase = &contents.phases[id as usize];
         if is_end {
             return Some(Mark::end(phase.end?, LISTED, id.into()));
         }
         let mut mark = Mark::begin(phase.start, LISTED, id.into(), &contents.names[phase.name as usize]);
-        (mark.gpu, mark.items) = (phase.gpu, phase.items);
+        mark.gpu = phase.gpu;
+        mark.items = phase.items;
         Some(mark)
     }
 }
@@ -140,7 +134,7 @@ mod tests {
         let list = PhaseList::read(bytes).unwrap();
         let spell =
             |mark: Mark<'_>| format!("{}@{}", if mark.name.is_empty() { "/" } else { mark.name }, mark.time.as_us());
-        (0..).map_while(|place| list.nth_mark(place)).map(spell).collect::<Vec<_>>().join(" ")
+        (0..).map_while(|position| list.nth_mark(position)).map(spell).collect::<Vec<_>>().join(" ")
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use std::io::{self, Read};
 
-use crate::phases::gunzipped;
+use crate::phases::gzip::gunzipped;
 
 pub(super) fn read(mut input: impl Read) -> io::Result<String> {
     let mut bytes = Vec::new();

@@ -5,9 +5,9 @@ use gpulse_core::stats::Span;
 
 /// Spans in order and apart.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Covered(Vec<Span>);
+pub(super) struct SpanSet(Vec<Span>);
 
-impl Covered {
+impl SpanSet {
     pub(super) fn insert(&mut self, span: Span) {
         if !span.is_empty() {
             let first = self.0.partition_point(|known| known.end < span.start);

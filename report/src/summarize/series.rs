@@ -1,14 +1,14 @@
 //! All that is kept of one series.
 
-use gpulse_core::stats::{Counter, Gauge, Quantiles, Segment, Span, Step, TimeMean};
+use gpulse_core::stats::{Counter, Gauge, Quantiles, Segment, Span, Step};
 use gpulse_core::{Absence, Kind, Metric, Reading, Time, Unit};
 
-use super::covered::Covered;
-use super::during::During;
-use super::timeline::Timeline;
-use super::{Frame, rounded};
-use crate::Stats;
-use crate::summary::Chart;
+use super::activity::ActivityStats;
+use super::bins::ChartBins;
+use super::bounds::Bounds;
+use super::spans::SpanSet;
+use crate::numbers::rounded;
+use crate::summary::{Chart, Stats};
 
 /// What only some kinds of series need.
 #[derive(Clone, Debug)]
@@ -24,28 +24,28 @@ enum Detail {
 
 /// The accumulators of one series, over every input that holds a part of it.
 #[derive(Clone, Debug)]
-pub(super) struct Track {
+pub(super) struct SeriesStats {
     pub(super) metric: Metric,
     pub(super) gauge: Gauge,
-    pub(super) during: During,
-    /// `during` as it was when this input began, to go back to if what came since turns out to be lead.
-    during_before: During,
+    pub(super) activity: ActivityStats,
+    /// `activity` as it was when this input began, to go back to if what came since turns out to be lead.
+    activity_before: ActivityStats,
     pub(super) gap_us: i64,
     pub(super) absence: Option<Absence>,
     detail: Detail,
-    timeline: Option<Box<Timeline>>,
+    bins: Option<Box<ChartBins>>,
     /// The times of its samples in this input.
     pub(super) span: Span,
-    /// The times that earlier inputs have given, and those of them that went into `during`. One task's tail may be
+    /// The times that earlier inputs have given, and those of them that went into `activity`. One task's tail may be
     /// the middle of another task.
-    earlier: Covered,
-    earlier_in_job: Covered,
+    earlier: SpanSet,
+    earlier_in_job: SpanSet,
     /// Times at which a value needs none of the checks: they are within the job, the window and one bin of the chart,
     /// as the latest sample was, and no earlier input has them.
-    steady: Span,
+    fast_span: Span,
 }
 
-impl Track {
+impl SeriesStats {
     pub(super) fn of_gpu(metric: Metric) -> Self {
         let is_charted = matches!(metric, Metric::GPU_UTIL | Metric::MEM_USED | Metric::POWER | Metric::TEMPERATURE);
         let detail = match metric.info().map(|info| info.kind) {
@@ -60,84 +60,49 @@ impl Track {
         Self {
             metric,
             gauge: Gauge::new(),
-            during: During::default(),
-            during_before: During::default(),
+            activity: ActivityStats::default(),
+            activity_before: ActivityStats::default(),
             gap_us: 0,
             absence: None,
             detail: Detail::Plain,
-            timeline: is_charted.then(|| Box::new(Timeline::new())),
+            bins: is_charted.then(|| Box::new(ChartBins::new())),
             span: Span::EMPTY,
-            earlier: Covered::default(),
-            earlier_in_job: Covered::default(),
-            steady: Span::EMPTY,
+            earlier: SpanSet::default(),
+            earlier_in_job: SpanSet::default(),
+            fast_span: Span::EMPTY,
         }
     }
 
-    pub(super) fn steady(&self) -> Span {
-        self.steady
-    }
-
-    /// The short way to take a value, which serves nearly all of them. If it returns `false`, use [`push`](Self::push).
+    /// Takes any sample, and returns the step to it within the window, less the times of earlier inputs.
     #[inline]
-    pub(super) fn try_push(&mut self, time: Time, value: i64) -> bool {
-        let is_steady = self.steady.contains(time);
-        if is_steady {
-            self.push_steady(time, Ok(value));
+    pub(super) fn push(&mut self, time: Option<Time>, reading: Reading, bounds: &Bounds) -> Step {
+        match (time, reading) {
+            (Some(time), Ok(value)) if self.fast_span.contains(time) => self.push_fast(time, value),
+            _ => self.push_checked(time, reading, bounds),
         }
-        is_steady
     }
 
-    /// Takes a sample whose time is [steady](Self::steady).
-    #[inline(always)]
-    pub(super) fn push_steady(&mut self, time: Time, reading: Reading) {
-        match (reading, &mut self.detail) {
-            (Ok(value), Detail::Level(Some(quantiles))) => quantiles.push(value),
-            (Ok(value), _) if self.gauge.current() == Some(value) => {}
-            (Ok(value), _) => self.count(value, true),
-            (Err(absence), _) => self.note_absence(absence),
+    /// What [`push_checked`](Self::push_checked) comes to within `fast_span`, which holds nearly every sample.
+    #[inline]
+    fn push_fast(&mut self, time: Time, value: i64) -> Step {
+        match &mut self.detail {
+            Detail::Level(Some(quantiles)) => quantiles.push(value),
+            _ if self.gauge.current() == Some(value) => {}
+            _ => self.count(value, true),
         }
         self.span.end = self.span.end.max(time);
-        match self.gauge.advance(time, reading) {
+        let step = self.gauge.advance(time, Ok(value));
+        match &step {
             Step::Joined(segment) => {
-                let mut mean = TimeMean::new();
-                mean.add(&segment);
-                self.add_mean(mean);
-                self.during.judge(self.metric, &segment);
+                self.activity.add(self.metric, segment);
+                if let Some(bins) = &mut self.bins {
+                    bins.add_to_open(segment);
+                }
             }
             Step::Gap(gap) => self.gap_us = self.gap_us.saturating_add(gap.duration_us()),
             Step::Nothing => {}
         }
-    }
-
-    /// The same for many values, the latest of which is from `end`.
-    #[inline]
-    pub(super) fn push_all_steady(&mut self, times: &[Time], values: &[i64], end: Time) {
-        match &mut self.detail {
-            Detail::Level(Some(quantiles)) => values.iter().for_each(|&value| quantiles.push(value)),
-            Detail::Level(None) if values.iter().any(|&value| self.gauge.current() != Some(value)) => {
-                return times.iter().zip(values).for_each(|(&time, &value)| self.push_steady(time, Ok(value)));
-            }
-            _ => {}
-        }
-        let (mut gauge, mut mean, metric) = (self.gauge, TimeMean::new(), self.metric);
-        for (&time, &value) in times.iter().zip(values) {
-            match gauge.advance(time, Ok(value)) {
-                Step::Joined(segment) => {
-                    mean.add(&segment);
-                    self.during.judge(metric, &segment);
-                }
-                Step::Gap(gap) => self.gap_us = self.gap_us.saturating_add(gap.duration_us()),
-                Step::Nothing => {}
-            }
-        }
-        (self.gauge, self.span.end) = (gauge, self.span.end.max(end));
-        self.add_mean(mean);
-    }
-
-    #[inline]
-    fn add_mean(&mut self, mean: TimeMean) {
-        self.during.mean.merge(mean);
-        self.timeline.iter_mut().for_each(|timeline| timeline.add_to_open(mean));
+        step
     }
 
     fn note_absence(&mut self, absence: Absence) {
@@ -146,10 +111,9 @@ impl Track {
         }
     }
 
-    /// Takes any sample, and returns the step to it within the window, less the times of earlier inputs.
-    pub(super) fn push(&mut self, time: Option<Time>, reading: Reading, frame: &Frame) -> Step {
-        let window = frame.window.overlap(self.earlier.free_around(time));
-        let job = frame.job.overlap(self.earlier_in_job.free_around(time));
+    fn push_checked(&mut self, time: Option<Time>, reading: Reading, bounds: &Bounds) -> Step {
+        let window = bounds.window.overlap(self.earlier.free_around(time));
+        let job = bounds.job.overlap(self.earlier_in_job.free_around(time));
         let is_latest = self.is_after_earlier_inputs(time);
         if self.span.is_empty() && !is_latest {
             self.gauge.interrupt();
@@ -165,22 +129,24 @@ impl Track {
             Ok(_) => {}
         }
         if let Some(Step::Joined(whole)) = time.map(|time| self.gauge.step_to(time, reading)) {
-            self.take_during(&whole, job);
+            self.add_activity(&whole, job);
         }
         let step = self.gauge.push_within(time, reading, window);
         match &step {
             Step::Joined(segment) => {
                 // The time that is bridged from the last input's end is this one's too.
                 self.span.include(segment.span.start);
-                self.timeline.iter_mut().for_each(|timeline| timeline.add(segment));
+                if let Some(bins) = &mut self.bins {
+                    bins.add(segment);
+                }
             }
             Step::Gap(gap) => self.gap_us = self.gap_us.saturating_add(gap.duration_us()),
             Step::Nothing => {}
         }
 
-        let steady = window.overlap(job).overlap(self.timeline.as_deref().map_or(Span::ALL, Timeline::open));
-        let start = time.filter(|&time| steady.contains(time) && !matches!(self.detail, Detail::Counter(..)));
-        self.steady = start.map_or(Span::EMPTY, |start| Span { start, ..steady });
+        let fast_span = window.overlap(job).overlap(self.bins.as_deref().map_or(Span::ALL, ChartBins::open));
+        let start = time.filter(|&time| fast_span.contains(time) && !matches!(self.detail, Detail::Counter(..)));
+        self.fast_span = start.map_or(Span::EMPTY, |start| Span { start, ..fast_span });
         step
     }
 
@@ -205,33 +171,37 @@ impl Track {
         }
     }
 
-    fn take_during(&mut self, whole: &Segment, job: Span) {
+    fn add_activity(&mut self, whole: &Segment, job: Span) {
         match self.detail {
             // Bits have no values in between, so their segment must not be cut along its line.
-            Detail::Flags => self.during.add(self.metric, &Segment { span: whole.span.overlap(job), ..*whole }),
-            _ => whole.within(job).iter().for_each(|part| self.during.add(self.metric, part)),
+            Detail::Flags => self.activity.add(self.metric, &Segment { span: whole.span.overlap(job), ..*whole }),
+            _ => {
+                if let Some(part) = whole.within(job) {
+                    self.activity.add(self.metric, &part);
+                }
+            }
         }
     }
 
-    /// Sends the next sample the long way, as when the job's bounds have changed.
-    pub(super) fn unsettle(&mut self) {
-        self.steady = Span::EMPTY;
+    /// Has the next sample checked in full, as it must be when the job's bounds have changed.
+    pub(super) fn leave_fast_path(&mut self) {
+        self.fast_span = Span::EMPTY;
     }
 
     /// With no times every sample weighs the same, which is enough for shares of the time.
     fn count_untimed(&mut self, value: i64) {
         let span = Span { start: Time::ZERO, end: Time::from_us(1) };
-        self.during.add(self.metric, &Segment { span, first: value, last: value });
+        self.activity.add(self.metric, &Segment { span, first: value, last: value });
     }
 
     /// Takes all that this input has given so far as lead.
     pub(super) fn forget_lead(&mut self) {
-        self.during = self.during_before;
+        self.activity = self.activity_before;
     }
 
     pub(super) fn end_input(&mut self, job: Span) {
-        self.unsettle();
-        self.during_before = self.during;
+        self.leave_fast_path();
+        self.activity_before = self.activity;
         let span = std::mem::take(&mut self.span);
         self.earlier.insert(span);
         self.earlier_in_job.insert(span.overlap(job));
@@ -251,7 +221,7 @@ impl Track {
     /// Its means over the steps of `whole`.
     pub(super) fn chart(&self, whole: Span) -> Chart {
         let scale = self.metric.info().map_or(1, |info| info.unit.scale());
-        self.timeline.as_ref().map(|timeline| timeline.chart(whole, scale)).unwrap_or_default()
+        self.bins.as_ref().map(|bins| bins.chart(whole, scale)).unwrap_or_default()
     }
 
     pub(super) fn increase(&self) -> Option<i64> {
@@ -293,4 +263,53 @@ fn first_quantiles(gauge: &Gauge, value: i64) -> Option<Box<Quantiles<256>>> {
     (0..gauge.count()).for_each(|_| quantiles.push(constant));
     quantiles.push(value);
     Some(quantiles)
+}
+
+#[cfg(test)]
+mod tests {
+    use gpulse_core::{MILLISECOND, SECOND};
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    const METRICS: [Metric; 5] =
+        [Metric::POWER, Metric::GPU_UTIL, Metric::THROTTLE_REASONS, Metric::MEM_TOTAL, Metric::ENERGY];
+
+    /// Milliseconds since the last sample, a reading, and whether an input ends before it.
+    fn any_sample() -> impl Strategy<Value = (i64, Reading, bool)> {
+        let step_ms = prop_oneof![200 => Just(10), 1 => -9_000..9_000_i64];
+        let value = prop_oneof![30 => (0..3_i64).prop_map(|level| Ok(level * 4_004)), 1 => Just(Err(Absence::Lost))];
+        (step_ms, value, proptest::bool::weighted(0.001))
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 24, rng_seed: RngSeed::Fixed(3), ..ProptestConfig::default() })]
+
+        #[test]
+        fn the_fast_path_gives_what_the_checked_one_gives(
+            samples in proptest::collection::vec(any_sample(), 0..4_000),
+            metric in proptest::sample::select(&METRICS),
+            start_s in 0..10_i64,
+            length_s in 0..40_i64,
+        ) {
+            let window = Span { start: Time::from_us(start_s * SECOND), end: Time::MAX };
+            let job = Span { start: window.start.plus(SECOND), end: window.start.plus(length_s * SECOND) };
+            let bounds = Bounds { window, job };
+            let (mut fast, mut checked) = (SeriesStats::of_gpu(metric), SeriesStats::of_gpu(metric));
+            let mut time = Time::ZERO;
+            for (step_ms, reading, ends_input) in samples {
+                if ends_input {
+                    fast.end_input(job);
+                    checked.end_input(job);
+                }
+                time = time.plus(step_ms * MILLISECOND);
+                let step = fast.push(Some(time), reading, &bounds);
+                prop_assert_eq!(step, checked.push_checked(Some(time), reading, &bounds));
+            }
+            fast.leave_fast_path();
+            checked.leave_fast_path();
+            prop_assert_eq!(format!("{fast:?}"), format!("{checked:?}"));
+        }
+    }
 }

@@ -1,6 +1,6 @@
 //! Lines, paragraphs and tables. All text passes through here, and comes out safe for a terminal.
 
-use crate::printable;
+use crate::words::printable;
 
 pub(crate) const WIDTH: usize = 80;
 /// The width of the labels down the left side, with their indent.
@@ -68,7 +68,7 @@ impl Page {
 
 /// Columns that fit their cells. One with no cells at all is left out.
 #[derive(Debug)]
-pub(crate) struct Table {
+pub(crate) struct TextTable {
     /// Each heading starts with `<` or `>`, for the side that its column keeps to.
     headings: &'static [&'static str],
     rows: Vec<Row>,
@@ -81,7 +81,7 @@ enum Row {
     Title(String),
 }
 
-impl Table {
+impl TextTable {
     pub(crate) fn new(headings: &'static [&'static str]) -> Self {
         Self { headings, rows: Vec::new() }
     }

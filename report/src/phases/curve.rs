@@ -6,7 +6,8 @@ use gpulse_core::Time;
 use gpulse_core::phase::{Observer, Piece};
 use gpulse_core::stats::Span;
 
-use super::{grown, seconds};
+use super::grow::get_or_grow;
+use crate::numbers::seconds;
 
 /// How far one short occurrence may draw from its name's mean without a sample showing it, as a share of that mean.
 const UNSEEN_SPREAD: f32 = 0.08;
@@ -23,12 +24,12 @@ struct Step {
 
 /// Running sums, whose differences between two marks are an occurrence's.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct Balance {
+pub(super) struct Totals {
     pub(super) energy_j: f64,
     pub(super) error_j: f64,
     pub(super) covered_us: i64,
     /// The time in which another occurrence of the same name was open.
-    pub(super) crowded_us: i64,
+    pub(super) overlapped_us: i64,
     /// The blur just inside the mark.
     pub(super) blur_us: u32,
 }
@@ -37,28 +38,27 @@ pub(super) struct Balance {
 struct Share {
     open: u32,
     /// What one occurrence would have had if it had been open all along,
-    each: Balance,
+    each: Totals,
     /// as of this time and these totals.
     time: Time,
-    totals: Balance,
+    totals: Totals,
 }
 
-#[derive(Debug)]
-pub(super) struct Account {
+#[derive(Debug, Default)]
+pub(super) struct PowerCurve {
     is_kept: bool,
     pieces: Vec<Piece>,
     fitted: Vec<(f32, f32)>,
     steps: VecDeque<Step>,
     /// How far the steps reach.
     pub(super) settled: Time,
-    totals: Balance,
+    totals: Totals,
     shares: Vec<Share>,
 }
 
-impl Account {
+impl PowerCurve {
     pub(super) fn new(is_kept: bool) -> Self {
-        let (pieces, fitted, steps, totals, shares) = Default::default();
-        Self { is_kept, pieces, fitted, steps, settled: Time::MIN, totals, shares }
+        Self { is_kept, settled: Time::MIN, ..Self::default() }
     }
 
     pub(super) fn backlog(&self) -> usize {
@@ -82,24 +82,25 @@ impl Account {
         }
     }
 
-    /// The balance of an occurrence of `name` as it begins or ends. Those that are open together share equally.
-    pub(super) fn mark(&mut self, time: Time, name: u16, begins: bool) -> Balance {
+    /// The totals of an occurrence of `name` as it begins or ends. Those that are open together share equally.
+    pub(super) fn mark(&mut self, time: Time, name: u16, begins: bool) -> Totals {
         self.advance(time);
-        let (totals, share) = (self.totals, grown(&mut self.shares, name));
+        let (totals, share) = (self.totals, get_or_grow(&mut self.shares, name));
         if share.open > 0 {
             share.each.energy_j += (totals.energy_j - share.totals.energy_j) / f64::from(share.open);
             share.each.error_j += (totals.error_j - share.totals.error_j) / f64::from(share.open);
             share.each.covered_us += totals.covered_us - share.totals.covered_us;
-            share.each.crowded_us += if share.open > 1 { time.since(share.time) } else { 0 };
+            share.each.overlapped_us += if share.open > 1 { time.since(share.time) } else { 0 };
         }
-        (share.time, share.totals) = (time, totals);
+        share.time = time;
+        share.totals = totals;
         share.open = if begins { share.open + 1 } else { share.open.saturating_sub(1) };
         let blur_us = self.steps.front().filter(|_| begins).map_or(totals.blur_us, |step| step.blur_us);
-        Balance { blur_us, ..share.each }
+        Totals { blur_us, ..share.each }
     }
 }
 
-impl Observer for Account {
+impl Observer for PowerCurve {
     fn piece(&mut self, piece: Piece) {
         if self.is_kept {
             self.pieces.push(piece);
@@ -107,7 +108,7 @@ impl Observer for Account {
     }
 
     fn fitted(&mut self, set: u8, watts: f32, error_w: f32) {
-        *grown(&mut self.fitted, set) = (watts, error_w);
+        *get_or_grow(&mut self.fitted, set) = (watts, error_w);
     }
 
     fn settled(&mut self) {

@@ -3,15 +3,15 @@
 use gpulse_core::stats::{Segment, Span, TimeMean};
 use gpulse_core::{Metric, Unit, throttle};
 
-use super::rounded;
-use crate::ThrottleCause;
+use crate::numbers::rounded;
+use crate::words::ThrottleCause;
 
 /// Utilisation under this is idleness: 1%.
 const IDLE_BELOW: i64 = Unit::Percent.scale();
 
 /// What a series did while the job ran.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct During {
+pub(super) struct ActivityStats {
     pub(super) mean: TimeMean,
     /// These count each segment once for each of its two ends, so they are twice the time.
     idle: i64,
@@ -19,7 +19,7 @@ pub(super) struct During {
     throttled_by: [i64; ThrottleCause::ALL.len()],
 }
 
-impl During {
+impl ActivityStats {
     pub(super) fn idle_percent(&self) -> Option<f64> {
         self.percent(self.idle)
     }
@@ -37,34 +37,28 @@ impl During {
         (self.mean.covered_us() > 0).then(|| rounded(50.0 * twice_us as f64 / self.mean.covered_us() as f64))
     }
 
-    pub(super) fn add(&mut self, metric: Metric, segment: &Segment) {
-        self.mean.add(segment);
-        self.judge(metric, segment);
-    }
-
-    /// All of [`add`](Self::add) but the mean.
     #[inline]
-    pub(super) fn judge(&mut self, metric: Metric, &Segment { span, first, last }: &Segment) {
+    pub(super) fn add(&mut self, metric: Metric, segment: &Segment) {
+        let Segment { span, first, last } = *segment;
+        self.mean.add(segment);
         match metric {
             Metric::GPU_UTIL => {
                 let idle_ends = i64::from(first < IDLE_BELOW) + i64::from(last < IDLE_BELOW);
                 self.idle = self.idle.saturating_add(idle_ends * span.duration_us());
             }
-            Metric::THROTTLE_REASONS if (first | last) & !throttle::IDLE != 0 => {
-                self.judge_reasons(span, [first, last])
-            }
+            Metric::THROTTLE_REASONS if (first | last) & !throttle::IDLE != 0 => self.add_reasons(span, [first, last]),
             _ => {}
         }
     }
 
-    fn judge_reasons(&mut self, span: Span, ends: [i64; 2]) {
+    fn add_reasons(&mut self, span: Span, ends: [i64; 2]) {
         for reasons in ends {
-            let mut held_us = 0;
+            let mut throttled_us = 0;
             for (_, total) in ThrottleCause::ALL.iter().zip(&mut self.throttled_by).filter(|(c, _)| c.is_in(reasons)) {
-                held_us = span.duration_us();
-                *total = total.saturating_add(held_us);
+                throttled_us = span.duration_us();
+                *total = total.saturating_add(throttled_us);
             }
-            self.throttled = self.throttled.saturating_add(held_us);
+            self.throttled = self.throttled.saturating_add(throttled_us);
         }
     }
 }

@@ -4,14 +4,15 @@ use std::collections::VecDeque;
 
 use gpulse_core::Time;
 
-use super::account::Balance;
-use super::lane::{Lane, Lanes};
+use super::curve::Totals;
+use super::gpu::{GpuMeter, GpuMeters};
+use super::grow::get_or_grow;
 use super::names::Names;
 use super::timeline::{Change, Ending};
-use super::{grown, seconds};
+use crate::numbers::seconds;
 
 /// Up to this many changes, or steps of one GPU's power, wait for the end: only then is it sure which GPUs the job used.
-const PATIENCE: usize = 1 << 17;
+const MAX_PENDING: usize = 1 << 17;
 /// The share of an occurrence's energy that is in doubt however long it is.
 const LEAST_ERROR: f64 = 0.02;
 
@@ -41,47 +42,47 @@ pub struct Occurrence<'a> {
     pub is_left_open: bool,
 }
 
-pub(super) type Each<'a> = &'a mut dyn FnMut(&Occurrence<'_>);
+pub(super) type OnOccurrence<'a> = &'a mut dyn FnMut(&Occurrence<'_>);
 
 #[derive(Debug, Default)]
-pub(super) struct Ledger {
+pub(super) struct OccurrenceQueue {
     changes: VecDeque<Change>,
-    /// For each track, when its occurrence began, and its balance then on each GPU.
-    begun: Vec<(Time, Vec<Option<Balance>>)>,
+    /// For each track, when its occurrence began, and its totals then on each GPU.
+    begun: Vec<(Time, Vec<Option<Totals>>)>,
 }
 
-impl Ledger {
+impl OccurrenceQueue {
     pub(super) fn push(&mut self, change: Change) {
         self.changes.push_back(change);
     }
 
-    /// Gives out what has been settled, if too much waits. `now` is the time before which no more changes will come.
-    pub(super) fn relieve(&mut self, now: Time, lanes: &mut Lanes, names: &Names, each: Each<'_>) {
-        let accounts = lanes.all.iter_mut().filter(|lane| lane.meaning.is_some()).map(|lane| lane.meter.observer_mut());
+    /// Emits what has been settled, if too much waits. `now` is the time before which no more changes will come.
+    pub(super) fn emit_if_full(&mut self, now: Time, meters: &mut GpuMeters, names: &Names, each: OnOccurrence<'_>) {
+        let curves = meters.all.iter_mut().filter(|gpu| gpu.meaning.is_some()).map(|gpu| gpu.meter.observer_mut());
         let (settled, backlog) =
-            accounts.fold((now, self.changes.len()), |(time, most), it| (time.min(it.settled), most.max(it.backlog())));
-        if backlog > 8 * PATIENCE {
+            curves.fold((now, self.changes.len()), |(time, most), it| (time.min(it.settled), most.max(it.backlog())));
+        if backlog > 8 * MAX_PENDING {
             // Some GPU's power has stopped. The others can wait no longer for it.
-            let furthest = lanes.all.iter_mut().map(|lane| lane.meter.observer_mut().settled).max();
-            self.give_out(furthest.unwrap_or(now).min(now), lanes, names, each);
-        } else if backlog > PATIENCE {
-            self.give_out(settled, lanes, names, each);
+            let furthest = meters.all.iter_mut().map(|gpu| gpu.meter.observer_mut().settled).max();
+            self.emit(furthest.unwrap_or(now).min(now), meters, names, each);
+        } else if backlog > MAX_PENDING {
+            self.emit(settled, meters, names, each);
         }
     }
 
-    pub(super) fn give_out(&mut self, until: Time, lanes: &mut Lanes, names: &Names, each: Each<'_>) {
-        let counted = lanes.counted();
+    pub(super) fn emit(&mut self, until: Time, meters: &mut GpuMeters, names: &Names, each: OnOccurrence<'_>) {
+        let counted = meters.counted();
         while let Some(&change) = self.changes.front().filter(|change| change.time <= until) {
             self.changes.pop_front();
-            let (start, balances) = grown(&mut self.begun, change.track as usize);
-            let now = |lane: &mut Lane| {
-                let runs = lane.runs(change.gpu);
-                runs.then(|| lane.meter.observer_mut().mark(change.time, change.name, change.ending.is_none()))
+            let (start, totals) = get_or_grow(&mut self.begun, change.track as usize);
+            let now = |gpu: &mut GpuMeter| {
+                let runs = gpu.runs(change.gpu);
+                runs.then(|| gpu.meter.observer_mut().mark(change.time, change.name, change.ending.is_none()))
             };
             let Some(Ending { items, is_left_open }) = change.ending else {
                 *start = change.time;
-                balances.clear();
-                balances.extend(lanes.all.iter_mut().map(now));
+                totals.clear();
+                totals.extend(meters.all.iter_mut().map(now));
                 continue;
             };
             let mut occurrence = Occurrence {
@@ -96,32 +97,32 @@ impl Ledger {
                 is_shared: false,
                 is_left_open,
             };
-            for ((lane, before), &is_counted) in lanes.all.iter_mut().zip(&*balances).zip(&counted) {
-                if let Some((before, after)) = before.and_then(|before| Some((before, now(lane)?)))
+            for ((gpu, before), &is_counted) in meters.all.iter_mut().zip(&*totals).zip(&counted) {
+                if let Some((before, after)) = before.and_then(|before| Some((before, now(gpu)?)))
                     && is_counted
                 {
-                    occurrence.add(lane, before, after);
+                    occurrence.add(gpu, before, after);
                 }
             }
             each(&occurrence);
         }
-        lanes.all.iter_mut().for_each(|lane| lane.meter.observer_mut().advance(until));
+        meters.all.iter_mut().for_each(|gpu| gpu.meter.observer_mut().advance(until));
     }
 }
 
 impl Occurrence<'_> {
-    fn add(&mut self, lane: &Lane, before: Balance, after: Balance) {
+    fn add(&mut self, gpu: &GpuMeter, before: Totals, after: Totals) {
         let (time_us, covered_us) = (self.end_us - self.start_us, after.covered_us - before.covered_us);
-        self.is_shared |= after.crowded_us > before.crowded_us;
-        if lane.meaning.is_none() || (covered_us == 0 && time_us > 0) {
+        self.is_shared |= after.overlapped_us > before.overlapped_us;
+        if gpu.meaning.is_none() || (covered_us == 0 && time_us > 0) {
             return;
         }
         let energy_j = (after.energy_j - before.energy_j).max(0.0);
         let error_j = (after.error_j - before.error_j).max(0.0)
             + LEAST_ERROR * energy_j
-            + lane.meter.blur_error_j(time_us, [before.blur_us, after.blur_us])
+            + gpu.meter.blur_error_j(time_us, [before.blur_us, after.blur_us])
             // Marks are rounded to microseconds.
-            + lane.meter.ceiling_w() * seconds(time_us - covered_us + 1);
+            + gpu.meter.ceiling_w() * seconds(time_us - covered_us + 1);
         *self.energy_j.get_or_insert(0.0) += energy_j;
         *self.energy_error_j.get_or_insert(0.0) += error_j;
     }

@@ -1,18 +1,15 @@
-//! Holds marks until all that came before them have arrived, and gives them out in order of time.
+//! Queues marks until all earlier ones have arrived, and yields them in order of time.
 
 use std::collections::VecDeque;
 
 use gpulse_core::{Edge, Mark, Time};
 
-use super::PhaseList;
+use super::list::PhaseList;
 use super::names::Names;
-
-/// The writer of the marks that come from a [`PhaseList`]. No pid is as high.
-pub(super) const LISTED: u32 = u32::MAX;
 
 /// A [`Mark`] in Unix time, packed because 15 s of them may wait.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Held {
+pub(super) struct QueuedMark {
     pub(super) time: Time,
     pub(super) id: u64,
     pub(super) items: u64,
@@ -22,7 +19,7 @@ pub(super) struct Held {
     pub(super) gpu: Option<u16>,
 }
 
-impl Held {
+impl QueuedMark {
     pub(super) fn new(mark: &Mark<'_>, time: Time, names: &mut Names) -> Self {
         let begins = (mark.edge == Edge::Begin).then(|| names.number(mark.name));
         Self { time, id: mark.id, items: mark.items, writer: mark.writer, begins, gpu: mark.gpu }
@@ -30,24 +27,24 @@ impl Held {
 }
 
 #[derive(Debug)]
-pub(super) struct Inbox {
+pub(super) struct MarkQueue {
     /// In order of time, and among equal times in the order of arrival.
-    sorted: VecDeque<Held>,
-    fresh: Vec<Held>,
+    sorted: VecDeque<QueuedMark>,
+    fresh: Vec<QueuedMark>,
     list: PhaseList,
-    list_place: usize,
+    list_position: usize,
 }
 
-impl Inbox {
+impl MarkQueue {
     pub(super) fn new(list: PhaseList) -> Self {
-        Self { sorted: VecDeque::new(), fresh: Vec::new(), list, list_place: 0 }
+        Self { sorted: VecDeque::new(), fresh: Vec::new(), list, list_position: 0 }
     }
 
     pub(super) fn list(&self) -> &PhaseList {
         &self.list
     }
 
-    pub(super) fn push(&mut self, mark: Held) {
+    pub(super) fn push(&mut self, mark: QueuedMark) {
         self.fresh.push(mark);
     }
 
@@ -66,13 +63,13 @@ impl Inbox {
     }
 
     /// The earliest sorted or listed mark, if it is no later than `horizon`.
-    pub(super) fn pop(&mut self, horizon: Time, names: &mut Names) -> Option<Held> {
+    pub(super) fn pop(&mut self, horizon: Time, names: &mut Names) -> Option<QueuedMark> {
         let own = self.sorted.front().map(|mark| mark.time).filter(|&time| time <= horizon);
-        let listed = self.list.nth_mark(self.list_place).filter(|mark| mark.time <= own.unwrap_or(horizon));
+        let listed = self.list.nth_mark(self.list_position).filter(|mark| mark.time <= own.unwrap_or(horizon));
         let Some(mark) = listed else {
             return own.and_then(|_| self.sorted.pop_front());
         };
-        self.list_place += 1;
-        Some(Held::new(&mark, mark.time, names))
+        self.list_position += 1;
+        Some(QueuedMark::new(&mark, mark.time, names))
     }
 }

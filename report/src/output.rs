@@ -4,7 +4,8 @@ use std::io::{self, Write};
 
 use gpulse_core::Unit;
 
-use crate::printable;
+use crate::numbers::rounded;
+use crate::words::printable;
 
 const BUFFER_BYTES: usize = 64 * 1024;
 
@@ -87,6 +88,11 @@ pub(crate) fn csv_cell(text: &str) -> String {
     } else {
         format!("{guard}{text}")
     }
+}
+
+/// Joules to the microjoule, with no exponent and no trailing zeros.
+pub(crate) fn joules(joules: f64) -> String {
+    rounded(joules).to_string()
 }
 
 /// `text` as a JSON string that is also safe on a terminal.

@@ -5,7 +5,7 @@ use gpulse_core::{Reading, Series, Time};
 
 /// The present values of some series, from samples that come in order of time.
 #[derive(Debug)]
-pub(super) struct Held {
+pub(super) struct CurrentValues {
     series: Vec<Series>,
     joiners: Vec<Joiner>,
     /// How far apart the samples of one row may lie. The row takes the time of the last.
@@ -16,7 +16,7 @@ pub(super) struct Held {
     values: Vec<i64>,
 }
 
-impl Held {
+impl CurrentValues {
     pub(super) fn new(series: Vec<Series>, spread_us: i64) -> Self {
         let (joiners, are_fresh) = (vec![Joiner::new(); series.len()], vec![false; series.len()]);
         Self { series, joiners, spread_us, open: Span::EMPTY, are_fresh, values: Vec::new() }

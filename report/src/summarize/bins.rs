@@ -3,45 +3,46 @@
 use gpulse_core::Time;
 use gpulse_core::stats::{Segment, Span, TimeMean};
 
-use crate::summary::Chart;
+use crate::summary::{CHART_STEPS, Chart};
 
+/// At least half of the bins are in use, so each step of a chart has several.
 const BINS: usize = 1 << u8::BITS;
-/// How many steps a [`Chart`] has. At least half of the bins are in use, so each step has several.
-pub(crate) const CHART_STEPS: usize = 36;
 
 /// Means over equal bins of time, which double in width whenever the series outgrows them.
 #[derive(Clone, Debug)]
-pub(super) struct Timeline {
+pub(super) struct ChartBins {
     /// A ring: the bin for a time is `(time >> shift) % BINS`, so the span can grow either way without moving them.
     bins: [TimeMean; BINS],
     shift: u32,
     /// The bins in use, from the start of the first to the end of the last.
     span: Span,
-    /// The bin that was added to last, into which nearly every segment falls whole, and its place.
+    /// The bin that was added to last, into which nearly every segment falls whole, and its position.
     open: Span,
-    open_place: u8,
+    open_position: u8,
 }
 
-impl Timeline {
+impl ChartBins {
     pub(super) fn new() -> Self {
-        Self { bins: [TimeMean::new(); BINS], shift: 0, span: Span::EMPTY, open: Span::EMPTY, open_place: 0 }
+        Self { bins: [TimeMean::new(); BINS], shift: 0, span: Span::EMPTY, open: Span::EMPTY, open_position: 0 }
     }
 
     pub(super) fn open(&self) -> Span {
         self.open
     }
 
-    /// Adds segments that lie within [`open`](Self::open).
-    pub(super) fn add_to_open(&mut self, segments: TimeMean) {
-        self.bins[usize::from(self.open_place)].merge(segments);
+    /// Adds a segment that lies within [`open`](Self::open).
+    #[inline]
+    pub(super) fn add_to_open(&mut self, segment: &Segment) {
+        self.bins[usize::from(self.open_position)].add(segment);
     }
 
     pub(super) fn add(&mut self, segment: &Segment) {
         self.widen_to(self.span.hull(segment.span));
         for number in self.numbers(segment.span) {
-            (self.open, self.open_place) = (self.span_of(number), place(number) as u8);
+            self.open = self.span_of(number);
+            self.open_position = position(number) as u8;
             if let Some(part) = segment.within(self.open) {
-                self.bins[place(number)].add(&part);
+                self.bins[position(number)].add(&part);
             }
         }
         self.span = self.span.hull(segment.span).hull(self.open);
@@ -55,7 +56,7 @@ impl Timeline {
         if self.shift != shift {
             let narrow = std::mem::replace(&mut self.bins, [TimeMean::new(); BINS]);
             for number in numbers {
-                self.bins[place(number >> (self.shift - shift))].merge(narrow[place(number)]);
+                self.bins[position(number >> (self.shift - shift))].merge(narrow[position(number)]);
             }
         }
     }
@@ -87,7 +88,7 @@ impl Timeline {
     fn mean_over(&self, span: Span) -> Option<f64> {
         let (mut sum, mut weights) = (0.0, 0.0);
         for number in self.numbers(span.overlap(self.span)) {
-            let bin = self.bins[place(number)];
+            let bin = self.bins[position(number)];
             let weight = self.span_of(number).overlap(span).duration_us() as f64 * bin.covered_us() as f64;
             sum += bin.mean().unwrap_or(0.0) * weight;
             weights += weight;
@@ -96,7 +97,7 @@ impl Timeline {
     }
 }
 
-fn place(number: i64) -> usize {
+fn position(number: i64) -> usize {
     number as usize % BINS
 }
 
@@ -113,11 +114,11 @@ mod tests {
 
     #[test]
     fn levels_and_gaps_keep_their_places_in_any_order() {
-        let mut timeline = Timeline::new();
+        let mut bins = ChartBins::new();
         for (second, value) in (2400..3600).map(|second| (second, 80)).chain((0..1200).map(|second| (second, 20))) {
-            timeline.add(&Segment { span: span(second, second + 1), first: value, last: value });
+            bins.add(&Segment { span: span(second, second + 1), first: value, last: value });
         }
-        let chart = timeline.chart(span(0, 3600), 1);
+        let chart = bins.chart(span(0, 3600), 1);
         assert_eq!(chart[..12], [Some(20.0); 12]);
         assert_eq!(chart[13..23], [None; 10]);
         assert_eq!(chart[24..], [Some(80.0); 12]);
@@ -125,9 +126,9 @@ mod tests {
 
     #[test]
     fn the_whole_range_of_time_fits() {
-        let mut timeline = Timeline::new();
-        timeline.add(&Segment { span: span(0, 1), first: 5, last: 5 });
-        timeline.add(&Segment { span: Span::ALL, first: 5, last: 5 });
-        assert_eq!(timeline.chart(Span::ALL, 1), [Some(5.0); CHART_STEPS]);
+        let mut bins = ChartBins::new();
+        bins.add(&Segment { span: span(0, 1), first: 5, last: 5 });
+        bins.add(&Segment { span: Span::ALL, first: 5, last: 5 });
+        assert_eq!(bins.chart(Span::ALL, 1), [Some(5.0); CHART_STEPS]);
     }
 }

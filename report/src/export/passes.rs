@@ -1,0 +1,188 @@
+//! Any format behind one type, in one or two passes over the input.
+
+use std::io::Write;
+
+use gpulse_core::{Metric, Record, Sample, Sink};
+
+use super::csv::Csv;
+use super::format::{ExportError, Format};
+use super::jsonl::Jsonl;
+use super::layout::Layout;
+use super::matrix::Matrix;
+use super::state_log::StateLog;
+use crate::options::SummaryOptions;
+use crate::phases::{PhaseTable, PhasesExport, TraceError, TraceExport};
+
+/// Writes one input in any [`Format`]. Give it the input's records, end the pass, and do so again if it asks.
+///
+/// ```
+/// use gpulse_core::{Meaning, Metric, Sample, Series, Sink, Time};
+/// use gpulse_report::export::{Export, Format, Pass};
+///
+/// let mut text = Vec::new();
+/// let mut pass = Pass::Again(Export::new(Format::Csv, vec![&mut text], &Default::default())?);
+/// while let Pass::Again(mut export) = pass {
+///     export.sample(Sample::new(Time::from_us(7), Series::new(0, Metric::POWER, Meaning::Point), Ok(81_980)));
+///     pass = export.end_pass()?;
+/// }
+/// assert_eq!(text, b"time_us,gpu,name,power\n7,0,,81.98\n");
+/// # Ok::<(), gpulse_report::export::ExportError>(())
+/// ```
+#[derive(Debug)]
+pub struct Export<W> {
+    stage: Box<Stage<W>>,
+    gpu: Option<u16>,
+    has_met_gpu: bool,
+}
+
+/// What the end of a pass leads to.
+#[derive(Debug)]
+pub enum Pass<W> {
+    /// The export needs the same records once more.
+    Again(Export<W>),
+    /// All is written. The sentences are for the user, and safe to print.
+    Done(Vec<String>),
+}
+
+#[derive(Debug)]
+enum Stage<W> {
+    Scanning { layout: Layout, format: Format, writers: Vec<W>, options: SummaryOptions },
+    Jsonl(Jsonl<W>),
+    Csv(Csv<W>),
+    Phases(PhasesExport<W>),
+    Trace(TraceExport<W>),
+    Matrices(Vec<Matrix<W>>),
+    StateLog(StateLog<W>),
+}
+
+impl<W: Write> Export<W> {
+    /// Starts an export to `writers`, one for each of the format's [`suffixes`](Format::suffixes).
+    pub fn new(format: Format, mut writers: Vec<W>, options: &SummaryOptions) -> Result<Self, ExportError> {
+        if writers.len() != format.suffixes().len() {
+            return Err(ExportError::WriterCount(format.suffixes().len()));
+        }
+        let stage = match format {
+            Format::Jsonl => Stage::Jsonl(Jsonl::new(writers.remove(0), options)),
+            Format::Phases => Stage::Phases(PhasesExport::new(writers.remove(0), &options.for_phases())),
+            Format::Trace => Stage::Trace(TraceExport::new(writers.remove(0), &options.for_phases())),
+            _ => Stage::Scanning { layout: Layout::default(), format, writers, options: options.clone() },
+        };
+        Ok(Self::at(stage))
+    }
+
+    /// Starts a [`Format::Trace`] that also holds all of a PyTorch profiler's trace, on the same clock.
+    pub fn merging_trace(writer: W, options: &SummaryOptions, profiler_trace: &[u8]) -> Result<Self, TraceError> {
+        TraceExport::merging(writer, &options.for_phases(), profiler_trace).map(|export| Self::at(Stage::Trace(export)))
+    }
+
+    fn at(stage: Stage<W>) -> Self {
+        Self { stage: Box::new(stage), gpu: None, has_met_gpu: false }
+    }
+
+    /// Leaves out the samples of every GPU but this one.
+    #[must_use]
+    pub fn only_gpu(self, index: u16) -> Self {
+        Self { gpu: Some(index), ..self }
+    }
+
+    /// Whether a write has failed, so that there is no point in going on with the pass.
+    pub fn has_failed(&self) -> bool {
+        match &*self.stage {
+            Stage::Scanning { .. } => false,
+            Stage::Jsonl(export) => export.has_failed(),
+            Stage::Csv(export) => export.has_failed(),
+            Stage::Phases(export) => export.has_failed(),
+            Stage::Trace(export) => export.has_failed(),
+            Stage::Matrices(exports) => exports.iter().any(Matrix::has_failed),
+            Stage::StateLog(export) => export.has_failed(),
+        }
+    }
+
+    /// Ends a pass over the input.
+    pub fn end_pass(self) -> Result<Pass<W>, ExportError> {
+        if let Some(index) = self.gpu.filter(|_| !self.has_met_gpu) {
+            return Err(ExportError::NoSuchGpu(index));
+        }
+        let notes = match *self.stage {
+            Stage::Scanning { layout, format, writers, options } => {
+                let stage = Box::new(Stage::writing(format, writers, &layout, &options)?);
+                return Ok(Pass::Again(Self { stage, ..self }));
+            }
+            Stage::Jsonl(export) => export.finish().map(|()| Vec::new()),
+            Stage::Csv(export) => export.finish().map(|()| Vec::new()),
+            Stage::Phases(export) => export.finish().map(notes_on_phases),
+            Stage::Trace(export) => export.finish().map(|table| table.notes),
+            Stage::Matrices(exports) => {
+                let note = |metric| format!("The input has no {metric}, so that file has no rows.");
+                let notes = exports.iter().filter_map(Matrix::missing).map(note).collect();
+                exports.into_iter().try_for_each(Matrix::finish).map(|()| notes)
+            }
+            Stage::StateLog(export) => export.finish(),
+        };
+        Ok(Pass::Done(notes?))
+    }
+}
+
+fn notes_on_phases(table: PhaseTable) -> Vec<String> {
+    if table.rows.is_empty() && table.notes.is_empty() {
+        vec!["The input has no phases: mark them in the job, or give a list of them with --phases.".to_owned()]
+    } else {
+        table.notes
+    }
+}
+
+impl<W: Write> Stage<W> {
+    fn writing(
+        format: Format,
+        mut writers: Vec<W>,
+        layout: &Layout,
+        options: &SummaryOptions,
+    ) -> Result<Self, ExportError> {
+        match format {
+            Format::UtilMatrix | Format::StateLog if !layout.has_times => Err(ExportError::NoTimes),
+            Format::UtilMatrix => {
+                let matrices = writers.into_iter().zip([Metric::GPU_UTIL, Metric::MEM_UTIL]);
+                let matrices = matrices.map(|(writer, metric)| Matrix::new(writer, metric, layout, options));
+                let matrices: Vec<_> = matrices.collect();
+                if matrices.iter().all(|matrix| matrix.missing().is_some()) {
+                    return Err(ExportError::MissingMetric(Metric::GPU_UTIL));
+                }
+                Ok(Self::Matrices(matrices))
+            }
+            Format::StateLog => StateLog::new(writers.remove(0), layout, options).map(Self::StateLog),
+            _ => Ok(Self::Csv(Csv::new(writers.remove(0), layout, options))),
+        }
+    }
+
+    fn each(&mut self, mut give: impl FnMut(&mut dyn Sink)) {
+        match self {
+            Self::Scanning { layout, .. } => give(layout),
+            Self::Jsonl(export) => give(export),
+            Self::Csv(export) => give(export),
+            Self::Phases(export) => give(export),
+            Self::Trace(export) => give(export),
+            Self::Matrices(exports) => exports.iter_mut().for_each(|export| give(export)),
+            Self::StateLog(export) => give(export),
+        }
+    }
+}
+
+impl<W: Write> Sink for Export<W> {
+    fn record(&mut self, record: Record<'_>) {
+        match record {
+            Record::Sample(sample) => self.sample(sample),
+            _ => self.stage.each(|sink| sink.record(record)),
+        }
+    }
+
+    fn sample(&mut self, sample: Sample) {
+        if self.gpu.is_none_or(|index| index == sample.series.gpu) {
+            self.has_met_gpu = true;
+            self.stage.each(|sink| sink.sample(sample));
+        }
+    }
+
+    fn flush(&mut self) {
+        self.stage.each(|sink| sink.flush());
+    }
+}

@@ -1,0 +1,34 @@
+//! All that is kept of the inputs that have been read.
+
+use super::columns::Columns;
+use super::events::EventLog;
+use super::input::Input;
+use super::process::Processes;
+use super::registry::GpuRegistry;
+use super::task::Task;
+use crate::summary::{InputSummary, Summary};
+
+#[derive(Debug, Default)]
+pub(super) struct Totals {
+    pub(super) inputs: Vec<Input>,
+    pub(super) registry: GpuRegistry,
+    pub(super) columns: Columns,
+    pub(super) processes: Processes,
+    pub(super) events: EventLog,
+    pub(super) tasks: Vec<Task>,
+    /// The losses and the phases so far.
+    pub(super) summary: Summary,
+}
+
+impl Totals {
+    /// What to call the machine of an input's GPUs.
+    pub(super) fn host(&self, input: usize) -> Option<String> {
+        let InputSummary { host, name, .. } = &self.inputs.get(input)?.summary;
+        let is_ambiguous = self.registry.devices.last().is_some_and(|device| device.input > 0);
+        host.as_ref().or(name.as_ref().filter(|_| is_ambiguous)).cloned()
+    }
+
+    pub(super) fn is_recorded(&self, device: usize) -> bool {
+        self.inputs[self.registry.devices[device].input].clock.is_some()
+    }
+}
