@@ -20,9 +20,9 @@ pub struct Config {
     pub gpus: Gpus,
     /// Which metrics. One with a period is polled at that; one without is read in the cheapest way that loses nothing.
     pub metrics: Vec<(Metric, Option<Duration>)>,
-    /// Polls the metrics that have no period at this rate, except that dear and slow-moving ones keep their own.
+    /// Polls the metrics that have no period at this rate, except that expensive and slow-moving ones keep their own.
     ///
-    /// Power is drained from the driver's buffer too, where there is one, since energy is best taken from that.
+    /// Zero is refused. Power is drained from the driver's buffer too, where there is one, since that gives energy best.
     pub interval: Option<Duration>,
     /// Whether the present matters more than the history: utilisation is then polled, and not drained 10 s late.
     pub is_live: bool,
@@ -48,7 +48,7 @@ impl Config {
     /// Sets the metrics from a list such as `power,gpu_util@100ms`, in which `default`, `processes`, `gpm` and `all`
     /// stand for groups.
     ///
-    /// Set the interval first: a metric that is named by itself follows that, however dear it is.
+    /// Set the interval first: a metric that is named by itself follows that, however expensive it is.
     pub fn select_metrics(&mut self, list: &str) -> Result<(), Error> {
         let mut chosen = BTreeMap::new();
         for item in list.split(',').map(str::trim) {
@@ -63,6 +63,20 @@ impl Config {
         self.metrics = chosen.into_iter().collect();
         Ok(())
     }
+
+    /// Refuses what no sampler can follow.
+    pub(crate) fn validate(&self) -> Result<(), Error> {
+        self.metrics.iter().map(|&(_, period)| period).chain([self.interval]).try_for_each(check_period)
+    }
+}
+
+/// Refuses a period of zero, which would have a sampler spin. Time is counted in whole microseconds.
+pub(crate) fn check_period(period: Option<Duration>) -> Result<(), Error> {
+    if period.is_some_and(|period| period.as_micros() == 0) {
+        let remedy = "give a longer interval or period, or none for the default";
+        return Err(Error::new(ErrorKind::InvalidRequest, "a period must be more than zero", remedy));
+    }
+    Ok(())
 }
 
 fn metrics_named(name: &str) -> Result<Vec<Metric>, Error> {

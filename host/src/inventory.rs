@@ -75,8 +75,12 @@ impl GpuInfo {
 
     pub(crate) fn declaration(&self) -> Gpu<'_> {
         let mut gpu = Gpu::new(self.index);
-        (gpu.uuid, gpu.name, gpu.bus_id) = (&self.uuid, &self.name, &self.bus_id);
-        (gpu.parent, gpu.instance, gpu.minor) = (self.parent, self.instance, self.minor);
+        gpu.uuid = &self.uuid;
+        gpu.name = &self.name;
+        gpu.bus_id = &self.bus_id;
+        gpu.parent = self.parent;
+        gpu.instance = self.instance;
+        gpu.minor = self.minor;
         gpu
     }
 }
@@ -84,7 +88,7 @@ impl GpuInfo {
 impl From<Gpu<'_>> for GpuInfo {
     fn from(gpu: Gpu<'_>) -> Self {
         let Gpu { index, parent, instance, minor, .. } = gpu;
-        let (uuid, name, bus_id) = (gpu.uuid.into(), gpu.name.into(), gpu.bus_id.into());
+        let [uuid, name, bus_id] = [gpu.uuid, gpu.name, gpu.bus_id].map(String::from);
         Self { index, uuid, name, bus_id, parent, instance, minor, absences: Vec::new() }
     }
 }

@@ -8,8 +8,9 @@ use std::time::Duration;
 use gpulse_core::{Event, EventKind, Fault, Metric, Record, Sample, Sink, Time};
 use rustix::event::{EventfdFlags, PollFd, PollFlags};
 
+use crate::config::check_period;
 use crate::isolation::{Purpose, Supervisor};
-use crate::sampler::{self, Command, Orders};
+use crate::sampler::{self, Command, SamplerConfig};
 use crate::sys::Heartbeat;
 use crate::{Config, Error, Inventory, Sampler, WorkerCommand, clock};
 
@@ -84,6 +85,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 impl<S: Sink + Send + 'static> Monitor<S> {
     /// Starts sampling, and does not wait for the driver: see [`wait_ready`](Self::wait_ready).
     pub fn start(config: Config, isolation: Isolation, sink: S) -> Result<Self, Error> {
+        config.validate()?;
         Self::spawn(config, isolation, sink).map_err(|error| Error::system("start the sampling thread", error))
     }
 
@@ -123,10 +125,9 @@ impl<S: Sink + Send + 'static> Monitor<S> {
 
     /// As [`Sampler::set_period`]. The request is checked now, if the driver has started, and takes effect shortly.
     pub fn set_period(&self, gpu: u16, metric: Metric, period: Option<Duration>) -> Result<(), Error> {
-        match (&lock(&self.shared.progress).status, period) {
-            (_, Some(period)) if clock::micros(period) == 0 => return Err(sampler::zero_period()),
-            (Some(Ok(inventory)), Some(_)) => inventory.check(gpu, metric)?,
-            _ => {}
+        check_period(period)?;
+        if let (Some(Ok(inventory)), Some(_)) = (&lock(&self.shared.progress).status, period) {
+            inventory.check(gpu, metric)?;
         }
         self.remote.send(Command::SetPeriod { gpu, metric, period });
         Ok(())
@@ -181,11 +182,11 @@ impl<S: Sink> Shared<S> {
     }
 
     fn sample(&self, config: Config, heartbeat: Option<Arc<Heartbeat>>, inbox: &Receiver<Command>) {
-        let mut sampler = match Sampler::follow(&Orders::new(config, clock::now()), heartbeat, Box::new(clock::anchor))
-        {
-            Ok(sampler) => sampler,
-            Err(error) => return self.update(|progress| progress.status = Some(Err(error))),
-        };
+        let mut sampler =
+            match Sampler::follow(&SamplerConfig::new(config, clock::now()), heartbeat, Box::new(clock::anchor)) {
+                Ok(sampler) => sampler,
+                Err(error) => return self.update(|progress| progress.status = Some(Err(error))),
+            };
         let (inventory, mut sink) = (sampler.inventory(), Locked(&self.sink));
         self.update(|progress| progress.status = Some(Ok(inventory)));
         loop {

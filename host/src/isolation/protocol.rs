@@ -8,7 +8,7 @@ use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketFlags, SocketType};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::sampler::Orders;
+use crate::sampler::SamplerConfig;
 use crate::{Error, Inventory};
 
 /// Room for the inventory of the most GPUs. Pages that are never used cost no memory.
@@ -17,7 +17,7 @@ pub(crate) const MAX_MESSAGE: usize = 200 * 1024;
 /// A supervisor's first message. [`Command`](crate::sampler::Command)s follow.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct WorkerInit {
-    pub(crate) orders: Orders,
+    pub(crate) orders: SamplerConfig,
     /// Whether the inventory is to say what each GPU supports.
     pub(crate) is_thorough: bool,
 }

@@ -14,7 +14,7 @@ use gpulse_core::{Fault, Gpu, MILLISECOND, SECOND, Sink, Time};
 use rustix::event::{PollFd, PollFlags};
 
 use super::protocol::{MAX_MESSAGE, Reply, WorkerInit};
-use crate::sampler::{Command, Orders, Scope, whole};
+use crate::sampler::{Command, SamplerConfig, Scope, whole};
 use crate::sys::Activity;
 use crate::{Config, Error, GpuInfo, Inventory, WorkerCommand, clock};
 
@@ -72,7 +72,7 @@ struct Remains {
 pub(crate) struct Supervisor {
     command: WorkerCommand,
     purpose: Purpose,
-    orders: Orders,
+    orders: SamplerConfig,
     /// The changes of period so far, which each new worker is told.
     changes: Vec<Command>,
     /// The first is for the healthy GPUs, and each other for one that has failed.
@@ -88,7 +88,7 @@ pub(crate) struct Supervisor {
 impl Supervisor {
     /// Starts the first worker, and does not wait for it.
     pub(crate) fn start(config: Config, command: WorkerCommand, purpose: Purpose) -> Self {
-        let orders = Orders::new(config, clock::now());
+        let orders = SamplerConfig::new(config, clock::now());
         let mut supervisor = Self {
             command,
             purpose,
@@ -201,7 +201,7 @@ impl Supervisor {
             // The other GPUs' buffers are filling, and the driver is awake.
             Scope::AllBut(_) => SECOND,
         };
-        let orders = Orders { scope: post.scope.clone(), ..self.orders.clone() };
+        let orders = SamplerConfig { scope: post.scope.clone(), ..self.orders.clone() };
         let init = WorkerInit { orders, is_thorough: self.purpose == Purpose::Service };
         match Process::start(&self.command, &init, attach_timeout_us) {
             Ok(mut worker) => {

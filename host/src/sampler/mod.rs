@@ -1,12 +1,13 @@
 //! The sampling loop's body: what is due is read, and the caller is told when to come back.
 
+mod config;
+mod device;
 mod discovery;
+mod gpu;
 mod live;
 mod origin;
 mod replay;
 mod selection;
-mod station;
-mod unit;
 
 use std::fmt;
 use std::sync::Arc;
@@ -15,18 +16,17 @@ use std::time::Duration;
 use gpulse_core::{Clock, Event, EventKind, Metric, Record, SECOND, Sink, Time};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use discovery::{Orders, Scope};
+pub(crate) use config::{SamplerConfig, Scope};
+pub(crate) use device::MIN_LAG_US;
 use live::Live;
 #[cfg(feature = "cli")]
 pub(crate) use origin::Provenance;
 use replay::Replay;
 pub(crate) use selection::whole;
 
+use crate::config::check_period;
 use crate::sys::Heartbeat;
-use crate::{Config, Error, ErrorKind, Inventory, SourceKind, clock};
-
-/// How far a watermark is behind at the least, since marks that wait for a GPU's own timestamps come late.
-pub(crate) const MIN_LAG_US: i64 = 3 * SECOND;
+use crate::{Config, Error, Inventory, SourceKind, clock};
 
 /// A change to a running sampler.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -85,14 +85,15 @@ impl Sampler {
 
     /// As [`open`](Self::open), on a clock of your own, such as a test's.
     pub fn with_clock(config: &Config, mut clock: impl FnMut() -> Clock + Send + 'static) -> Result<Self, Error> {
-        Self::follow(&Orders::new(config.clone(), clock().time), None, Box::new(clock))
+        Self::follow(&SamplerConfig::new(config.clone(), clock().time), None, Box::new(clock))
     }
 
     pub(crate) fn follow(
-        orders: &Orders,
+        orders: &SamplerConfig,
         heartbeat: Option<Arc<Heartbeat>>,
         mut clock: Box<dyn FnMut() -> Clock + Send>,
     ) -> Result<Self, Error> {
+        orders.config.validate()?;
         let engine = match &orders.config.source {
             SourceKind::Replay(path) => Engine::Replay(Box::new(Replay::open(path, &orders.config)?)),
             _ => Engine::Live(Box::new(Live::open(orders, heartbeat, &mut clock)?)),
@@ -120,7 +121,7 @@ impl Sampler {
 
     /// The time from one flush of the sink to the next.
     pub(crate) fn beat_us(&self) -> i64 {
-        if let Engine::Live(live) = &self.engine { live.beat_us() } else { SECOND }
+        if let Engine::Live(live) = &self.engine { live.chunk_period_us() } else { SECOND }
     }
 
     /// Reads what is due, and returns when to call again: within two seconds, or [`Time::MAX`] after a replay's end.
@@ -134,9 +135,7 @@ impl Sampler {
     /// Polls a metric at least this often, starting with the next poll. With `None`, it is again read as the
     /// configuration says, which may be not at all.
     pub fn set_period(&mut self, gpu: u16, metric: Metric, period: Option<Duration>) -> Result<(), Error> {
-        if period.is_some_and(|period| clock::micros(period) == 0) {
-            return Err(zero_period());
-        }
+        check_period(period)?;
         match &mut self.engine {
             Engine::Live(live) => live.set_period(gpu, metric, period),
             Engine::Replay(replay) => replay.set_wanted(gpu, metric, period.is_some()),
@@ -167,15 +166,11 @@ impl Sampler {
             (Command::SetPeriod { gpu, metric, period }, _) => _ = self.set_period(gpu, metric, period),
             (Command::Declare, Engine::Live(live)) => live.redeclare(),
             (Command::Declare, Engine::Replay(replay)) => replay.redeclare(),
-            (Command::Glance, Engine::Live(live)) => live.glance(),
+            (Command::Glance, Engine::Live(live)) => live.read_memory_next(),
             (Command::Glance, Engine::Replay(_)) => {}
             (Command::Flush | Command::Finish, _) => self.read_all(command == Command::Finish, sink),
         }
     }
-}
-
-pub(crate) fn zero_period() -> Error {
-    Error::new(ErrorKind::InvalidRequest, "a period must be more than zero", "")
 }
 
 /// Says that the stream has ended in good order.

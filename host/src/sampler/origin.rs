@@ -25,8 +25,11 @@ impl Provenance {
 
     pub(crate) fn origin<'a>(&'a self, inventory: &'a Inventory) -> Origin<'a> {
         let mut origin = Origin::new(&inventory.source);
-        (origin.driver, origin.replay) = (&inventory.driver, inventory.is_replay);
-        (origin.host, origin.job_id, origin.rank) = (&self.host, &self.job_id, self.rank);
+        origin.driver = &inventory.driver;
+        origin.replay = inventory.is_replay;
+        origin.host = &self.host;
+        origin.job_id = &self.job_id;
+        origin.rank = self.rank;
         origin
     }
 }

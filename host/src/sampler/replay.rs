@@ -16,35 +16,35 @@ use crate::inventory::no_such_gpu;
 use crate::{Config, Error, ErrorKind, GpuInfo, Gpus, Inventory};
 
 /// How many records are read at the start, to learn which GPUs and metrics there are.
-const SURVEYED_RECORDS: usize = 20_000;
+const READ_AHEAD_RECORDS: usize = 20_000;
 /// Records that fall due within this time of each other share a wake-up.
 const TICK_US: i64 = 20 * MILLISECOND;
 
 pub(super) struct Replay {
     /// `None` once the file has been read to its end.
     input: Option<(File, Reader)>,
-    script: Script,
+    queue: Queue,
     /// The metrics to play, for each of the inventory's GPUs.
     wanted: Vec<MetricSet>,
     configured: MetricSet,
     provenance: Provenance,
     /// What to add to the file's times, and the grid of seconds. Both are set by the first poll.
-    pace: Option<(i64, Grid)>,
+    timing: Option<(i64, Grid)>,
     is_declared: bool,
 }
 
 /// The records that have been read and not yet played.
 #[derive(Default)]
-struct Script {
-    cues: VecDeque<Cue>,
+struct Queue {
+    records: VecDeque<Queued>,
     inventory: Inventory,
     has_untimed_samples: bool,
 }
 
 /// A record, with its text kept beside it.
-struct Cue(Record<'static>, String);
+struct Queued(Record<'static>, String);
 
-impl Cue {
+impl Queued {
     fn time(&mut self) -> Option<&mut Time> {
         match &mut self.0 {
             Record::Sample(sample) => sample.time.as_mut(),
@@ -56,11 +56,12 @@ impl Cue {
     }
 }
 
-impl Sink for Script {
+impl Sink for Queue {
     fn record(&mut self, record: Record<'_>) {
-        let (kept, text) = match record {
+        let (owned, text) = match record {
             Record::Origin(origin) => {
-                return (self.inventory.source, self.inventory.driver) = (origin.source.into(), origin.driver.into());
+                self.inventory.source = origin.source.into();
+                return self.inventory.driver = origin.driver.into();
             }
             Record::Gpu(gpu) if self.inventory.gpus.iter().all(|known| known.index != gpu.index) => {
                 return self.inventory.gpus.push(gpu.into());
@@ -71,7 +72,9 @@ impl Sink for Script {
             Record::Process(process) => (Record::Process(Process::new(process.pid, "")), process.command),
             Record::Mark(mark) => {
                 let mut bare = Mark::end(mark.time, mark.writer, mark.id);
-                (bare.edge, bare.gpu, bare.items) = (mark.edge, mark.gpu, mark.items);
+                bare.edge = mark.edge;
+                bare.gpu = mark.gpu;
+                bare.items = mark.items;
                 (Record::Mark(bare), mark.name)
             }
             Record::Event(event) if !matches!(event.kind, EventKind::JobEnd(_) | EventKind::Closed) => {
@@ -81,7 +84,7 @@ impl Sink for Script {
             Record::Watermark(watermark) => (Record::Watermark(watermark), ""),
             _ => return,
         };
-        self.cues.push_back(Cue(kept, text.into()));
+        self.records.push_back(Queued(owned, text.into()));
     }
 }
 
@@ -93,20 +96,20 @@ impl Replay {
         options.zone = TimeZone::system();
         let mut replay = Self {
             input: Some((file, Reader::new(&options))),
-            script: Script::default(),
+            queue: Queue::default(),
             wanted: Vec::new(),
             configured: config.metrics.iter().map(|&(metric, _)| metric).collect(),
             provenance: Provenance::here(),
-            pace: None,
+            timing: None,
             is_declared: false,
         };
-        while replay.input.is_some() && replay.script.cues.len() < SURVEYED_RECORDS {
+        while replay.input.is_some() && replay.queue.records.len() < READ_AHEAD_RECORDS {
             replay.read_more().map_err(|error| refusal(ErrorKind::System, &error.to_string()))?;
         }
-        if replay.script.has_untimed_samples {
+        if replay.queue.has_untimed_samples {
             return Err(refusal(ErrorKind::InvalidRequest, "it has no times"));
         }
-        replay.survey(config)?;
+        replay.find_gpus(config)?;
         Ok(replay)
     }
 
@@ -114,17 +117,17 @@ impl Replay {
         let Some((mut file, mut reader)) = self.input.take() else { return Ok(()) };
         let mut piece = [0; 4096];
         match file.read(&mut piece)? {
-            0 => drop(reader.finish(&mut self.script)?),
+            0 => drop(reader.finish(&mut self.queue)?),
             length => {
-                reader.feed(&piece[..length], &mut self.script)?;
+                reader.feed(&piece[..length], &mut self.queue)?;
                 self.input = Some((file, reader));
             }
         }
         Ok(())
     }
 
-    fn survey(&mut self, config: &Config) -> Result<(), Error> {
-        let Script { cues, inventory, .. } = &mut self.script;
+    fn find_gpus(&mut self, config: &Config) -> Result<(), Error> {
+        let Queue { records, inventory, .. } = &mut self.queue;
         inventory.is_replay = true;
         if let Gpus::Listed(names) = &config.gpus {
             let is = |gpu: &GpuInfo, name: &String| {
@@ -136,13 +139,13 @@ impl Replay {
             inventory.gpus.retain(|gpu| names.iter().any(|name| is(gpu, name)));
         }
         for gpu in &mut inventory.gpus {
-            let with_value = |cue: &Cue| match cue.0 {
+            let with_value = |queued: &Queued| match queued.0 {
                 Record::Sample(sample) if sample.series.gpu == gpu.index => {
                     sample.value.and(Ok(sample.series.metric)).ok()
                 }
                 _ => None,
             };
-            let present: MetricSet = cues.iter().filter_map(with_value).collect();
+            let present: MetricSet = records.iter().filter_map(with_value).collect();
             gpu.set_support(|metric| if present.contains(metric) { Ok(()) } else { Err(Absence::NotAvailable) });
         }
         self.wanted = vec![self.configured; inventory.gpus.len()];
@@ -150,15 +153,15 @@ impl Replay {
     }
 
     pub(super) fn inventory(&self) -> &Inventory {
-        &self.script.inventory
+        &self.queue.inventory
     }
 
     fn wanted_of(&mut self, gpu: u16) -> Option<&mut MetricSet> {
-        self.wanted.get_mut(self.script.inventory.gpus.iter().position(|known| known.index == gpu)?)
+        self.wanted.get_mut(self.queue.inventory.gpus.iter().position(|known| known.index == gpu)?)
     }
 
     pub(super) fn set_wanted(&mut self, gpu: u16, metric: Metric, is_wanted: bool) -> Result<(), Error> {
-        self.script.inventory.check(gpu, metric)?;
+        self.queue.inventory.check(gpu, metric)?;
         let is_wanted = is_wanted || self.configured.contains(metric);
         let wanted = self.wanted_of(gpu).ok_or_else(|| no_such_gpu(gpu))?;
         (if is_wanted { MetricSet::insert } else { MetricSet::remove })(wanted, metric);
@@ -171,12 +174,14 @@ impl Replay {
 
     pub(super) fn poll(&mut self, clock: Clock, sink: &mut dyn Sink) -> Time {
         let now = clock.time;
-        let (shift_us, seconds) = self.pace.get_or_insert_with(|| {
-            let mut samples = self.script.cues.iter_mut().filter(|cue| matches!(cue.0, Record::Sample(_)));
-            let first = samples.find_map(|cue| cue.time().copied());
+        let (shift_us, seconds) = self.timing.get_or_insert_with(|| {
+            let mut samples = self.queue.records.iter_mut().filter(|queued| matches!(queued.0, Record::Sample(_)));
+            let first = samples.find_map(|queued| queued.time().copied());
             (now.since(first.unwrap_or(now)), Grid::new(now, SECOND))
         });
-        let (shift_us, ends_chunk, next_second) = (*shift_us, seconds.poll(now).is_some(), seconds.next_tick());
+        let shift_us = *shift_us;
+        let ends_chunk = seconds.poll(now).is_some();
+        let next_second = seconds.next_tick();
         if ends_chunk {
             sink.record(Record::Clock(clock));
         }
@@ -195,19 +200,21 @@ impl Replay {
     /// Plays what is due, and returns the time of the next record.
     fn play(&mut self, now: Time, shift_us: i64, sink: &mut dyn Sink) -> Option<Time> {
         loop {
-            while self.script.cues.is_empty() && self.input.is_some() {
+            while self.queue.records.is_empty() && self.input.is_some() {
                 self.read_more().ok()?;
             }
-            let due = self.script.cues.front_mut()?.time().map(|time| time.plus(shift_us));
+            let due = self.queue.records.front_mut()?.time().map(|time| time.plus(shift_us));
             if due > Some(now) {
                 return due;
             }
-            let mut cue = self.script.cues.pop_front()?;
-            cue.time().into_iter().zip(due).for_each(|(time, due)| *time = due);
-            let mut record = cue.0;
+            let mut queued = self.queue.records.pop_front()?;
+            if let Some(time) = queued.time() {
+                *time = time.plus(shift_us);
+            }
+            let mut record = queued.0;
             let is_wanted = match &mut record {
                 Record::Process(Process { command: text, .. }) | Record::Mark(Mark { name: text, .. }) => {
-                    *text = &cue.1;
+                    *text = &queued.1;
                     true
                 }
                 Record::Sample(sample) => {

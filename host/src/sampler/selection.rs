@@ -1,9 +1,11 @@
 //! Which GPUs a list, or a job's environment, stands for.
 
-use super::discovery::MAX_GPUS;
 use crate::inventory::no_such_gpu;
-use crate::source::Device;
+use crate::source::GpuIdentity;
 use crate::{Error, ErrorKind, Gpus, Visibility};
+
+/// Partitions are numbered from here, so whole GPUs must stay below it.
+pub(super) const MAX_GPUS: u16 = 100;
 
 /// A whole GPU that the drivers list.
 #[derive(Clone, Copy, Debug)]
@@ -11,22 +13,23 @@ pub(super) struct Candidate<'a> {
     pub(super) index: u16,
     pub(super) is_amd: bool,
     /// `None` if it has not been reached.
-    pub(super) device: Option<&'a Device>,
+    pub(super) identity: Option<&'a GpuIdentity>,
 }
 
 impl Candidate<'_> {
     /// Whether its UUID, or that of a partition, starts so. The old `MIG-GPU-uuid/1/0` names the GPU.
     fn has_uuid(&self, start: &str) -> bool {
         let start = start.split('/').next().unwrap_or_default().replace("MIG-GPU-", "GPU-").to_ascii_lowercase();
-        let uuids = self.device.iter().flat_map(|gpu| gpu.partitions.iter().map(|part| &part.uuid).chain([&gpu.uuid]));
+        let uuids =
+            self.identity.iter().flat_map(|gpu| gpu.partitions.iter().map(|part| &part.uuid).chain([&gpu.uuid]));
         let mut uuids = uuids.map(|uuid| uuid.to_ascii_lowercase());
         !start.is_empty() && uuids.any(|uuid| uuid.starts_with(&start) || uuid.get(4..) == Some(&start))
     }
 }
 
-/// The index of the partition at this place in a GPU.
-pub(super) fn partition_index(gpu: u16, place: u16) -> u16 {
-    (gpu + 1) * MAX_GPUS + place
+/// The index of a GPU's nth partition.
+pub(super) fn partition_index(gpu: u16, nth: u16) -> u16 {
+    (gpu + 1) * MAX_GPUS + nth
 }
 
 /// The index of the whole GPU that `index` is, or is a partition of.
@@ -60,7 +63,7 @@ fn named<'a>(name: &str, all: &[Candidate<'a>]) -> Result<Vec<Candidate<'a>>, Er
         Ok(index) => all.iter().copied().filter(|gpu| gpu.index == whole(index)).collect(),
         Err(_) => by_uuid(name, all),
     };
-    match found.iter().filter(|gpu| gpu.device.is_some()).count() {
+    match found.iter().filter(|gpu| gpu.identity.is_some()).count() {
         _ if found.is_empty() => Err(no_such_gpu(name)),
         0 | 1 => Ok(found),
         _ => Err(Error::new(ErrorKind::InvalidRequest, format!("several UUIDs start with {name}"), "give more of it")),
@@ -70,7 +73,7 @@ fn named<'a>(name: &str, all: &[Candidate<'a>]) -> Result<Vec<Candidate<'a>>, Er
 /// Those with such a UUID or, if there are none, those that have not been reached, since it may be one of theirs.
 fn by_uuid<'a>(start: &str, all: &[Candidate<'a>]) -> Vec<Candidate<'a>> {
     let found: Vec<_> = all.iter().copied().filter(|gpu| gpu.has_uuid(start)).collect();
-    if found.is_empty() { all.iter().copied().filter(|gpu| gpu.device.is_none()).collect() } else { found }
+    if found.is_empty() { all.iter().copied().filter(|gpu| gpu.identity.is_none()).collect() } else { found }
 }
 
 /// What a `*_VISIBLE_DEVICES` list leaves of `all`. As in the runtimes, a bad entry ends the list.
@@ -86,7 +89,7 @@ fn narrow<'a>(list: Option<&str>, all: Vec<Candidate<'a>>) -> Vec<Candidate<'a>>
 
 fn visible_to_cuda<'a>(visibility: &Visibility, all: Vec<Candidate<'a>>) -> Vec<Candidate<'a>> {
     let list = visibility.cuda.as_deref();
-    let mut models = all.iter().filter_map(|gpu| Some(&gpu.device?.name));
+    let mut models = all.iter().filter_map(|gpu| Some(&gpu.identity?.name));
     let first_model = models.next();
     let is_pci_order =
         visibility.cuda_order.as_deref() == Some("PCI_BUS_ID") || models.all(|model| Some(model) == first_model);
@@ -104,7 +107,7 @@ fn visible_to_rocm<'a>(
     if all.is_empty() || (visibility.rocr.is_none() && hip.is_none()) {
         return all;
     }
-    let at = |bus_id: &String| all.iter().copied().find(|gpu| gpu.device.is_some_and(|gpu| gpu.bus_id == *bus_id));
+    let at = |bus_id: &String| all.iter().copied().find(|gpu| gpu.identity.is_some_and(|gpu| gpu.bus_id == *bus_id));
     narrow(hip, narrow(visibility.rocr.as_deref(), rocm_order().iter().filter_map(at).collect()))
 }
 
@@ -115,16 +118,16 @@ mod tests {
 
     /// Three NVIDIA GPUs, the last one partitioned, and then two AMD cards that ROCm counts in reverse.
     fn chosen(gpus: &Gpus, first_model: &str) -> Result<Vec<u16>, ErrorKind> {
-        let device = |n: usize| Device {
+        let identity = |n: usize| GpuIdentity {
             uuid: format!("GPU-a{n}{n}"),
             name: if n == 0 { first_model } else { "H100" }.into(),
             bus_id: format!("bus{n}"),
             partitions: Vec::from_iter((n == 2).then(|| Partition { uuid: "MIG-77".into(), ..Partition::default() })),
-            ..Device::default()
+            ..GpuIdentity::default()
         };
-        let devices: Vec<_> = (0..5).map(device).collect();
-        let candidate = |(index, device)| Candidate { index, is_amd: index > 2, device: Some(device) };
-        let all: Vec<_> = (0..).zip(&devices).map(candidate).collect();
+        let identities: Vec<_> = (0..5).map(identity).collect();
+        let candidate = |(index, identity)| Candidate { index, is_amd: index > 2, identity: Some(identity) };
+        let all: Vec<_> = (0..).zip(&identities).map(candidate).collect();
         select(gpus, &all, || vec!["bus4".into(), "bus3".into()]).map_err(|error| error.kind())
     }
 

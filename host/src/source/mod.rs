@@ -13,9 +13,9 @@ pub(crate) mod smi;
 use gpulse_core::{Absence, Clock, Metric, MetricSet, Time};
 
 pub(crate) use last_samples::LastSamples;
-pub(crate) use output::{Output, Residents};
+pub(crate) use output::{Output, OutputState};
 
-/// One vendor's way to its GPUs.
+/// A driver interface through which GPUs are read.
 pub(crate) trait Source: Send {
     /// The driver's version; empty if unknown.
     fn driver(&self) -> &str;
@@ -27,11 +27,11 @@ pub(crate) trait Source: Send {
     ///
     /// It is called again, with back-off, after an error or a [`Lost`]. Once a slot has had a UUID, it stands for the
     /// GPU with that UUID, wherever the driver now lists it.
-    fn attach(&mut self, slot: usize) -> Result<Device, Absence>;
+    fn attach(&mut self, slot: usize) -> Result<GpuIdentity, Absence>;
 
-    /// Whether and how a metric can be read from an attached GPU, or from the one of its [`Device::partitions`] at
-    /// that place. It is asked once after each attach, only for metrics that are wanted, and may allocate.
-    fn probe(&mut self, slot: usize, partition: Option<usize>, metric: Metric) -> Result<Supply, Absence>;
+    /// Whether and how a metric can be read from an attached GPU, or from the partition of it with
+    /// that index. It is asked once after each attach, only for metrics that are wanted, and may allocate.
+    fn probe(&mut self, slot: usize, partition: Option<usize>, metric: Metric) -> Result<ReadMode, Absence>;
 
     /// Reads from an attached GPU or partition, without allocating. A metric that fails alone is an absent value.
     fn read(&mut self, request: &Request, out: &mut Output<'_>) -> Result<(), Lost>;
@@ -46,13 +46,19 @@ pub(crate) struct Unavailable {
     pub(crate) remedy: String,
 }
 
+impl Unavailable {
+    pub(crate) fn new(cause: impl Into<String>, remedy: &str) -> Self {
+        Self { cause: cause.into(), remedy: remedy.into() }
+    }
+}
+
 /// The GPU cannot be reached, or its handles are stale. It will be attached again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Lost;
 
-/// An attached GPU. Text that is not known is empty.
+/// What identifies an attached GPU. Text that is not known is empty.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Device {
+pub(crate) struct GpuIdentity {
     pub(crate) uuid: String,
     pub(crate) name: String,
     pub(crate) bus_id: String,
@@ -70,14 +76,14 @@ pub(crate) struct Partition {
 
 /// How a metric can be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Supply {
+pub(crate) enum ReadMode {
     /// By asking for its present value.
     Polled,
     /// Also from a history that the driver keeps, in which nothing is lost if it is drained this often.
     Buffered { drain_us: i64 },
 }
 
-/// What to read now. It holds only metrics that probed well.
+/// What to read now. It holds only metrics that a probe found to be supported.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Request {
     pub(crate) slot: usize,
@@ -86,7 +92,7 @@ pub(crate) struct Request {
     pub(crate) clock: Clock,
     /// Metrics whose present value is wanted.
     pub(crate) polled: MetricSet,
-    /// [`Supply::Buffered`] metrics whose new history is wanted: in order, and each sample once.
+    /// [`ReadMode::Buffered`] metrics whose new history is wanted: in order, and each sample once.
     pub(crate) drained: MetricSet,
     /// When sampling began. Of the history before this, only the latest sample is wanted.
     pub(crate) since: Time,

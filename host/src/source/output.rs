@@ -1,8 +1,9 @@
-//! How a source hands over its readings, with the book-keeping that all sources share.
+//! How a source hands over its readings, with the bookkeeping that all sources share.
 
 use gpulse_core::buffer::{Mention, ProcessTable};
 use gpulse_core::{
-    Absence, Dropped, Event, EventKind, Loss, Meaning, Metric, Process, Reading, Record, Sample, Series, Sink, Time,
+    Absence, Dropped, Event, EventKind, Loss, Meaning, Metric, MetricSet, Process, Reading, Record, Sample, Series,
+    Sink, Time,
 };
 
 use super::last_samples::LastSamples;
@@ -13,22 +14,22 @@ const MAX_PROCESSES: usize = 2048;
 
 /// What must be remembered of one GPU from one read to the next.
 #[derive(Debug)]
-pub(crate) struct Residents {
+pub(crate) struct OutputState {
     last_samples: LastSamples,
     processes: Box<ProcessTable<MAX_PROCESSES>>,
     /// Set when a process is declared, for the sampler to take.
-    pub(crate) has_newcomers: bool,
+    pub(crate) has_new_processes: bool,
     /// The drain periods that the source has asked for, for the sampler to take.
-    pub(crate) new_drains: heapless::Vec<(Metric, i64), 8>,
+    pub(crate) drain_changes: heapless::Vec<(Metric, i64), 8>,
 }
 
-impl Residents {
+impl OutputState {
     pub(crate) fn new() -> Self {
         Self {
             last_samples: LastSamples::new(),
             processes: Box::default(),
-            has_newcomers: false,
-            new_drains: Default::default(),
+            has_new_processes: false,
+            drain_changes: Default::default(),
         }
     }
 
@@ -41,15 +42,15 @@ impl Residents {
 /// Takes what one [`read`](super::Source::read) of one GPU finds.
 pub(crate) struct Output<'a> {
     sink: &'a mut dyn Sink,
-    residents: &'a mut Residents,
+    state: &'a mut OutputState,
     gpu: u16,
     now: Time,
     dropped: u64,
 }
 
 impl<'a> Output<'a> {
-    pub(crate) fn new(sink: &'a mut dyn Sink, residents: &'a mut Residents, gpu: u16, now: Time) -> Self {
-        Self { sink, residents, gpu, now, dropped: 0 }
+    pub(crate) fn new(sink: &'a mut dyn Sink, state: &'a mut OutputState, gpu: u16, now: Time) -> Self {
+        Self { sink, state, gpu, now, dropped: 0 }
     }
 
     /// A polled value.
@@ -60,16 +61,16 @@ impl<'a> Output<'a> {
     /// A value from the driver's history. It is left out unless it is later than the one before it.
     pub(crate) fn value_at(&mut self, time: Time, metric: Metric, meaning: Meaning, value: Reading) {
         let sample = Sample::new(time, Series::new(self.gpu, metric, meaning), value);
-        if self.residents.last_samples.admit(&sample, 0) {
+        if self.state.last_samples.admit(&sample, 0) {
             self.sink.sample(sample);
         }
     }
 
     /// A value of one process. `command` is the source's name for it, if it has one, for when `/proc` has none.
     ///
-    /// When the processes cannot be listed at all, give the reason through [`value`](Self::value) instead.
+    /// When the processes cannot be listed at all, call [`processes_unknown`](Self::processes_unknown) instead.
     pub(crate) fn process(&mut self, pid: u32, command: &str, metric: Metric, value: Reading) {
-        match self.residents.processes.mention(pid, metric) {
+        match self.state.processes.mention(pid, metric) {
             Mention::Full => return self.dropped(1),
             Mention::Undeclared => self.declare(pid, command),
             Mention::Declared => {}
@@ -83,7 +84,7 @@ impl<'a> Output<'a> {
         let mut process = Process::new(pid, stat.as_ref().map_or(&fallback, |stat| &stat.command));
         process.start = stat.as_ref().map(|stat| stat.start);
         self.sink.record(Record::Process(process));
-        self.residents.has_newcomers = true;
+        self.state.has_new_processes = true;
     }
 
     /// Says that every process on the GPU has been mentioned since the last call. The others have gone.
@@ -91,8 +92,13 @@ impl<'a> Output<'a> {
         self.sweep(Absence::Gone);
     }
 
-    /// Ends the series of all processes, for when the GPU cannot be asked about them any more.
-    pub(crate) fn forget_processes(&mut self, reason: Absence) {
+    /// Says why the processes cannot be listed, and ends their series.
+    pub(crate) fn processes_unknown(&mut self, metrics: MetricSet, reason: Absence) {
+        self.forget_processes(reason);
+        metrics.iter().for_each(|metric| self.value(metric, process_meaning(metric), Err(reason)));
+    }
+
+    fn forget_processes(&mut self, reason: Absence) {
         // The first sweep only takes the mentions away.
         self.sweep(reason);
         self.sweep(reason);
@@ -100,19 +106,19 @@ impl<'a> Output<'a> {
 
     /// Ends every series, for when the GPU is lost.
     pub(crate) fn forget_all(&mut self, reason: Absence) {
-        self.residents.last_samples.close(self.gpu, reason, self.sink);
+        self.state.last_samples.close(self.gpu, reason, self.sink);
         self.forget_processes(reason);
     }
 
     fn sweep(&mut self, reason: Absence) {
-        self.residents.processes.sweep(|pid, metric| {
+        self.state.processes.sweep(|pid, metric| {
             self.sink.sample(Sample::new(self.now, process_series(self.gpu, pid, metric), Err(reason)));
         });
     }
 
     /// Changes how often a buffered metric is drained from now on.
     pub(crate) fn drain_every(&mut self, metric: Metric, drain_us: i64) {
-        self.residents.new_drains.push((metric, drain_us)).ok();
+        self.state.drain_changes.push((metric, drain_us)).ok();
     }
 
     /// Something that happened to the GPU, noticed now.
@@ -135,6 +141,9 @@ impl Drop for Output<'_> {
 }
 
 fn process_series(gpu: u16, pid: u32, metric: Metric) -> Series {
-    let meaning = if metric == Metric::PROCESS_MEM_USED { Meaning::Point } else { Meaning::Mean };
-    Series::new(gpu, metric, meaning).of_process(pid)
+    Series::new(gpu, metric, process_meaning(metric)).of_process(pid)
+}
+
+fn process_meaning(metric: Metric) -> Meaning {
+    if metric == Metric::PROCESS_MEM_USED { Meaning::Point } else { Meaning::Mean }
 }

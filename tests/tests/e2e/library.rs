@@ -182,3 +182,17 @@ fn a_monitor_stops_though_its_thread_hangs_in_the_driver() {
         assert_eq!(monitor.stop().events, [(Some(1), EventKind::Fault(Fault::Hung)), (None, EventKind::Closed)]);
     });
 }
+
+#[test]
+fn a_period_of_zero_is_refused_before_anything_starts() {
+    let mut of_a_metric = config("power", None);
+    of_a_metric.metrics[0].1 = Some(Duration::from_nanos(999));
+    for config in [config("default", Some(0)), of_a_metric] {
+        let worker = Isolation::Process(WorkerCommand::new("/no/such/worker"));
+        let monitor = |isolation| Monitor::start(config.clone(), isolation, Tape::default()).err();
+        for error in [Sampler::open(&config).err(), monitor(Isolation::Thread), monitor(worker)] {
+            let error = error.expect("it is refused");
+            assert_eq!((error.kind(), error.cause()), (ErrorKind::InvalidRequest, "a period must be more than zero"));
+        }
+    }
+}

@@ -6,10 +6,10 @@ use std::os::unix::ffi::OsStrExt;
 use gpulse_core::{Absence, Meaning, Metric, MetricSet};
 
 use super::attribute::{Attribute, BUSY, Folder};
-use super::discovery::Identity;
+use super::discovery::CardInfo;
 use super::ecc::Ecc;
+use super::metrics_table::MetricsTable;
 use super::sensors::Sensors;
-use super::table::Table;
 use crate::source::Output;
 
 pub(super) struct Card {
@@ -19,12 +19,12 @@ pub(super) struct Card {
     inode: u64,
     runtime_status: Result<Attribute, Absence>,
     sensors: Sensors,
-    table: Table,
+    table: MetricsTable,
     ecc: Ecc,
 }
 
 impl Card {
-    pub(super) fn open(identity: &Identity) -> Result<Self, Absence> {
+    pub(super) fn open(identity: &CardInfo) -> Result<Self, Absence> {
         let folder = Folder::open(&identity.folder).ok_or(Absence::Lost)?;
         let device = identity.folder.join("device");
         Ok(Self {
@@ -33,7 +33,7 @@ impl Card {
             _folder: folder,
             runtime_status: Attribute::open(&device.join("power/runtime_status")),
             sensors: Sensors::open(&device, identity.is_mi200()),
-            table: Table::open(&device, identity.is_mi200()),
+            table: MetricsTable::open(&device, identity.is_mi200()),
             ecc: Ecc::open(&device),
         })
     }
@@ -61,7 +61,7 @@ impl Card {
     /// Fails only for a reason that will last. A sleeping card is taken to have whatever it has files for.
     pub(super) fn probe(&mut self, metric: Metric) -> Result<(), Absence> {
         let awake = self.check_awake();
-        let trial = if Table::METRICS.contains(metric) {
+        let trial = if MetricsTable::METRICS.contains(metric) {
             self.table.probe(metric, awake)
         } else if Ecc::METRICS.contains(metric) {
             self.ecc.read(awake).map(drop)
@@ -78,11 +78,11 @@ impl Card {
     /// Reads each file that these metrics need once, or none unless the card is `awake`.
     pub(super) fn read(&mut self, metrics: MetricSet, awake: Result<(), Absence>, out: &mut Output<'_>) {
         self.sensors.forget_readings();
-        for metric in (metrics - Table::METRICS - Ecc::METRICS).iter() {
+        for metric in (metrics - MetricsTable::METRICS - Ecc::METRICS).iter() {
             let (meaning, reading) = self.sensors.read(metric, awake);
             out.value(metric, meaning, reading);
         }
-        if metrics.intersects(Table::METRICS) {
+        if metrics.intersects(MetricsTable::METRICS) {
             self.table.read(metrics, awake, out);
         }
         if metrics.intersects(Ecc::METRICS) {

@@ -8,7 +8,7 @@ pub(super) const DRM_CLASS: &str = "class/drm";
 
 /// A card that amdgpu drives.
 #[derive(Clone, Debug)]
-pub(super) struct Identity {
+pub(super) struct CardInfo {
     /// Its `cardN` folder.
     pub(super) folder: PathBuf,
     /// That N, which may change when the driver is loaded again.
@@ -22,16 +22,16 @@ pub(super) struct Identity {
 }
 
 /// The cards, in order of PCI address.
-pub(super) fn cards(sysfs: &Path) -> std::io::Result<Vec<Identity>> {
+pub(super) fn cards(sysfs: &Path) -> std::io::Result<Vec<CardInfo>> {
     let folders = numbered(&sysfs.join(DRM_CLASS), "card", "")?;
-    let mut cards: Vec<_> = folders.into_iter().filter_map(|(minor, folder)| Identity::of(folder, minor)).collect();
+    let mut cards: Vec<_> = folders.into_iter().filter_map(|(minor, folder)| CardInfo::of(folder, minor)).collect();
     // A domain may have more than four digits.
     cards.sort_by_key(|card| (card.bus_id.len(), card.bus_id.clone()));
     cards.dedup_by(|later, first| later.bus_id == first.bus_id);
     Ok(cards)
 }
 
-impl Identity {
+impl CardInfo {
     /// `None` for another driver's card, and for the further partitions of an MI300, which have no PCI address.
     fn of(folder: PathBuf, minor: u32) -> Option<Self> {
         let device_text = |name| text(&folder.join("device").join(name));
@@ -55,8 +55,8 @@ impl Identity {
         if self.uuid.is_empty() {
             return cards.iter().find(is_here).cloned();
         }
-        let mut namesakes = cards.iter().filter(|card| card.uuid == self.uuid);
-        namesakes.clone().find(is_here).or_else(|| namesakes.next()).cloned()
+        let mut same_uuid = cards.iter().filter(|card| card.uuid == self.uuid);
+        same_uuid.clone().find(is_here).or_else(|| same_uuid.next()).cloned()
     }
 
     /// Whether it is a die of an MI210, MI250 or MI250X.

@@ -7,9 +7,9 @@ mod attribute;
 mod card;
 mod discovery;
 mod ecc;
+mod metrics_table;
 mod processes;
 mod sensors;
-mod table;
 #[cfg(test)]
 mod tests;
 mod topology;
@@ -19,9 +19,9 @@ use std::path::{Path, PathBuf};
 use gpulse_core::{Absence, Metric, MetricSet};
 
 use self::card::Card;
-use self::discovery::Identity;
+use self::discovery::CardInfo;
 use self::processes::Processes;
-use super::{Device, Lost, Output, Request, Source, Supply, Unavailable};
+use super::{GpuIdentity, Lost, Output, ReadMode, Request, Source, Unavailable};
 
 /// Finds the cards under `sysfs`, which stands for `/sys`.
 pub(crate) fn open(sysfs: &Path) -> Result<Box<dyn Source>, Unavailable> {
@@ -48,18 +48,16 @@ struct Amd {
 }
 
 struct Slot {
-    identity: Identity,
+    identity: CardInfo,
     card: Option<Card>,
 }
 
 impl Amd {
     fn open(sysfs: &Path, procfs: &Path) -> Result<Self, Unavailable> {
         let folder = sysfs.join(discovery::DRM_CLASS);
-        let unavailable = |cause| Unavailable {
-            cause,
-            remedy: "on a machine with an AMD GPU, load the amdgpu driver; --sysfs takes a folder that stands for /sys"
-                .into(),
-        };
+        let remedy =
+            "on a machine with an AMD GPU, load the amdgpu driver; --sysfs takes a folder that stands for /sys";
+        let unavailable = |cause| Unavailable::new(cause, remedy);
         let cards = discovery::cards(sysfs)
             .map_err(|error| unavailable(format!("cannot list {}: {error}", folder.display())))?;
         if cards.is_empty() {
@@ -84,7 +82,7 @@ impl Source for Amd {
         self.slots.len()
     }
 
-    fn attach(&mut self, slot: usize) -> Result<Device, Absence> {
+    fn attach(&mut self, slot: usize) -> Result<GpuIdentity, Absence> {
         let Slot { identity, card } = self.slots.get_mut(slot).ok_or(Absence::Lost)?;
         *card = None;
         let cards = discovery::cards(&self.sysfs).map_err(|_| Absence::Lost)?;
@@ -92,21 +90,21 @@ impl Source for Amd {
         *card = Some(Card::open(identity)?);
         let nodes = topology::nodes(&self.sysfs, &cards).into_iter().filter(|node| node.bus_id == identity.bus_id);
         self.processes.attach(slot, &identity.bus_id, nodes.collect());
-        Ok(Device {
+        Ok(GpuIdentity {
             uuid: identity.uuid.clone(),
             name: identity.name.clone(),
             bus_id: identity.bus_id.clone(),
             minor: Some(identity.minor),
-            ..Device::default()
+            ..GpuIdentity::default()
         })
     }
 
-    fn probe(&mut self, slot: usize, _partition: Option<usize>, metric: Metric) -> Result<Supply, Absence> {
+    fn probe(&mut self, slot: usize, _partition: Option<usize>, metric: Metric) -> Result<ReadMode, Absence> {
         let card = self.slots.get_mut(slot).and_then(|slot| slot.card.as_mut()).ok_or(Absence::Lost)?;
         if !Processes::METRICS.contains(metric) {
             card.probe(metric)?;
         }
-        Ok(Supply::Polled)
+        Ok(ReadMode::Polled)
     }
 
     fn read(&mut self, request: &Request, out: &mut Output<'_>) -> Result<(), Lost> {

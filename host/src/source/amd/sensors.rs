@@ -21,16 +21,16 @@ impl Sensors {
         let has_clocks = hwmon.channel("freq", "sclk", Some(1)).is_some_and(|path| path.exists());
         let level = |name| own(name).filter(|_| !has_clocks);
         let clock = |label, channel, levels| {
-            [(hwmon.channel("freq", label, Some(channel)), Form::Hertz, Point), (level(levels), Form::Level, Point)]
+            [(hwmon.channel("freq", label, Some(channel)), Format::Hertz, Point), (level(levels), Format::Level, Point)]
         };
-        let temperature = |label, channel| (hwmon.channel("temp", label, channel), Form::Millidegrees, Point);
-        let power = if is_mi200 { Form::PackageMicrowatts } else { Form::Microwatts };
+        let temperature = |label, channel| (hwmon.channel("temp", label, channel), Format::Millidegrees, Point);
+        let power = if is_mi200 { Format::PackageMicrowatts } else { Format::Microwatts };
         let full_duty = hwmon.file("pwm1_max").and_then(|path| text(&path)?.parse().ok()).unwrap_or(255);
         Self(vec![
-            Sensor::new(Metric::GPU_UTIL, [(own("gpu_busy_percent"), Form::Percent, Mean)]),
-            Sensor::new(Metric::MEM_UTIL, [(own("mem_busy_percent"), Form::Percent, Mean)]),
-            Sensor::new(Metric::MEM_USED, [(own("mem_info_vram_used"), Form::Bytes, Point)]),
-            Sensor::new(Metric::MEM_TOTAL, [(own("mem_info_vram_total"), Form::Bytes, Point)]),
+            Sensor::new(Metric::GPU_UTIL, [(own("gpu_busy_percent"), Format::Percent, Mean)]),
+            Sensor::new(Metric::MEM_UTIL, [(own("mem_busy_percent"), Format::Percent, Mean)]),
+            Sensor::new(Metric::MEM_USED, [(own("mem_info_vram_used"), Format::Bytes, Point)]),
+            Sensor::new(Metric::MEM_TOTAL, [(own("mem_info_vram_total"), Format::Bytes, Point)]),
             Sensor::new(
                 Metric::POWER,
                 [(hwmon.file("power1_average"), power, Mean), (hwmon.file("power1_input"), power, Point)],
@@ -40,9 +40,9 @@ impl Sensors {
             Sensor::new(Metric::MEM_TEMPERATURE, [temperature("mem", None)]),
             Sensor::new(Metric::GRAPHICS_CLOCK, clock("sclk", 1, "pp_dpm_sclk")),
             Sensor::new(Metric::MEM_CLOCK, clock("mclk", 2, "pp_dpm_mclk")),
-            Sensor::new(Metric::MAX_GRAPHICS_CLOCK, [(own("pp_dpm_sclk"), Form::TopLevel, Point)]),
-            Sensor::new(Metric::MAX_MEM_CLOCK, [(own("pp_dpm_mclk"), Form::TopLevel, Point)]),
-            Sensor::new(Metric::FAN, [(hwmon.file("pwm1"), Form::Duty { full: full_duty }, Point)]),
+            Sensor::new(Metric::MAX_GRAPHICS_CLOCK, [(own("pp_dpm_sclk"), Format::TopLevel, Point)]),
+            Sensor::new(Metric::MAX_MEM_CLOCK, [(own("pp_dpm_mclk"), Format::TopLevel, Point)]),
+            Sensor::new(Metric::FAN, [(hwmon.file("pwm1"), Format::Duty { full: full_duty }, Point)]),
         ])
     }
 
@@ -97,24 +97,24 @@ struct Sensor {
     metric: Metric,
     inputs: Vec<Input>,
     /// Why there are no inputs, if there are none.
-    lack: Absence,
+    absence: Absence,
     reading: Option<Reading>,
 }
 
 struct Input {
     file: Attribute,
-    form: Form,
+    format: Format,
     meaning: Meaning,
 }
 
 impl Sensor {
-    fn new<const N: usize>(metric: Metric, candidates: [(Option<PathBuf>, Form, Meaning); N]) -> Self {
-        let mut sensor = Self { metric, inputs: Vec::new(), lack: Absence::Unsupported, reading: None };
-        for (path, form, meaning) in candidates {
+    fn new<const N: usize>(metric: Metric, candidates: [(Option<PathBuf>, Format, Meaning); N]) -> Self {
+        let mut sensor = Self { metric, inputs: Vec::new(), absence: Absence::Unsupported, reading: None };
+        for (path, format, meaning) in candidates {
             match path.as_deref().map(Attribute::open) {
-                Some(Ok(file)) => sensor.inputs.push(Input { file, form, meaning }),
+                Some(Ok(file)) => sensor.inputs.push(Input { file, format, meaning }),
                 Some(Err(Absence::Unsupported)) | None => {}
-                Some(Err(reason)) => sensor.lack = reason,
+                Some(Err(reason)) => sensor.absence = reason,
             }
         }
         sensor
@@ -127,13 +127,13 @@ impl Sensor {
     }
 
     fn try_inputs(&mut self, awake: Result<(), Absence>) -> Reading {
-        let mut reason = self.lack;
-        for (place, input) in self.inputs.iter().enumerate() {
+        let mut reason = self.absence;
+        for (index, input) in self.inputs.iter().enumerate() {
             awake?;
-            match input.file.parse(|text| input.form.value(text)) {
-                Ok(0) if input.form == Form::PackageMicrowatts => reason = Absence::Unsupported,
+            match input.file.parse(|text| input.format.value(text)) {
+                Ok(0) if input.format == Format::PackageMicrowatts => reason = Absence::Unsupported,
                 Ok(value) => {
-                    self.inputs.swap(0, place);
+                    self.inputs.swap(0, index);
                     self.inputs.truncate(1);
                     return Ok(value);
                 }
@@ -147,7 +147,7 @@ impl Sensor {
 
 /// What a file holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Form {
+enum Format {
     Percent,
     Bytes,
     Microwatts,
@@ -165,7 +165,7 @@ enum Form {
     TopLevel,
 }
 
-impl Form {
+impl Format {
     /// The value in a sample's steps; `None` if the text is malformed, or the value cannot be true.
     fn value(self, text: &str) -> Option<i64> {
         let natural = || text.parse::<i64>().ok().filter(|&number| number >= 0);
@@ -195,26 +195,26 @@ mod tests {
     use super::*;
 
     #[test]
-    fn each_form_gives_a_sample_or_nothing() {
+    fn each_format_gives_a_sample_or_nothing() {
         let levels = "S: 19Mhz\n0: 500Mhz \n1: 77MHz *\n2: 2254Mhz";
-        for (form, text, expected) in [
-            (Form::Percent, "100", Some(FULL)),
-            (Form::Percent, "65535", None),
-            (Form::Percent, "", None),
-            (Form::Bytes, "-1", None),
-            (Form::Microwatts, "41045500", Some(41_046)),
-            (Form::Microwatts, "9223372036854775807", None),
-            (Form::Millidegrees, "-5000", Some(-5000)),
-            (Form::Millidegrees, "511000", None),
-            (Form::Hertz, "0", Some(0)),
-            (Form::Duty { full: 255 }, "89", Some(34_902)),
-            (Form::Duty { full: 0 }, "89", None),
-            (Form::Level, levels, Some(77_000)),
-            (Form::Level, "S: 19Mhz *\n0: 500Mhz", Some(19_000)),
-            (Form::Level, "0: 500Mhz", None),
-            (Form::TopLevel, levels, Some(2_254_000)),
+        for (format, text, expected) in [
+            (Format::Percent, "100", Some(FULL)),
+            (Format::Percent, "65535", None),
+            (Format::Percent, "", None),
+            (Format::Bytes, "-1", None),
+            (Format::Microwatts, "41045500", Some(41_046)),
+            (Format::Microwatts, "9223372036854775807", None),
+            (Format::Millidegrees, "-5000", Some(-5000)),
+            (Format::Millidegrees, "511000", None),
+            (Format::Hertz, "0", Some(0)),
+            (Format::Duty { full: 255 }, "89", Some(34_902)),
+            (Format::Duty { full: 0 }, "89", None),
+            (Format::Level, levels, Some(77_000)),
+            (Format::Level, "S: 19Mhz *\n0: 500Mhz", Some(19_000)),
+            (Format::Level, "0: 500Mhz", None),
+            (Format::TopLevel, levels, Some(2_254_000)),
         ] {
-            assert_eq!(form.value(text), expected, "{form:?} of {text:?}");
+            assert_eq!(format.value(text), expected, "{format:?} of {text:?}");
         }
     }
 }

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::attribute::{field, numbered, text};
-use super::discovery::Identity;
+use super::discovery::CardInfo;
 
 /// A whole card, or one partition of it.
 #[derive(Clone, Debug)]
@@ -16,12 +16,12 @@ pub(super) struct Node {
 }
 
 /// The nodes of these cards, in ROCm's order. KFD hides those that our cgroup may not use, from us as from ROCm.
-pub(super) fn nodes(sysfs: &Path, cards: &[Identity]) -> Vec<Node> {
+pub(super) fn nodes(sysfs: &Path, cards: &[CardInfo]) -> Vec<Node> {
     let folders = numbered(&sysfs.join("class/kfd/kfd/topology/nodes"), "", "").unwrap_or_default();
     folders.iter().filter_map(|(_, folder)| node(folder, cards)).collect()
 }
 
-fn node(folder: &Path, cards: &[Identity]) -> Option<Node> {
+fn node(folder: &Path, cards: &[CardInfo]) -> Option<Node> {
     let gpu_id = text(&folder.join("gpu_id"))?.parse().ok().filter(|&id| id != 0)?;
     let properties = text(&folder.join("properties"))?;
     let property = |key| field::<u64>(&properties, key);

@@ -144,7 +144,7 @@ impl Api {
         let mut field = FieldValue { field_id, scope_id, nvml_return: abi::NOT_SUPPORTED, ..FieldValue::ZERO };
         // SAFETY: there is one field.
         unsafe { self.field_values(gpu, 1, &raw mut field) }?;
-        Error::check(field.nvml_return).map_err(Error::of_an_id)?;
+        Error::check(field.nvml_return).map_err(Error::for_id_argument)?;
         integer(field.value, field.value_type)
     }
 }

@@ -54,7 +54,7 @@ impl Error {
     }
 
     /// Whether it is what a stale handle gives.
-    pub(super) fn blames_the_caller(self) -> bool {
+    pub(super) fn suggests_stale_handle(self) -> bool {
         matches!(self.0, abi::UNINITIALIZED | abi::INVALID_ARGUMENT)
     }
 
@@ -65,7 +65,7 @@ impl Error {
     }
 
     /// For calls that take the id of a field or a kind of sample, where an invalid argument is one that is too new.
-    pub(super) fn of_an_id(self) -> Self {
+    pub(super) fn for_id_argument(self) -> Self {
         if self.0 == abi::INVALID_ARGUMENT { Self::UNSUPPORTED } else { self }
     }
 }

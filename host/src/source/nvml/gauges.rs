@@ -31,7 +31,7 @@ pub(super) struct Gauges {
 }
 
 impl Gauges {
-    /// Starts a round of questions.
+    /// Starts one poll of the GPU.
     pub(super) fn poll<'a>(&'a mut self, api: &'a Api, gpu: Handle) -> Poll<'a> {
         Poll { gauges: self, api, gpu, memory: None, utilization: None }
     }
@@ -45,7 +45,7 @@ struct Memory {
     reserved: Option<u64>,
 }
 
-/// One round of questions, in which a call that gives several metrics is made once.
+/// One poll of a GPU, in which a call that gives several metrics is made once.
 pub(super) struct Poll<'a> {
     gauges: &'a mut Gauges,
     api: &'a Api,

@@ -6,27 +6,27 @@ use gpulse_core::{MILLISECOND, Meaning, Metric, MetricSet, Time};
 
 use super::abi::{self, GpmMetrics, GpmSample, GpmSupport, Handle};
 use super::api::get;
+use super::calls::Calls;
 use super::error::Error;
 use super::library::Session;
-use super::link::Link;
 use crate::source::{Lost, Output, Request};
 
 /// The driver's unit for a metric.
 #[derive(Clone, Copy)]
-enum Unit {
+enum GpmUnit {
     Percent,
     MebibytesPerSecond,
 }
 
-const TABLE: [(Metric, u32, Unit); 8] = [
-    (Metric::SM_ACTIVITY, abi::GPM_SM_ACTIVITY, Unit::Percent),
-    (Metric::SM_OCCUPANCY, abi::GPM_SM_OCCUPANCY, Unit::Percent),
-    (Metric::TENSOR_ACTIVITY, abi::GPM_TENSOR_ACTIVITY, Unit::Percent),
-    (Metric::DRAM_ACTIVITY, abi::GPM_DRAM_ACTIVITY, Unit::Percent),
-    (Metric::PCIE_TX, abi::GPM_PCIE_TX, Unit::MebibytesPerSecond),
-    (Metric::PCIE_RX, abi::GPM_PCIE_RX, Unit::MebibytesPerSecond),
-    (Metric::NVLINK_TX, abi::GPM_NVLINK_TX, Unit::MebibytesPerSecond),
-    (Metric::NVLINK_RX, abi::GPM_NVLINK_RX, Unit::MebibytesPerSecond),
+const TABLE: [(Metric, u32, GpmUnit); 8] = [
+    (Metric::SM_ACTIVITY, abi::GPM_SM_ACTIVITY, GpmUnit::Percent),
+    (Metric::SM_OCCUPANCY, abi::GPM_SM_OCCUPANCY, GpmUnit::Percent),
+    (Metric::TENSOR_ACTIVITY, abi::GPM_TENSOR_ACTIVITY, GpmUnit::Percent),
+    (Metric::DRAM_ACTIVITY, abi::GPM_DRAM_ACTIVITY, GpmUnit::Percent),
+    (Metric::PCIE_TX, abi::GPM_PCIE_TX, GpmUnit::MebibytesPerSecond),
+    (Metric::PCIE_RX, abi::GPM_PCIE_RX, GpmUnit::MebibytesPerSecond),
+    (Metric::NVLINK_TX, abi::GPM_NVLINK_TX, GpmUnit::MebibytesPerSecond),
+    (Metric::NVLINK_RX, abi::GPM_NVLINK_RX, GpmUnit::MebibytesPerSecond),
 ];
 
 pub(super) const METRICS: MetricSet = {
@@ -91,7 +91,7 @@ impl Gpm {
         outcome.or_else(|error| if error.is_permanent() { Err(error) } else { Ok(()) })
     }
 
-    pub(super) fn read(&mut self, link: &mut Link<'_>, request: &Request, out: &mut Output<'_>) -> Result<(), Lost> {
+    pub(super) fn read(&mut self, calls: &mut Calls<'_>, request: &Request, out: &mut Output<'_>) -> Result<(), Lost> {
         let (now, wanted) = (request.clock.time, request.polled & METRICS);
         if self.taken.is_some_and(|taken| now.since(taken) < SHORTEST_WINDOW_US) {
             return Ok(());
@@ -99,17 +99,17 @@ impl Gpm {
         let has_window = self.taken.take().is_some();
         let result = self.advance().and_then(|()| {
             self.taken = Some(now);
-            let give =
+            let emit =
                 |metric, value: Result<i64, Error>| out.value(metric, Meaning::Mean, value.map_err(Error::absence));
-            if has_window { self.evaluate(wanted, give) } else { Ok(()) }
+            if has_window { self.evaluate(wanted, emit) } else { Ok(()) }
         });
-        if let Err(reason) = link.judge(result)? {
+        if let Err(reason) = calls.classify(result)? {
             wanted.iter().for_each(|metric| out.value(metric, Meaning::Mean, Err(reason)));
         }
         Ok(())
     }
 
-    /// Takes a snapshot in the place of the older one.
+    /// Takes a snapshot over the older one.
     fn advance(&mut self) -> Result<(), Error> {
         std::mem::swap(&mut self.older, &mut self.newer);
         let Snapshot(session, sample) = &self.newer;
@@ -120,7 +120,7 @@ impl Gpm {
     }
 
     /// Gives the means between the two snapshots.
-    fn evaluate(&self, wanted: MetricSet, mut give: impl FnMut(Metric, Result<i64, Error>)) -> Result<(), Error> {
+    fn evaluate(&self, wanted: MetricSet, mut emit: impl FnMut(Metric, Result<i64, Error>)) -> Result<(), Error> {
         let rows = TABLE.iter().filter(|(metric, ..)| wanted.contains(*metric));
         let mut asked = GpmMetrics {
             version: abi::GPM_METRICS_VERSION,
@@ -132,16 +132,16 @@ impl Gpm {
         asked.metrics.iter_mut().zip(rows.clone()).for_each(|(entry, &(_, id, _))| entry.metric_id = id);
         self.newer.0.gpm_metrics(&mut asked)?;
         for (entry, &(metric, _, unit)) in asked.metrics.iter().zip(rows) {
-            give(
+            emit(
                 metric,
-                Error::check(entry.nvml_return).map_err(Error::of_an_id).and_then(|()| unit.steps(entry.value)),
+                Error::check(entry.nvml_return).map_err(Error::for_id_argument).and_then(|()| unit.steps(entry.value)),
             );
         }
         Ok(())
     }
 }
 
-impl Unit {
+impl GpmUnit {
     fn steps(self, value: f64) -> Result<i64, Error> {
         // NaN is in no range. The counters are not read at one instant, so a share can pass 100 by a little.
         match self {

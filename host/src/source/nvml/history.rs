@@ -1,17 +1,17 @@
 //! Draining the driver's own buffers of power and utilisation, so that each sample is given once and in order.
 //!
-//! Every drain asks for the whole buffer. The overlap with the last one shows that nothing was lost, and our place in
-//! it is kept in monotonic time, which a step of the wall clock does not move.
+//! Every drain asks for the whole buffer. The overlap with the last one shows that nothing was lost. Our position
+//! in it is kept in monotonic time, which a step of the wall clock does not move.
 
 use gpulse_core::{Absence, Clock, MILLISECOND, Meaning, Metric, SECOND, Time};
 
 use super::abi::{self, BufferedSample};
 use super::api::integer;
+use super::calls::Calls;
 use super::error::Error;
 use super::gauges::{PERCENT, Poll, milli};
-use super::link::Link;
 use super::scratch::Scratch;
-use super::stamps::{Epoch, WOBBLE_US, time_of};
+use super::timestamps::{Epoch, JITTER_US, time_of};
 use crate::source::{Lost, Output, Request};
 
 /// One of the driver's buffers.
@@ -24,7 +24,7 @@ pub(super) struct Buffer {
     /// With no sample as new as this, the driver has stopped taking them.
     stale_us: i64,
     /// It takes no two samples closer than this, so a drain any sooner would be 2.5 ms spent on nothing.
-    rest_us: i64,
+    min_spacing_us: i64,
 }
 
 const POWER: Buffer = Buffer {
@@ -33,7 +33,7 @@ const POWER: Buffer = Buffer {
     meaning: Meaning::Filtered,
     drain_us: SECOND,
     stale_us: SECOND / 2,
-    rest_us: 0,
+    min_spacing_us: 0,
 };
 const GPU_UTIL: Buffer = Buffer {
     metric: Metric::GPU_UTIL,
@@ -41,7 +41,7 @@ const GPU_UTIL: Buffer = Buffer {
     meaning: Meaning::Mean,
     drain_us: 10 * SECOND,
     stale_us: 2 * SECOND,
-    rest_us: 150 * MILLISECOND,
+    min_spacing_us: 150 * MILLISECOND,
 };
 pub(super) static BUFFERS: [Buffer; 3] =
     [POWER, GPU_UTIL, Buffer { metric: Metric::MEM_UTIL, kind: abi::SAMPLES_MEM_UTIL, ..GPU_UTIL }];
@@ -51,16 +51,16 @@ const RETRY_US: i64 = SECOND;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
-    Flowing,
+    Active,
     /// One drain failed. What it missed is still in the buffer.
-    Stumbled,
+    FailedOnce,
     /// It is empty, stale, failing or yet to be tried.
-    Dry,
+    Inactive,
     /// It has a depth, but refuses to give its samples.
     Refused,
 }
 
-/// Our place in one buffer of one GPU.
+/// Our position in one buffer of one GPU.
 pub(super) struct History {
     pub(super) buffer: &'static Buffer,
     state: State,
@@ -73,51 +73,53 @@ pub(super) struct History {
 
 impl History {
     pub(super) fn new(buffer: &'static Buffer) -> Self {
-        Self { buffer, state: State::Flowing, capacity: 256, cursor: None, anchor: None }
+        Self { buffer, state: State::Active, capacity: 256, cursor: None, anchor: None }
     }
 
-    /// Whether the GPU has this buffer, and the epoch of its timestamps if that comes cheap.
-    pub(super) fn probe(&mut self, link: &Link<'_>, scratch: &mut Scratch) -> Result<Option<Epoch>, Error> {
+    /// Whether the GPU has this buffer, and the epoch of its timestamps if that is cheap to find.
+    pub(super) fn probe(&mut self, calls: &Calls<'_>, scratch: &mut Scratch) -> Result<Option<Epoch>, Error> {
         if self.buffer.metric == Metric::POWER {
-            let (samples, _) = self.fetch(link, scratch).map_err(Error::of_an_id)?;
+            let (samples, _) = self.fetch(calls, scratch).map_err(Error::for_id_argument)?;
             return Ok(samples.last().map(|newest| Epoch::of(newest.time_stamp)));
         }
         // Fetching utilisation takes 2.5 ms, and asking only for the depth takes microseconds.
         // SAFETY: with a null array, the call gives only a count.
-        let asked = unsafe { link.api.samples(link.handle, self.buffer.kind, 0, &mut 0, &mut 0, std::ptr::null_mut()) };
-        asked.map(|()| None).map_err(Error::of_an_id)
+        let asked =
+            unsafe { calls.api.samples(calls.handle, self.buffer.kind, 0, &mut 0, &mut 0, std::ptr::null_mut()) };
+        asked.map(|()| None).map_err(Error::for_id_argument)
     }
 
     /// Gives what is new in the buffer. While there is nothing, polled values keep the same series going.
     pub(super) fn drain(
         &mut self,
-        link: &mut Link<'_>,
+        calls: &mut Calls<'_>,
         scratch: &mut Scratch,
         poll: &mut Poll<'_>,
         request: &Request,
         out: &mut Output<'_>,
     ) -> Result<(), Lost> {
-        let Buffer { metric, meaning, drain_us, rest_us, .. } = *self.buffer;
+        let Buffer { metric, meaning, drain_us, min_spacing_us, .. } = *self.buffer;
         let now = request.clock.time;
-        if self.cursor.is_some_and(|cursor| now.since(cursor) < rest_us) {
+        if self.cursor.is_some_and(|cursor| now.since(cursor) < min_spacing_us) {
             return Ok(());
         }
         let state = match self.state {
             State::Refused => State::Refused,
             // At the start only the latest sample is wanted, and polling gives that without keeping a job waiting.
-            _ if self.cursor.is_none() && now.since(request.since) < rest_us => State::Dry,
+            _ if self.cursor.is_none() && now.since(request.since) < min_spacing_us => State::Inactive,
             _ => {
-                let fetched = self.fetch(link, scratch);
-                let given = link.judge(fetched)?.map(|(samples, tag)| self.give(samples, tag, poll, request, out));
+                let fetched = self.fetch(calls, scratch);
+                let given = calls.classify(fetched)?.map(|(samples, tag)| self.emit(samples, tag, poll, request, out));
                 self.state_after(given, now)
             }
         };
-        if matches!(state, State::Dry | State::Refused) && self.cursor < Some(now) {
-            out.value(metric, meaning, link.judge(poll.value(metric))?);
-            (self.cursor, self.anchor) = (Some(now), None);
+        if matches!(state, State::Inactive | State::Refused) && self.cursor < Some(now) {
+            out.value(metric, meaning, calls.classify(poll.value(metric))?);
+            self.cursor = Some(now);
+            self.anchor = None;
         }
         if std::mem::replace(&mut self.state, state) != state {
-            out.drain_every(metric, if state == State::Flowing { drain_us } else { RETRY_US });
+            out.drain_every(metric, if state == State::Active { drain_us } else { RETRY_US });
         }
         Ok(())
     }
@@ -125,25 +127,25 @@ impl History {
     fn state_after(&self, drained: Result<(), Absence>, now: Time) -> State {
         match drained {
             Err(Absence::Unsupported | Absence::NoPermission) => State::Refused,
-            _ if self.anchor.is_none() => State::Dry,
-            Ok(()) if self.cursor > Some(now.plus(-self.buffer.stale_us)) => State::Flowing,
-            Err(_) if self.state == State::Flowing => State::Stumbled,
-            _ => State::Dry,
+            _ if self.anchor.is_none() => State::Inactive,
+            Ok(()) if self.cursor > Some(now.plus(-self.buffer.stale_us)) => State::Active,
+            Err(_) if self.state == State::Active => State::FailedOnce,
+            _ => State::Inactive,
         }
     }
 
     /// The whole buffer, oldest first, and the type of its values.
-    fn fetch<'a>(&mut self, link: &Link<'_>, scratch: &'a mut Scratch) -> Result<(&'a [BufferedSample], u32), Error> {
+    fn fetch<'a>(&mut self, calls: &Calls<'_>, scratch: &'a mut Scratch) -> Result<(&'a [BufferedSample], u32), Error> {
         let mut value_type = abi::VALUE_U32;
         let samples = scratch.fill(&mut self.capacity, |count, samples| {
             // SAFETY: `fill` gives an array and its length.
-            unsafe { link.api.samples(link.handle, self.buffer.kind, 0, &mut value_type, count, samples) }
+            unsafe { calls.api.samples(calls.handle, self.buffer.kind, 0, &mut value_type, count, samples) }
         })?;
         let written = samples.iter().rposition(|sample| sample.time_stamp != 0).map_or(0, |last| last + 1);
         Ok((&samples[..written], value_type))
     }
 
-    fn give(
+    fn emit(
         &mut self,
         samples: &[BufferedSample],
         value_type: u32,
@@ -164,7 +166,7 @@ impl History {
             // Of its two possible times, the true one is the first that keeps the samples in order.
             let readings = [clock, earlier_clock].map(|clock| time_of(sample.time_stamp, clock));
             // One that was taken during this very call is left for the next.
-            let is_new = |time: &Time| time.since(cursor) >= WOBBLE_US && *time <= clock.time;
+            let is_new = |time: &Time| time.since(cursor) >= JITTER_US && *time <= clock.time;
             let Some(time) = readings.into_iter().filter(is_new).min() else { continue };
             let value = integer(sample.sample_value, value_type).and_then(|number| match metric {
                 Metric::POWER => poll.plausible_power(number),
@@ -172,7 +174,8 @@ impl History {
             });
             out.value_at(time, metric, meaning, value.map_err(Error::absence));
             cursor = time;
-            (self.cursor, self.anchor) = (Some(time), Some((sample.time_stamp, clock)));
+            self.cursor = Some(time);
+            self.anchor = Some((sample.time_stamp, clock));
         }
     }
 
@@ -180,16 +183,16 @@ impl History {
     /// which the first of them may have been stamped. That is not `clock` if the wall clock has stepped since.
     fn after_anchor<'a>(&self, samples: &'a [BufferedSample], clock: Clock) -> Option<(&'a [BufferedSample], Clock)> {
         let (stamp, then) = self.anchor?;
-        let place = samples.iter().rposition(|sample| sample.time_stamp == stamp)?;
-        let has_stepped = clock.to_time(then.unix_us).since(then.time).abs() > WOBBLE_US;
-        Some((&samples[place + 1..], if has_stepped { then } else { clock }))
+        let index = samples.iter().rposition(|sample| sample.time_stamp == stamp)?;
+        let has_stepped = clock.to_time(then.unix_us).since(then.time).abs() > JITTER_US;
+        Some((&samples[index + 1..], if has_stepped { then } else { clock }))
     }
 
     /// A time just before the last sample that is not after `since`, unless that one is stale.
     fn first_cursor(&self, samples: &[BufferedSample], clock: Clock, since: Time) -> Time {
         let times = samples.iter().map(|sample| time_of(sample.time_stamp, clock));
         let lead = times.filter(|time| (0..self.buffer.stale_us).contains(&since.since(*time))).max();
-        lead.unwrap_or(since).plus(-WOBBLE_US)
+        lead.unwrap_or(since).plus(-JITTER_US)
     }
 }
 

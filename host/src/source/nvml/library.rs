@@ -50,7 +50,7 @@ impl Session {
         if let Some(stub) = file_of(&api).filter(|file| file.parent().is_some_and(|folder| folder.ends_with("stubs"))) {
             // Its `init` would print a banner on our caller's stdout.
             let cause = format!("{} is CUDA's stub, not the driver's library", stub.display());
-            return Err(Unavailable { cause, remedy: "take its folder out of LD_LIBRARY_PATH".into() });
+            return Err(Unavailable::new(cause, "take its folder out of LD_LIBRARY_PATH"));
         }
         // After a failure it is unloaded, so that a later attempt sees an upgraded library.
         api.init().map_err(not_started)?;
@@ -98,10 +98,8 @@ fn file_of(api: &Api) -> Option<PathBuf> {
 fn not_loaded(error: &libloading::Error) -> Unavailable {
     let detail = error.source().map_or_else(|| error.to_string(), ToString::to_string);
     let is_missing = detail.starts_with(NAME) && detail.contains("No such file");
-    Unavailable {
-        cause: format!("cannot load {NAME}: {}", if is_missing { "file not found" } else { &detail }),
-        remedy: "install the NVIDIA driver, or start the container with GPU access".into(),
-    }
+    let cause = format!("cannot load {NAME}: {}", if is_missing { "file not found" } else { &detail });
+    Unavailable::new(cause, "install the NVIDIA driver, or start the container with GPU access")
 }
 
 /// In our own words: the stub's `nvmlErrorString` gives its banner for every code.
@@ -133,7 +131,7 @@ pub(super) fn not_started(error: Error) -> Unavailable {
         }
         code => (format!("error {code}"), SEE_THE_LOG),
     };
-    Unavailable { cause: format!("cannot start NVML: {cause}"), remedy: remedy.into() }
+    Unavailable::new(format!("cannot start NVML: {cause}"), remedy)
 }
 
 /// The kernel module's version, as the end of a sentence.

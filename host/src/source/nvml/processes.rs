@@ -1,79 +1,83 @@
 //! The metrics of the processes on one GPU or MIG instance.
 
-use gpulse_core::{Absence, Meaning, Metric, MetricSet};
+use gpulse_core::{Absence, Metric, MetricSet};
 
-use super::attribution::{Attribution, Trust};
+use super::calls::Calls;
 use super::error::Error;
 use super::gauges::Poll;
-use super::link::Link;
-use super::roster::{GpuProcess, Roster};
+use super::process_lists::{GpuProcess, MAX_PROCESSES, ProcessLists};
+use super::process_util::{ProcessUtil, Validity};
 use super::scratch::Scratch;
 use crate::source::{Lost, Output, Request};
 
 /// In the order of [`GpuProcess::percents`].
 const SHARES: [Metric; 2] = [Metric::PROCESS_SM_UTIL, Metric::PROCESS_MEM_UTIL];
 
-/// The room that all GPUs share, since they are read one at a time.
-pub(super) struct Room {
+/// The buffers that all GPUs share, since they are read one at a time.
+pub(super) struct Workspace {
     pub(super) scratch: Scratch,
-    pub(super) tenants: Vec<GpuProcess>,
+    processes: Vec<GpuProcess>,
+}
+
+impl Workspace {
+    pub(super) fn new() -> Self {
+        Self { scratch: Scratch::new(), processes: Vec::with_capacity(MAX_PROCESSES) }
+    }
 }
 
 pub(super) struct Processes {
-    roster: Roster,
-    pub(super) attribution: Attribution,
+    lists: ProcessLists,
+    pub(super) util: ProcessUtil,
 }
 
 impl Processes {
     pub(super) fn new() -> Self {
-        Self { roster: Roster::new(), attribution: Attribution::new() }
+        Self { lists: ProcessLists::new(), util: ProcessUtil::new() }
     }
 
-    pub(super) fn probe(&mut self, link: &Link<'_>, room: &mut Room, metric: Metric) -> Result<(), Error> {
-        self.roster.list(link, &mut room.scratch, &mut room.tenants)?;
-        if SHARES.contains(&metric) { self.attribution.probe(link) } else { Ok(()) }
+    pub(super) fn probe(&mut self, calls: &Calls<'_>, workspace: &mut Workspace, metric: Metric) -> Result<(), Error> {
+        self.lists.list(calls, &mut workspace.scratch, &mut workspace.processes)?;
+        if SHARES.contains(&metric) { self.util.probe(calls) } else { Ok(()) }
     }
 
     pub(super) fn read(
         &mut self,
-        link: &mut Link<'_>,
-        room: &mut Room,
+        calls: &mut Calls<'_>,
+        workspace: &mut Workspace,
         poll: &mut Poll<'_>,
         request: &Request,
         out: &mut Output<'_>,
     ) -> Result<(), Lost> {
-        let Room { scratch, tenants } = room;
+        let Workspace { scratch, processes } = workspace;
         let mut wanted = request.polled & MetricSet::PROCESS;
-        let listed = self.roster.list(link, scratch, tenants);
-        if let Err(reason) = link.judge(listed)? {
-            out.forget_processes(reason);
-            for metric in wanted.iter() {
-                out.value(metric, if SHARES.contains(&metric) { Meaning::Mean } else { Meaning::Point }, Err(reason));
-            }
+        let listed = self.lists.list(calls, scratch, processes);
+        if let Err(reason) = calls.classify(listed)? {
+            out.processes_unknown(wanted, reason);
             return Ok(());
         }
-        self.attribution.remember(tenants);
+        self.util.remember(processes);
         let shares = wanted & MetricSet::of(&SHARES);
         let mut measured = Ok(true);
         if !shares.is_empty() {
-            let result = self.attribution.measure(link, scratch, poll, request.clock, tenants);
-            measured = link.judge(result)?;
+            let result = self.util.measure(calls, scratch, poll, request.clock, processes);
+            measured = calls.classify(result)?;
         }
         match measured {
             Ok(false) => wanted = wanted - shares,
-            Ok(true) if self.attribution.trust == Trust::Refuted => measured = Err(Absence::Unattributable),
+            Ok(true) if self.util.validity == Validity::Refuted => measured = Err(Absence::Unattributable),
             _ => {}
         }
-        for (tenant, metric) in tenants.iter().flat_map(|tenant| wanted.iter().map(move |metric| (tenant, metric))) {
+        for (process, metric) in processes.iter().flat_map(|process| wanted.iter().map(move |metric| (process, metric)))
+        {
             let value = match SHARES.iter().position(|&share| share == metric) {
-                Some(share) => measured.map(|_| i64::from(tenant.percents.unwrap_or_default()[share]) * 1000),
+                Some(share) => measured.map(|_| i64::from(process.percents.unwrap_or_default()[share]) * 1000),
                 // A driver that cannot match a container's pid finds no memory under it.
-                None if tenant.bytes == Some(0) && self.attribution.trust != Trust::Earned => {
+                None if process.bytes == Some(0) && self.util.validity != Validity::Confirmed => {
                     Err(Absence::Unattributable)
                 }
-                None => tenant.bytes.ok_or(Absence::NotAvailable),
+                None => process.bytes.ok_or(Absence::NotAvailable),
             };
-            out.process(tenant.pid, "", metric, value);
+            out.process(process.pid, "", metric, value);
         }
         if !wanted.is_empty() {
             out.end_of_processes();

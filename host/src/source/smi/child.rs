@@ -10,9 +10,9 @@ use rustix::process::{Signal, set_parent_process_death_signal};
 
 /// What came of waiting for a child.
 #[derive(Debug, PartialEq, Eq)]
-pub(super) enum Heard<'a> {
+pub(super) enum ChildEvent<'a> {
     Bytes(&'a [u8]),
-    Silence,
+    Timeout,
     /// Its output has ended.
     End,
     /// Nobody wants it any more.
@@ -40,14 +40,14 @@ impl Child {
     }
 
     /// Waits for output, or for the other end of `stop` to be closed.
-    pub(super) fn listen(&mut self, patience: Duration, stop: Option<&PipeReader>) -> Heard<'_> {
-        match wait_for([stop, Some(&self.output)], patience) {
-            [true, _] => Heard::Stop,
+    pub(super) fn next_event(&mut self, timeout: Duration, stop: Option<&PipeReader>) -> ChildEvent<'_> {
+        match wait_for([stop, Some(&self.output)], timeout) {
+            [true, _] => ChildEvent::Stop,
             [_, true] => match self.output.read(&mut self.buffer) {
-                Ok(0) | Err(_) => Heard::End,
-                Ok(length) => Heard::Bytes(&self.buffer[..length]),
+                Ok(0) | Err(_) => ChildEvent::End,
+                Ok(length) => ChildEvent::Bytes(&self.buffer[..length]),
             },
-            _ => Heard::Silence,
+            _ => ChildEvent::Timeout,
         }
     }
 
@@ -73,10 +73,10 @@ impl Drop for Child {
 }
 
 /// Which of the pipes can be read or have been closed, once one has or the time is up.
-pub(super) fn wait_for<const N: usize>(pipes: [Option<&PipeReader>; N], patience: Duration) -> [bool; N] {
+pub(super) fn wait_for<const N: usize>(pipes: [Option<&PipeReader>; N], timeout: Duration) -> [bool; N] {
     let mut watched: heapless::Vec<_, N> =
         pipes.iter().flatten().map(|pipe| PollFd::new(pipe, PollFlags::IN)).collect();
-    let timeout = Timespec::try_from(patience).ok();
+    let timeout = Timespec::try_from(timeout).ok();
     rustix::io::retry_on_intr(|| poll(&mut watched, timeout.as_ref())).ok();
     let mut events = watched.iter().map(|pipe| !pipe.revents().is_empty());
     pipes.map(|pipe| pipe.is_some() && events.next() == Some(true))

@@ -1,16 +1,16 @@
-//! The figures of processes: from `pmon`, or else from `--query-compute-apps`, which has only their memory.
+//! The readings of processes: from `pmon`, or else from `--query-compute-apps`, which has only their memory.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use gpulse_core::{Absence, Meaning, Metric, MetricSet, Reading, Record, Sample, Time};
+use gpulse_core::{Absence, Metric, MetricSet, Reading, Record, Sample, Time};
 
-use super::devices::lock;
-use super::feed::{Invocation, Listener, News};
-use super::slots::Slots;
-use super::stock;
+use super::feed::{ChildStatus, Invocation, RowListener};
+use super::slots::SlotMap;
+use super::startup;
 use crate::source::Output;
+use crate::sys::lock;
 
 /// `pmon` can go no faster.
 pub(super) const PERIOD: Duration = Duration::from_secs(1);
@@ -24,7 +24,7 @@ pub(super) fn invocations(metrics: MetricSet) -> Vec<Invocation> {
     let pmon = ["pmon -s um", "pmon -s um -c 1"];
     let pmon = pmon.map(|line| Invocation { arguments: words(line), columns: None, may_be_silent: false });
     let apps = ["-l 1", ""].map(|flag| Invocation {
-        arguments: [stock::query("compute-apps", FIELDS), words(flag)].concat(),
+        arguments: [startup::query("compute-apps", FIELDS), words(flag)].concat(),
         columns: Some(FIELDS.into()),
         may_be_silent: !flag.is_empty(),
     });
@@ -33,7 +33,7 @@ pub(super) fn invocations(metrics: MetricSet) -> Vec<Invocation> {
 }
 
 #[derive(Clone, Debug)]
-struct Entry {
+struct ProcessRow {
     pid: u32,
     command: Arc<str>,
     /// In the order of [`METRICS`].
@@ -42,12 +42,12 @@ struct Entry {
 
 /// The latest whole list of one GPU's processes.
 #[derive(Clone, Debug)]
-pub(super) struct List {
-    entries: Result<Vec<Entry>, Absence>,
+pub(super) struct ProcessList {
+    entries: Result<Vec<ProcessRow>, Absence>,
     undelivered: MetricSet,
 }
 
-impl List {
+impl ProcessList {
     pub(super) const UNKNOWN: Self = Self { entries: Ok(Vec::new()), undelivered: MetricSet::EMPTY };
 
     /// Gives the metrics that are wanted and new. The processes that the list lacks have gone.
@@ -63,98 +63,98 @@ impl List {
                 }
                 out.end_of_processes();
             }
-            &Err(reason) => {
-                out.forget_processes(reason);
-                new.iter().for_each(|metric| out.value(metric, Meaning::Point, Err(reason)));
-            }
+            &Err(reason) => out.processes_unknown(new, reason),
         }
     }
 }
 
 /// The list of one GPU, as its rows come in.
 #[derive(Clone)]
-struct Draft {
-    entries: Vec<Entry>,
+struct PendingList {
+    entries: Vec<ProcessRow>,
     /// The child's count of the sample that they belong to, and when the last of them came.
     sample: Option<Time>,
-    heard: Instant,
+    last_row_at: Instant,
     is_published: bool,
 }
 
-pub(super) struct Scribe {
-    lists: Arc<Mutex<Vec<List>>>,
-    slots: Slots,
-    drafts: Vec<Draft>,
+pub(super) struct ProcessRowListener {
+    lists: Arc<Mutex<Vec<ProcessList>>>,
+    slots: SlotMap,
+    pending: Vec<PendingList>,
     /// Of the pids that the present child has named.
     commands: HashMap<u32, Arc<str>>,
 }
 
-impl Scribe {
-    pub(super) fn new(lists: Arc<Mutex<Vec<List>>>, slots: Slots) -> Self {
-        let draft = Draft { entries: Vec::new(), sample: None, heard: Instant::now(), is_published: true };
-        Self { lists, drafts: vec![draft; slots.len()], slots, commands: HashMap::new() }
+impl ProcessRowListener {
+    pub(super) fn new(lists: Arc<Mutex<Vec<ProcessList>>>, slots: SlotMap) -> Self {
+        let list = PendingList { entries: Vec::new(), sample: None, last_row_at: Instant::now(), is_published: true };
+        Self { lists, pending: vec![list; slots.len()], slots, commands: HashMap::new() }
     }
 
     /// Notes a row of a GPU, which may be the first of a new sample.
-    fn draft_for(&mut self, gpu: u16, sample: Option<Time>) -> Option<&mut Draft> {
+    fn pending_for(&mut self, gpu: u16, sample: Option<Time>) -> Option<&mut PendingList> {
         let slot = self.slots.of(gpu)?;
-        if self.drafts[slot].sample != sample || self.drafts[slot].heard.elapsed() > PERIOD * 3 / 4 {
-            self.publish_draft(slot);
-            self.drafts[slot].entries.clear();
+        if self.pending[slot].sample != sample || self.pending[slot].last_row_at.elapsed() > PERIOD * 3 / 4 {
+            self.publish_pending(slot);
+            self.pending[slot].entries.clear();
         }
-        let draft = &mut self.drafts[slot];
-        (draft.sample, draft.heard, draft.is_published) = (sample, Instant::now(), false);
-        Some(draft)
+        let list = &mut self.pending[slot];
+        list.sample = sample;
+        list.last_row_at = Instant::now();
+        list.is_published = false;
+        Some(list)
     }
 
     fn take_sample(&mut self, sample: &Sample) -> Option<()> {
-        let (pid, place) = (sample.series.pid?, METRICS.iter().position(|&metric| metric == sample.series.metric)?);
+        let (pid, index) = (sample.series.pid?, METRICS.iter().position(|&metric| metric == sample.series.metric)?);
         let command = Arc::clone(self.commands.get(&pid)?);
-        let entries = &mut self.draft_for(sample.series.gpu, sample.time)?.entries;
+        let entries = &mut self.pending_for(sample.series.gpu, sample.time)?.entries;
         let known = entries.iter().rposition(|entry| entry.pid == pid).unwrap_or_else(|| {
-            entries.push(Entry { pid, command, readings: [Err(Absence::Unsupported); 3] });
+            entries.push(ProcessRow { pid, command, readings: [Err(Absence::Unsupported); 3] });
             entries.len() - 1
         });
-        entries[known].readings[place] = sample.value;
+        entries[known].readings[index] = sample.value;
         Some(())
     }
 
-    fn publish_draft(&mut self, slot: usize) {
-        if !std::mem::replace(&mut self.drafts[slot].is_published, true) {
-            self.publish(slot, Ok(self.drafts[slot].entries.clone()));
+    fn publish_pending(&mut self, slot: usize) {
+        if !std::mem::replace(&mut self.pending[slot].is_published, true) {
+            self.publish(slot, Ok(self.pending[slot].entries.clone()));
         }
     }
 
-    fn publish(&self, slot: usize, entries: Result<Vec<Entry>, Absence>) {
-        lock(&self.lists)[slot] = List { entries, undelivered: MetricSet::PROCESS };
+    fn publish(&self, slot: usize, entries: Result<Vec<ProcessRow>, Absence>) {
+        lock(&self.lists)[slot] = ProcessList { entries, undelivered: MetricSet::PROCESS };
     }
 }
 
-impl Listener for Scribe {
+impl RowListener for ProcessRowListener {
     fn record(&mut self, record: Record<'_>) {
         match record {
             // Each child's records begin with this.
             Record::Origin(_) => {
                 self.commands.clear();
-                self.drafts.iter_mut().for_each(|draft| draft.sample = None);
+                self.pending.iter_mut().for_each(|list| list.sample = None);
             }
             Record::Gpu(gpu) => self.slots.declare(&gpu),
             Record::Process(process) => drop(self.commands.insert(process.pid, process.command.into())),
             // It is all that the row of an idle GPU gives.
-            Record::Watermark(watermark) => drop(self.draft_for(watermark.gpu, Some(watermark.time))),
+            Record::Watermark(watermark) => drop(self.pending_for(watermark.gpu, Some(watermark.time))),
             Record::Sample(sample) => drop(self.take_sample(&sample)),
             _ => {}
         }
     }
 
-    fn news(&mut self, news: News) {
-        for slot in 0..self.drafts.len() {
-            let is_left_out = self.drafts[slot].is_published && self.drafts[slot].heard.elapsed() > PERIOD * 3 / 2;
-            match news {
-                News::Pause if !is_left_out => self.publish_draft(slot),
-                News::Pause | News::Nothing => self.publish(slot, Ok(Vec::new())),
-                News::Failed => self.publish(slot, Err(Absence::Failed)),
-                News::Hung => self.publish(slot, Err(Absence::TimedOut)),
+    fn status(&mut self, status: ChildStatus) {
+        for slot in 0..self.pending.len() {
+            let is_left_out =
+                self.pending[slot].is_published && self.pending[slot].last_row_at.elapsed() > PERIOD * 3 / 2;
+            match status {
+                ChildStatus::Paused if !is_left_out => self.publish_pending(slot),
+                ChildStatus::Paused | ChildStatus::Empty => self.publish(slot, Ok(Vec::new())),
+                ChildStatus::Failed => self.publish(slot, Err(Absence::Failed)),
+                ChildStatus::Hung => self.publish(slot, Err(Absence::TimedOut)),
             }
         }
     }

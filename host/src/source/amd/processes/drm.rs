@@ -3,8 +3,8 @@
 use gpulse_core::{Absence, Time};
 use gpulse_parsers::amd::DrmClient;
 
-use super::Tally;
-use super::kept::KeptFiles;
+use super::file_cache::FileCache;
+use super::usage::UsageList;
 use crate::source::amd::attribute::{Attribute, Folder, PAGE, short_path};
 use crate::source::amd::sensors::FULL;
 
@@ -27,7 +27,7 @@ struct Client {
 
 /// What holds for one read of all clients.
 #[derive(Clone, Copy)]
-pub(super) struct Pass<'a> {
+pub(super) struct ReadContext<'a> {
     pub(super) procfs: &'a Folder,
     pub(super) now: Time,
     /// Whether to close the window over which busy time is measured.
@@ -38,7 +38,7 @@ pub(super) struct Pass<'a> {
 pub(super) struct Full;
 
 /// Has the client behind a descriptor followed, if it is new and on one of these cards.
-pub(super) fn enrol<'a>(
+pub(super) fn register<'a>(
     procfs: &Folder,
     pid: u32,
     descriptor: u32,
@@ -69,22 +69,22 @@ impl Clients {
         (self.list.len() < Self::CAPACITY).then(|| self.list.push(client)).ok_or(Full)
     }
 
-    /// Adds each client to its process in `tally`. One whose descriptor is gone is dropped, and `closed` gets its pid.
+    /// Adds each client to its process in `usages`. If its descriptor is gone, `closed` gets its pid instead.
     pub(super) fn read(
         &mut self,
-        pass: Pass<'_>,
-        files: &mut KeptFiles,
-        tally: &mut Tally,
+        context: ReadContext<'_>,
+        files: &mut FileCache,
+        usages: &mut UsageList,
         mut closed: impl FnMut(u32),
     ) {
         let mut buffer = [0; PAGE];
         self.list.retain_mut(|client| {
             let Client { pid, descriptor, .. } = *client;
-            let outcome = files.read(pass.procfs, format_args!("{pid}/fdinfo/{descriptor}"), |file| {
+            let outcome = files.read(context.procfs, format_args!("{pid}/fdinfo/{descriptor}"), |file| {
                 // The descriptor's number may have been used again.
                 let is_same = |now: &DrmClient<'_>| now.id == client.id && now.bus_id == self.bus_id;
                 let now = DrmClient::parse(file.read(&mut buffer)?).filter(is_same).ok_or(Absence::Gone)?;
-                client.count(&now, pass, tally);
+                client.count(&now, context, usages);
                 Ok(())
             });
             outcome.inspect_err(|_| closed(pid)).is_ok()
@@ -93,13 +93,13 @@ impl Clients {
 }
 
 impl Client {
-    fn count(&mut self, state: &DrmClient<'_>, pass: Pass<'_>, tally: &mut Tally) {
-        let share = state.busy_ns.and_then(|busy_ns| self.busy_share(busy_ns, pass));
+    fn count(&mut self, state: &DrmClient<'_>, context: ReadContext<'_>, usages: &mut UsageList) {
+        let share = state.busy_ns.and_then(|busy_ns| self.busy_share(busy_ns, context));
         let held_bytes = state.vram_bytes.unwrap_or(0).saturating_add(state.gtt_bytes.unwrap_or(0));
         if state.busy_ns == Some(0) && held_bytes <= UNUSED_CLIENT_BYTES {
             return;
         }
-        let Some(usage) = tally.entry(self.pid) else { return };
+        let Some(usage) = usages.entry(self.pid) else { return };
         if let Some(bytes) = state.vram_bytes {
             usage.drm.memory_bytes = Some(usage.drm.memory_bytes.unwrap_or(0).saturating_add_unsigned(bytes));
         }
@@ -109,14 +109,14 @@ impl Client {
     }
 
     /// The share of the window that the client was busy for, if the window is to be closed.
-    fn busy_share(&mut self, busy_ns: u64, pass: Pass<'_>) -> Option<i64> {
-        let (start, start_ns) = *self.window.get_or_insert((pass.now, busy_ns));
-        let window_ns = pass.now.since(start) as f64 * 1000.0;
-        if !pass.wants_share || window_ns <= 0.0 {
+    fn busy_share(&mut self, busy_ns: u64, context: ReadContext<'_>) -> Option<i64> {
+        let (start, start_ns) = *self.window.get_or_insert((context.now, busy_ns));
+        let window_ns = context.now.since(start) as f64 * 1000.0;
+        if !context.wants_share || window_ns <= 0.0 {
             return None;
         }
         // The kernel allows the count to fall back for a while, and asks readers to hold on to the larger value.
-        self.window = Some((pass.now, busy_ns.max(start_ns)));
+        self.window = Some((context.now, busy_ns.max(start_ns)));
         Some(((busy_ns.saturating_sub(start_ns) as f64 / window_ns).min(1.0) * FULL as f64).round() as i64)
     }
 }

@@ -4,8 +4,8 @@ use std::path::Path;
 
 use gpulse_core::{Absence, Reading};
 
-use super::kept::KeptFiles;
-use super::{Figures, Tally};
+use super::file_cache::FileCache;
+use super::usage::{DriverUsage, UsageList};
 use crate::source::amd::attribute::{Attribute, Folder};
 use crate::source::amd::sensors::FULL;
 use crate::source::amd::topology::Node;
@@ -23,21 +23,21 @@ impl Kfd {
         Some(Self { folder: Folder::open(&sysfs.join("class/kfd/kfd/proc"))?, nodes })
     }
 
-    /// Adds the processes that use the card to `tally`. KFD lists all that have started ROCm, whichever card they use.
-    pub(super) fn read(&self, files: &mut KeptFiles, may_ask_card: Result<(), Absence>, tally: &mut Tally) {
+    /// Adds the processes that use the card to `usages`. KFD lists all ROCm processes, whichever card they use.
+    pub(super) fn read(&self, files: &mut FileCache, may_ask_card: Result<(), Absence>, usages: &mut UsageList) {
         self.folder.list(0, |pid| {
             let memory_bytes = self.memory_bytes(files, pid);
-            if (memory_bytes > Some(0) || tally.contains(pid))
-                && let Some(usage) = tally.entry(pid)
+            if (memory_bytes > Some(0) || usages.contains(pid))
+                && let Some(usage) = usages.entry(pid)
             {
-                usage.kfd = Figures { memory_bytes, share: Some(self.occupied_share(files, pid, may_ask_card)) };
+                usage.kfd = DriverUsage { memory_bytes, share: Some(self.occupied_share(files, pid, may_ask_card)) };
             }
             true
         });
     }
 
     /// Whether any process holds memory on the card.
-    pub(super) fn is_in_use(&self, files: &mut KeptFiles) -> bool {
+    pub(super) fn is_in_use(&self, files: &mut FileCache) -> bool {
         let mut is_in_use = false;
         self.folder.list(0, |pid| {
             is_in_use = self.memory_bytes(files, pid) > Some(0);
@@ -46,16 +46,16 @@ impl Kfd {
         is_in_use
     }
 
-    fn memory_bytes(&self, files: &mut KeptFiles, pid: u32) -> Option<i64> {
+    fn memory_bytes(&self, files: &mut FileCache, pid: u32) -> Option<i64> {
         let on_node = |node: &Node| files.read(&self.folder, format_args!("{pid}/vram_{}", node.gpu_id), number).ok();
         self.nodes.iter().filter_map(on_node).reduce(u64::saturating_add)?.try_into().ok()
     }
 
     /// The share of the card's compute units that the process's waves fill at this instant.
-    fn occupied_share(&self, files: &mut KeptFiles, pid: u32, may_ask_card: Result<(), Absence>) -> Reading {
+    fn occupied_share(&self, files: &mut FileCache, pid: u32, may_ask_card: Result<(), Absence>) -> Reading {
         let on_node = |node: &Node| {
             let path = format_args!("{pid}/stats_{}/cu_occupancy", node.gpu_id);
-            may_ask_card.inspect_err(|_| files.spare(path))?;
+            may_ask_card.inspect_err(|_| files.keep_open(path))?;
             files.read(&self.folder, path, number)
         };
         // A process has no files for the partitions that it may not use.

@@ -10,7 +10,7 @@ use gpulse_core::{Absence, Clock, Metric, MetricSet, Reading, Record, SECOND, Sa
 use tempfile::TempDir;
 
 use super::Amd;
-use crate::source::{Lost, Output, Request, Residents, Source};
+use crate::source::{Lost, Output, OutputState, Request, Source};
 
 const BUS_ID: &str = "0000:03:00.0";
 
@@ -71,14 +71,14 @@ impl Machine {
     fn attach(&self) -> Session {
         let mut source = self.open();
         source.attach(0).unwrap();
-        Session { source, residents: Residents::new(), now: Time::ZERO }
+        Session { source, state: OutputState::new(), now: Time::ZERO }
     }
 }
 
 /// Reads slot 0, a second later each time. No read may allocate.
 struct Session {
     source: Amd,
-    residents: Residents,
+    state: OutputState,
     now: Time,
 }
 
@@ -98,7 +98,7 @@ impl Session {
             }
         };
         crate::source::allocations::forbidden(|| {
-            self.source.read(&request, &mut Output::new(&mut sink, &mut self.residents, 0, self.now))
+            self.source.read(&request, &mut Output::new(&mut sink, &mut self.state, 0, self.now))
         })?;
         Ok(samples)
     }

@@ -1,13 +1,13 @@
 use gpulse_core::{Absence, MILLISECOND, Meaning, Metric, SECOND, Sample};
 
-use super::rig::{Rig, START};
-use crate::source::Supply;
+use super::harness::{Harness, START};
+use crate::source::ReadMode;
 
 /// Drains power after each of these pauses.
-fn drains(rig: &mut Rig, pauses_us: impl IntoIterator<Item = i64>) -> Vec<Sample> {
+fn drains(harness: &mut Harness, pauses_us: impl IntoIterator<Item = i64>) -> Vec<Sample> {
     let drain = |pause_us| {
-        rig.wait(pause_us);
-        let read = rig.drain(Metric::POWER);
+        harness.wait(pause_us);
+        let read = harness.drain(Metric::POWER);
         assert_eq!(read.dropped, 0);
         read.samples
     };
@@ -25,27 +25,27 @@ fn assert_each_once(samples: &[Sample]) {
 
 #[test]
 fn power_and_utilisation_are_buffered() {
-    let mut rig = Rig::attached("");
-    assert_eq!(rig.probe(Metric::POWER), Ok(Supply::Buffered { drain_us: SECOND }));
-    assert_eq!(rig.probe(Metric::GPU_UTIL), Ok(Supply::Buffered { drain_us: 10 * SECOND }));
-    assert_eq!(rig.probe(Metric::MEM_UTIL), Ok(Supply::Buffered { drain_us: 10 * SECOND }));
-    assert_eq!(rig.drain(Metric::POWER).samples[0].series.meaning, Meaning::Filtered);
+    let mut harness = Harness::attached("");
+    assert_eq!(harness.probe(Metric::POWER), Ok(ReadMode::Buffered { drain_us: SECOND }));
+    assert_eq!(harness.probe(Metric::GPU_UTIL), Ok(ReadMode::Buffered { drain_us: 10 * SECOND }));
+    assert_eq!(harness.probe(Metric::MEM_UTIL), Ok(ReadMode::Buffered { drain_us: 10 * SECOND }));
+    assert_eq!(harness.drain(Metric::POWER).samples[0].series.meaning, Meaning::Filtered);
 }
 
 #[test]
 fn no_power_sample_is_doubled_or_lost_however_the_drains_fall() {
     for stamps in ["", "stamps=fixed", "stamps=boot"] {
-        let mut rig = Rig::attached(&format!("serial=1 {stamps}"));
-        let samples = drains(&mut rig, (0..300).map(|n| n * n * 7919 % (2 * SECOND) / (1 + n % 4 * 300)));
+        let mut harness = Harness::attached(&format!("serial=1 {stamps}"));
+        let samples = drains(&mut harness, (0..300).map(|n| n * n * 7919 % (2 * SECOND) / (1 + n % 4 * 300)));
         assert_each_once(&samples);
-        let seconds = rig.fake.clock.time.since(START) as f64 / 1e6;
+        let seconds = harness.fake.clock.time.since(START) as f64 / 1e6;
         assert!((samples.len() as f64 - 49.6 * seconds).abs() < 3.0, "{stamps}: {} in {seconds} s", samples.len());
     }
 }
 
 #[test]
 fn of_the_time_before_the_start_one_sample_is_given() {
-    let samples = drains(&mut Rig::attached(""), [SECOND]);
+    let samples = drains(&mut Harness::attached(""), [SECOND]);
     assert_eq!(samples.iter().filter(|sample| sample.time <= Some(START)).count(), 1);
 }
 
@@ -53,11 +53,11 @@ fn of_the_time_before_the_start_one_sample_is_given() {
 fn a_step_of_the_wall_clock_bends_nothing() {
     for stamps in ["", "stamps=fixed"] {
         for step_us in [-3600 * SECOND, -SECOND / 2, SECOND / 2, 3600 * SECOND] {
-            let mut rig = Rig::attached(&format!("serial=1 {stamps}"));
-            let mut samples = drains(&mut rig, [0, SECOND]);
-            rig.wait(400 * MILLISECOND);
-            rig.fake.shift(0, step_us);
-            samples.extend(drains(&mut rig, [600 * MILLISECOND, SECOND, SECOND, SECOND]));
+            let mut harness = Harness::attached(&format!("serial=1 {stamps}"));
+            let mut samples = drains(&mut harness, [0, SECOND]);
+            harness.wait(400 * MILLISECOND);
+            harness.fake.shift(0, step_us);
+            samples.extend(drains(&mut harness, [600 * MILLISECOND, SECOND, SECOND, SECOND]));
             assert_each_once(&samples);
             assert!((248..=250).contains(&samples.len()), "{stamps} {step_us}: {}", samples.len());
         }
@@ -66,39 +66,39 @@ fn a_step_of_the_wall_clock_bends_nothing() {
 
 #[test]
 fn a_sample_is_timed_to_well_within_a_millisecond() {
-    let mut rig = Rig::attached("from=3s util=80");
-    rig.wait(10 * SECOND + 77);
-    let samples = rig.drain(Metric::GPU_UTIL).samples;
+    let mut harness = Harness::attached("from=3s util=80");
+    harness.wait(10 * SECOND + 77);
+    let samples = harness.drain(Metric::GPU_UTIL).samples;
     let first_busy = samples.iter().find(|sample| sample.value == Ok(80_000)).unwrap();
     assert!(first_busy.time.unwrap().since(START.plus(3 * SECOND)).abs() < 200, "{first_busy:?}");
     assert_eq!(samples.len(), 51);
 }
 
 #[test]
-fn the_shortest_run_has_utilisation_without_the_dear_call() {
-    let mut rig = Rig::attached("log=LOG util=80");
-    assert_eq!(rig.drain(Metric::GPU_UTIL).samples[0].value, Ok(80_000));
-    rig.wait(30 * MILLISECOND);
-    assert_eq!(rig.drain(Metric::GPU_UTIL).samples, []);
-    assert!(!rig.calls().contains(&"nvmlDeviceGetSamples".into()));
-    rig.wait(SECOND);
-    assert_eq!(rig.drain(Metric::GPU_UTIL).samples.len(), 5);
+fn the_shortest_run_has_utilisation_without_the_expensive_call() {
+    let mut harness = Harness::attached("log=LOG util=80");
+    assert_eq!(harness.drain(Metric::GPU_UTIL).samples[0].value, Ok(80_000));
+    harness.wait(30 * MILLISECOND);
+    assert_eq!(harness.drain(Metric::GPU_UTIL).samples, []);
+    assert!(!harness.calls().contains(&"nvmlDeviceGetSamples".into()));
+    harness.wait(SECOND);
+    assert_eq!(harness.drain(Metric::GPU_UTIL).samples.len(), 5);
 }
 
 #[test]
 fn an_overrun_is_counted() {
-    let mut rig = Rig::attached("serial=1");
-    let last = drains(&mut rig, [SECOND]).pop().unwrap();
-    rig.wait(5 * SECOND);
-    let read = rig.drain(Metric::POWER);
+    let mut harness = Harness::attached("serial=1");
+    let last = drains(&mut harness, [SECOND]).pop().unwrap();
+    harness.wait(5 * SECOND);
+    let read = harness.drain(Metric::POWER);
     let missed = read.samples[0].value.unwrap() - last.value.unwrap() - 1;
     assert!(missed > 120 && (read.dropped as i64 - missed).abs() <= 1, "{missed} against {}", read.dropped);
 }
 
 #[test]
 fn one_failed_drain_loses_nothing() {
-    let mut rig = Rig::attached("serial=1; from=2s until=3s call=Samples error=10");
-    let samples = drains(&mut rig, [SECOND; 4]);
+    let mut harness = Harness::attached("serial=1; from=2s until=3s call=Samples error=10");
+    let samples = drains(&mut harness, [SECOND; 4]);
     assert_each_once(&samples);
     assert!(samples.len() >= 198);
 }
@@ -106,26 +106,26 @@ fn one_failed_drain_loses_nothing() {
 #[test]
 fn a_gpu_with_no_buffers_is_polled() {
     for script in ["buffers=none", "call=Samples error=2"] {
-        let mut rig = Rig::attached(script);
-        assert_eq!([Metric::POWER, Metric::MEM_UTIL].map(|metric| rig.probe(metric)), [Ok(Supply::Polled); 2]);
+        let mut harness = Harness::attached(script);
+        assert_eq!([Metric::POWER, Metric::MEM_UTIL].map(|metric| harness.probe(metric)), [Ok(ReadMode::Polled); 2]);
     }
-    assert_eq!(Rig::attached("buffers=none power=none").probe(Metric::POWER), Err(Absence::Unsupported));
+    assert_eq!(Harness::attached("buffers=none power=none").probe(Metric::POWER), Err(Absence::Unsupported));
 }
 
 #[test]
 fn a_buffer_that_turns_out_to_be_unsupported_is_left_alone() {
-    let mut rig = Rig::attached("log=LOG power=80; from=1s buffers=none");
-    rig.probe(Metric::POWER).unwrap();
-    rig.calls();
-    assert!(drains(&mut rig, [SECOND; 3]).iter().map(|sample| sample.value).eq([Ok(80_000); 3]));
-    assert_eq!(rig.calls().iter().filter(|call| call.ends_with("Samples")).count(), 1);
+    let mut harness = Harness::attached("log=LOG power=80; from=1s buffers=none");
+    harness.probe(Metric::POWER).unwrap();
+    harness.calls();
+    assert!(drains(&mut harness, [SECOND; 3]).iter().map(|sample| sample.value).eq([Ok(80_000); 3]));
+    assert_eq!(harness.calls().iter().filter(|call| call.ends_with("Samples")).count(), 1);
 }
 
 #[test]
 fn polling_stands_in_while_a_buffer_gives_nothing() {
     for trouble in ["buffers=0", "call=Samples error=999"] {
-        let mut rig = Rig::attached(&format!("power=80; until=2s {trouble}; from=4s until=9s {trouble}"));
-        let samples = drains(&mut rig, std::iter::once(0).chain([SECOND; 12]));
+        let mut harness = Harness::attached(&format!("power=80; until=2s {trouble}; from=4s until=9s {trouble}"));
+        let samples = drains(&mut harness, std::iter::once(0).chain([SECOND; 12]));
         assert!(samples.iter().all(|sample| sample.value == Ok(80_000) && sample.series == samples[0].series));
         let gaps = samples.windows(2).map(|pair| pair[1].time.unwrap().since(pair[0].time.unwrap()));
         assert!(gaps.clone().all(|gap_us| (1..=2100 * MILLISECOND).contains(&gap_us)), "{:?}", Vec::from_iter(gaps));

@@ -11,17 +11,17 @@ use crate::source::Output;
 /// The reasons for which the hardware itself cuts the clocks: PROCHOT, and a regulator's alarm.
 const HEAT_ALARM: i64 = throttle::HARDWARE_THERMAL | throttle::HARDWARE_SLOWDOWN;
 
-pub(super) struct Table {
+pub(super) struct MetricsTable {
     file: Result<Attribute, Absence>,
     is_mi200: bool,
-    history: History,
+    throttle: ThrottleTracker,
 }
 
-impl Table {
+impl MetricsTable {
     pub(super) const METRICS: MetricSet = MetricSet::of(&[Metric::ENERGY, Metric::THROTTLE_REASONS]);
 
     pub(super) fn open(device: &Path, is_mi200: bool) -> Self {
-        Self { file: Attribute::open(&device.join("gpu_metrics")), is_mi200, history: History::default() }
+        Self { file: Attribute::open(&device.join("gpu_metrics")), is_mi200, throttle: ThrottleTracker::default() }
     }
 
     pub(super) fn probe(&self, metric: Metric, awake: Result<(), Absence>) -> Result<(), Absence> {
@@ -61,10 +61,10 @@ impl Table {
 
     /// `None` where counters have yet to say anything.
     fn throttle_reasons(&mut self, table: Result<GpuMetrics, Absence>) -> Result<Option<i64>, Absence> {
-        let table = table.inspect_err(|_| self.history = History::default())?;
+        let table = table.inspect_err(|_| self.throttle = ThrottleTracker::default())?;
         match table.throttling {
             Some(Throttling::Status(bits)) => Ok(Some(reasons_of_status(bits, table.junction_celsius))),
-            Some(Throttling::Residency(counters)) => Ok(self.history.advance(counters)),
+            Some(Throttling::Residency(counters)) => Ok(self.throttle.advance(counters)),
             _ => Err(Absence::Unsupported),
         }
     }
@@ -92,28 +92,29 @@ fn reasons_of_status(mut bits: u64, junction_celsius: Option<u16>) -> i64 {
 /// Flagging every interval with a throttled tick would make 1 % look like 100 %. So throttled ticks are saved up until
 /// they amount to most of an interval, and the share of samples with a flag follows the share of time.
 #[derive(Default)]
-struct History {
+struct ThrottleTracker {
     latest: Option<Residency>,
     /// For each reason, the throttled ticks that no flag has stood for yet; negative after a flag stood for too many.
     unflagged_ticks: [i64; 3],
 }
 
-impl History {
+impl ThrottleTracker {
     fn advance(&mut self, now: Residency) -> Option<i64> {
         let before = self.latest.replace(now)?;
-        let elapsed = gain(before.ticks, now.ticks);
+        let elapsed = increase(before.ticks, now.ticks);
         if now.ticks.is_some() && elapsed == 0 {
             return None;
         }
-        let most = |before: [_; 3], now: [_; 3]| before.into_iter().zip(now).map(|(a, b)| gain(a, b)).fold(0, i64::max);
-        let gains = [
+        let most =
+            |before: [_; 3], now: [_; 3]| before.into_iter().zip(now).map(|(a, b)| increase(a, b)).fold(0, i64::max);
+        let increases = [
             (throttle::POWER_CAP, most(before.power, now.power)),
             (throttle::SOFTWARE_THERMAL, most(before.heat, now.heat)),
-            (HEAT_ALARM, gain(before.prochot, now.prochot)),
+            (HEAT_ALARM, increase(before.prochot, now.prochot)),
         ];
         let mut reasons = 0;
-        for ((reason, throttled), unflagged) in gains.into_iter().zip(&mut self.unflagged_ticks) {
-            // An APU does not count all ticks, so there `elapsed` is 0 and any gain is flagged.
+        for ((reason, throttled), unflagged) in increases.into_iter().zip(&mut self.unflagged_ticks) {
+            // An APU does not count all ticks, so there `elapsed` is 0 and any increase is flagged.
             *unflagged += throttled.min(elapsed);
             if throttled > 0 && *unflagged * 2 >= elapsed {
                 *unflagged -= elapsed;
@@ -125,7 +126,7 @@ impl History {
 }
 
 /// How far a wrapping counter has moved. One that went backwards was reset.
-fn gain(before: Option<u32>, now: Option<u32>) -> i64 {
+fn increase(before: Option<u32>, now: Option<u32>) -> i64 {
     before.zip(now).map_or(0, |(before, now)| now.wrapping_sub(before).cast_signed().max(0).into())
 }
 
@@ -148,8 +149,8 @@ mod tests {
     }
 
     #[test]
-    fn a_counter_may_wrap_but_a_reset_is_no_gain() {
-        assert_eq!(gain(Some(u32::MAX - 1), Some(3)), 5);
-        assert_eq!(gain(Some(90_000), Some(3)), 0);
+    fn a_counter_may_wrap_but_a_reset_is_no_increase() {
+        assert_eq!(increase(Some(u32::MAX - 1), Some(3)), 5);
+        assert_eq!(increase(Some(90_000), Some(3)), 0);
     }
 }

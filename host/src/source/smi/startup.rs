@@ -1,4 +1,4 @@
-//! The first questions to `nvidia-smi`: which GPUs there are, and which fields this driver has for them.
+//! The first queries to `nvidia-smi`: which GPUs there are, and which fields this driver has for them.
 
 use std::io::ErrorKind;
 use std::sync::mpsc;
@@ -8,9 +8,9 @@ use gpulse_core::{Metric, MetricSet, Record, Sample, Time};
 use gpulse_parsers::line::{Dialect, Field, Heading, Notice};
 use gpulse_parsers::log::{LogOptions, LogParser};
 
-use super::child::{Child, Heard};
+use super::child::{Child, ChildEvent};
 use crate::clock;
-use crate::source::{Device, Unavailable};
+use crate::source::{GpuIdentity, Unavailable};
 
 /// Of two names for a field, this has the one that old drivers know too.
 const FIELDS: &[&str] = &[
@@ -48,30 +48,31 @@ const FIELDS: &[&str] = &[
 const HARDWARE_FIELDS: &str = "clocks.max.sm,memory.total,gpu_name";
 
 /// Without persistence mode, the driver takes a second or two to start each GPU.
-const PATIENCE: Duration = Duration::from_secs(20);
-const MOST_BYTES: usize = 1 << 20;
-const MOST_GPUS: u16 = 1024;
+const TIMEOUT: Duration = Duration::from_secs(20);
+const MAX_BYTES: usize = 1 << 20;
+const MAX_GPUS: u16 = 1024;
 
-/// What `nvidia-smi` first said.
+/// The results of the first queries.
 #[derive(Debug, Default)]
-pub(super) struct Stock {
+pub(super) struct Startup {
     pub(super) driver: String,
     /// By index; `None` for a GPU that gave no row.
-    pub(super) devices: Vec<Option<Device>>,
+    pub(super) gpus: Vec<Option<GpuIdentity>>,
     pub(super) samples: Vec<Sample>,
     pub(super) time: Time,
     /// How long a run takes to give its rows.
-    pub(super) start_up: Duration,
+    pub(super) duration: Duration,
     /// The fields that the driver accepts. With none, only the hardware list can be had.
     pub(super) fields: Vec<&'static str>,
 }
 
-impl Stock {
-    pub(super) fn take() -> Result<Self, Unavailable> {
+impl Startup {
+    pub(super) fn query() -> Result<Self, Unavailable> {
         let (sender, receiver) = mpsc::channel();
-        let thread = std::thread::Builder::new().name("gpulse-smi".into()).spawn(move || sender.send(ask()).ok());
-        thread.map_err(|error| unavailable(format!("cannot start a thread: {error}"), ""))?;
-        receiver.recv_timeout(PATIENCE).unwrap_or_else(|_| Err(no_answer()))
+        let thread =
+            std::thread::Builder::new().name("gpulse-smi".into()).spawn(move || sender.send(run_queries()).ok());
+        thread.map_err(|error| Unavailable::new(format!("cannot start a thread: {error}"), ""))?;
+        receiver.recv_timeout(TIMEOUT).unwrap_or_else(|_| Err(no_answer()))
     }
 
     /// The accepted fields that name a GPU or hold one of these metrics, with commas between them.
@@ -87,11 +88,11 @@ impl Stock {
     fn read(&mut self, output: &str, columns: Option<String>) {
         let mut sink = |record: Record<'_>| match record {
             Record::Origin(origin) if self.driver.is_empty() => self.driver = origin.driver.into(),
-            Record::Gpu(gpu) if gpu.index < MOST_GPUS => {
+            Record::Gpu(gpu) if gpu.index < MAX_GPUS => {
                 let slot = usize::from(gpu.index);
-                self.devices.resize(self.devices.len().max(slot + 1), None);
+                self.gpus.resize(self.gpus.len().max(slot + 1), None);
                 let (uuid, name, bus_id) = (gpu.uuid.into(), gpu.name.into(), gpu.bus_id.into());
-                self.devices[slot].get_or_insert(Device { uuid, name, bus_id, ..Device::default() });
+                self.gpus[slot].get_or_insert(GpuIdentity { uuid, name, bus_id, ..GpuIdentity::default() });
             }
             Record::Sample(sample) => self.samples.push(sample),
             _ => {}
@@ -104,7 +105,8 @@ impl Stock {
 
 pub(super) fn parser(columns: Option<String>, row_period_us: Option<i64>) -> LogParser {
     let mut options = LogOptions::default();
-    (options.columns, options.row_period_us) = (columns, row_period_us);
+    options.columns = columns;
+    options.row_period_us = row_period_us;
     LogParser::new(options)
 }
 
@@ -117,53 +119,51 @@ fn metric_of(field: &str) -> Option<Metric> {
     if let Field::Metric { metric, .. } = Heading::parse(field, Dialect::Query).field { Some(metric) } else { None }
 }
 
-fn ask() -> Result<Stock, Unavailable> {
-    let deadline = Instant::now() + PATIENCE;
-    let mut stock = Stock { fields: FIELDS.into(), ..Stock::default() };
+fn run_queries() -> Result<Startup, Unavailable> {
+    let deadline = Instant::now() + TIMEOUT;
+    let mut startup = Startup { fields: FIELDS.into(), ..Startup::default() };
     let output = loop {
         let started = Instant::now();
-        let output = run(&query("gpu", &stock.fields.join(",")), deadline)?;
-        stock.start_up = started.elapsed();
-        let asked = stock.fields.len();
+        let output = run(&query("gpu", &startup.fields.join(",")), deadline)?;
+        startup.duration = started.elapsed();
+        let asked = startup.fields.len();
         let is_rejected = |field| output.lines().any(|line| Notice::parse(line) == Some(Notice::UnknownField(field)));
-        stock.fields.retain(|&field| !is_rejected(field));
-        if stock.fields.len() == asked || stock.fields.is_empty() {
+        startup.fields.retain(|&field| !is_rejected(field));
+        if startup.fields.len() == asked || startup.fields.is_empty() {
             break output;
         }
     };
-    stock.read(&output, Some(stock.fields.join(",")));
-    if stock.devices.is_empty() {
-        stock.fields.clear();
-        stock.read(&run(&["-L".into()], deadline)?, None);
+    startup.read(&output, Some(startup.fields.join(",")));
+    if startup.gpus.is_empty() {
+        startup.fields.clear();
+        startup.read(&run(&["-L".into()], deadline)?, None);
         let hardware = run(&query("gpu", HARDWARE_FIELDS), deadline)?;
         let numbered: String = (0..).zip(hardware.lines()).map(|(index, row)| format!("{index}, {row}\n")).collect();
-        stock.read(&numbered, Some(format!("index,{HARDWARE_FIELDS}")));
+        startup.read(&numbered, Some(format!("index,{HARDWARE_FIELDS}")));
     }
-    if stock.devices.is_empty() {
+    if startup.gpus.is_empty() {
         let words = output.lines().map(str::trim).find(|line| !line.is_empty()).unwrap_or("it printed nothing");
         let words: String = words.chars().filter(|c| !c.is_control()).take(200).collect();
-        return Err(unavailable(
-            format!("nvidia-smi lists no GPU: {words}"),
-            "run nvidia-smi, and mend what it reports",
-        ));
+        let cause = format!("nvidia-smi lists no GPU: {words}");
+        return Err(Unavailable::new(cause, "run nvidia-smi, and mend what it reports"));
     }
-    Ok(stock)
+    Ok(startup)
 }
 
 /// All that a run prints. Its exit status says little: it fails if any one GPU does.
 fn run(arguments: &[String], deadline: Instant) -> Result<String, Unavailable> {
     let mut child = Child::start(arguments).map_err(|error| match error.kind() {
-        ErrorKind::NotFound => unavailable(
-            "nvidia-smi is not on PATH".into(),
+        ErrorKind::NotFound => Unavailable::new(
+            "nvidia-smi is not on PATH",
             "install the NVIDIA driver, or start the container with GPU access",
         ),
-        _ => unavailable(format!("cannot run nvidia-smi: {error}"), "check that this user may run it"),
+        _ => Unavailable::new(format!("cannot run nvidia-smi: {error}"), "check that this user may run it"),
     })?;
     let mut output = Vec::new();
-    while output.len() < MOST_BYTES {
-        match child.listen(deadline.saturating_duration_since(Instant::now()), None) {
-            Heard::Bytes(bytes) if Instant::now() < deadline => output.extend_from_slice(bytes),
-            Heard::End => break,
+    while output.len() < MAX_BYTES {
+        match child.next_event(deadline.saturating_duration_since(Instant::now()), None) {
+            ChildEvent::Bytes(bytes) if Instant::now() < deadline => output.extend_from_slice(bytes),
+            ChildEvent::End => break,
             _ => return Err(no_answer()),
         }
     }
@@ -171,10 +171,6 @@ fn run(arguments: &[String], deadline: Instant) -> Result<String, Unavailable> {
 }
 
 fn no_answer() -> Unavailable {
-    let cause = format!("nvidia-smi gave no answer in {} s", PATIENCE.as_secs());
-    unavailable(cause, "the driver may have hung: look for Xid errors in the kernel's log")
-}
-
-fn unavailable(cause: String, remedy: &str) -> Unavailable {
-    Unavailable { cause, remedy: remedy.into() }
+    let cause = format!("nvidia-smi gave no answer in {} s", TIMEOUT.as_secs());
+    Unavailable::new(cause, "the driver may have hung: look for Xid errors in the kernel's log")
 }

@@ -1,19 +1,20 @@
-//! The figures of whole GPUs, from `--query-gpu`.
+//! The readings of whole GPUs, from `--query-gpu`.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use gpulse_core::{Absence, Meaning, Metric, MetricSet, Reading, Record, SECOND, Sample, Time};
 
-use super::feed::{Invocation, Listener, News};
-use super::slots::Slots;
-use super::stock::{self, Stock};
+use super::feed::{ChildStatus, Invocation, RowListener};
+use super::slots::SlotMap;
+use super::startup::{self, Startup};
 use crate::clock;
 use crate::source::Output;
+use crate::sys::lock;
 
 /// The ways to ask for these metrics: in a loop, or else once each time.
-pub(super) fn invocations(stock: &Stock, metrics: MetricSet, period_us: i64) -> Vec<Invocation> {
-    let fields = stock.fields_for(metrics);
-    let once = stock::query("gpu", &fields);
+pub(super) fn invocations(startup: &Startup, metrics: MetricSet, period_us: i64) -> Vec<Invocation> {
+    let fields = startup.fields_for(metrics);
+    let once = startup::query("gpu", &fields);
     // Old drivers have only the flag for whole seconds.
     let flag = if period_us % SECOND == 0 { ("-l", period_us / SECOND) } else { ("-lms", (period_us / 1000).max(1)) };
     let looped = [&once[..], &[flag.0.into(), flag.1.to_string()]].concat();
@@ -29,37 +30,38 @@ struct Latest {
 }
 
 #[derive(Clone, Debug)]
-struct Figures {
+struct GpuRows {
     /// When it last had a row.
-    heard: Time,
+    updated_at: Time,
     /// By metric id.
     metrics: Vec<Option<Latest>>,
 }
 
 /// What the feed has found and the source has yet to deliver.
 #[derive(Debug)]
-pub(super) struct Board {
-    gpus: Vec<Figures>,
+pub(super) struct LatestRows {
+    gpus: Vec<GpuRows>,
     /// When a child last gave a row of any GPU, or failed.
-    heard: Time,
+    updated_at: Time,
 }
 
-impl Board {
-    pub(super) fn new(stock: &Stock) -> Self {
-        let figures = Figures { heard: Time::MIN, metrics: vec![None; Metric::table().count()] };
-        let mut board = Self { gpus: vec![figures; stock.devices.len()], heard: stock.time };
-        stock.samples.iter().for_each(|sample| board.put(sample.series.gpu.into(), stock.time, sample));
-        board
+impl LatestRows {
+    pub(super) fn new(startup: &Startup) -> Self {
+        let figures = GpuRows { updated_at: Time::MIN, metrics: vec![None; Metric::table().count()] };
+        let mut rows = Self { gpus: vec![figures; startup.gpus.len()], updated_at: startup.time };
+        startup.samples.iter().for_each(|sample| rows.put(sample.series.gpu.into(), startup.time, sample));
+        rows
     }
 
     fn put(&mut self, slot: usize, time: Time, sample: &Sample) {
         let Some(gpu) = self.gpus.get_mut(slot) else { return };
-        (gpu.heard, self.heard) = (time, time);
-        if let Some(place) = gpu.metrics.get_mut(usize::from(sample.series.metric.id())) {
+        gpu.updated_at = time;
+        self.updated_at = time;
+        if let Some(entry) = gpu.metrics.get_mut(usize::from(sample.series.metric.id())) {
             let reading = (time, sample.value);
-            let (earlier, undelivered) = place.map_or((reading, 0), |latest| (latest.readings[1], latest.undelivered));
+            let (earlier, undelivered) = entry.map_or((reading, 0), |latest| (latest.readings[1], latest.undelivered));
             let undelivered = undelivered.saturating_add(1);
-            *place = Some(Latest { meaning: sample.series.meaning, readings: [earlier, reading], undelivered });
+            *entry = Some(Latest { meaning: sample.series.meaning, readings: [earlier, reading], undelivered });
         }
     }
 
@@ -68,9 +70,9 @@ impl Board {
     }
 
     /// Why a GPU has had no row since `time`, if it has not.
-    pub(super) fn trouble_since(&self, slot: usize, time: Time) -> Option<Absence> {
-        let is_overdue = self.gpus.get(slot).is_none_or(|gpu| gpu.heard < time);
-        is_overdue.then_some(if self.heard < time { Absence::TimedOut } else { Absence::Lost })
+    pub(super) fn overdue_since(&self, slot: usize, time: Time) -> Option<Absence> {
+        let is_overdue = self.gpus.get(slot).is_none_or(|gpu| gpu.updated_at < time);
+        is_overdue.then_some(if self.updated_at < time { Absence::TimedOut } else { Absence::Lost })
     }
 
     /// Gives what is new of a metric, each reading once and at the time when it came.
@@ -87,14 +89,14 @@ impl Board {
     }
 
     /// Says that a metric's last value holds no longer.
-    pub(super) fn withdraw(&mut self, slot: usize, metric: Metric, reason: Absence, out: &mut Output<'_>) {
+    pub(super) fn invalidate(&mut self, slot: usize, metric: Metric, reason: Absence, out: &mut Output<'_>) {
         if let Some(latest) = self.entry(slot, metric) {
             latest.undelivered = 0;
             out.value(metric, latest.meaning, Err(reason));
         }
     }
 
-    /// Drops what has not been delivered, which would be older than the news that the GPU is lost.
+    /// Drops what has not been delivered, which would be older than the report that the GPU is lost.
     pub(super) fn discard(&mut self, slot: usize) {
         self.gpus[slot].metrics.iter_mut().flatten().for_each(|latest| latest.undelivered = 0);
     }
@@ -104,34 +106,29 @@ impl Board {
     }
 }
 
-/// Both sides leave a board whole at every step, so a panic on one need not stop the other.
-pub(super) fn lock<T>(board: &Mutex<T>) -> MutexGuard<'_, T> {
-    board.lock().unwrap_or_else(PoisonError::into_inner)
+pub(super) struct GpuRowListener {
+    pub(super) rows: Arc<Mutex<LatestRows>>,
+    pub(super) slots: SlotMap,
 }
 
-pub(super) struct Scribe {
-    pub(super) board: Arc<Mutex<Board>>,
-    pub(super) slots: Slots,
-}
-
-impl Listener for Scribe {
+impl RowListener for GpuRowListener {
     fn record(&mut self, record: Record<'_>) {
         match record {
             Record::Gpu(gpu) => self.slots.declare(&gpu),
             Record::Sample(sample) => {
                 if let Some(slot) = self.slots.of(sample.series.gpu) {
-                    let mut board = lock(&self.board);
+                    let mut rows = lock(&self.rows);
                     // Read under the lock, so that it is later than any absence that has been delivered.
-                    board.put(slot, clock::now(), &sample);
+                    rows.put(slot, clock::now(), &sample);
                 }
             }
             _ => {}
         }
     }
 
-    fn news(&mut self, news: News) {
-        if news != News::Hung {
-            lock(&self.board).heard = clock::now();
+    fn status(&mut self, status: ChildStatus) {
+        if status != ChildStatus::Hung {
+            lock(&self.rows).updated_at = clock::now();
         }
     }
 }

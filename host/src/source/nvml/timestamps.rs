@@ -3,7 +3,7 @@
 use gpulse_core::{Clock, MILLISECOND, Time};
 
 /// Instants closer than this are one: a sample's timestamp moves by up to 160 µs from one call to the next.
-pub(super) const WOBBLE_US: i64 = MILLISECOND;
+pub(super) const JITTER_US: i64 = MILLISECOND;
 
 /// What a driver's timestamps count from.
 #[derive(Clone, Copy)]
@@ -21,7 +21,7 @@ impl Epoch {
         if stamp < TEN_YEARS_US { Self::Boot } else { Self::Unix }
     }
 
-    /// The driver's clock as it stands now, in the place of the wall clock.
+    /// The driver's clock as it stands now, with its time as the wall-clock time.
     pub(super) fn clock(self, host: Clock) -> Clock {
         match (self, Self::of(host.unix_us.unsigned_abs())) {
             // A board with no battery starts its wall clock in 1970, so there a small timestamp proves nothing.

@@ -11,7 +11,7 @@ use libloading::Library;
 use tempfile::TempDir;
 
 use crate::source::nvml::{Nvml, Session};
-use crate::source::{Device, Lost, Output, Request, Residents, Source, Supply, Unavailable};
+use crate::source::{GpuIdentity, Lost, Output, OutputState, ReadMode, Request, Source, Unavailable};
 
 /// When every test starts.
 pub(super) const START: Time = Time::from_us(5000 * SECOND);
@@ -88,16 +88,16 @@ pub(super) struct Read {
     pub(super) is_lost: bool,
 }
 
-pub(super) struct Rig {
+pub(super) struct Harness {
     pub(super) nvml: Nvml,
     pub(super) fake: Fake,
     /// What the methods below are about.
     pub(super) slot: usize,
     pub(super) partition: Option<usize>,
-    residents: HashMap<(usize, Option<usize>), Residents>,
+    state: HashMap<(usize, Option<usize>), OutputState>,
 }
 
-impl Rig {
+impl Harness {
     /// `LOG` in the script stands for the file that [`calls`](Self::calls) reads.
     pub(super) fn new(script: &str) -> Self {
         Self::without(script, &[])
@@ -105,16 +105,16 @@ impl Rig {
 
     pub(super) fn without(script: &str, missing: &[&str]) -> Self {
         let fake = Fake::new(script, "lib", missing);
-        Self { nvml: fake.open().unwrap(), fake, slot: 0, partition: None, residents: HashMap::new() }
+        Self { nvml: fake.open().unwrap(), fake, slot: 0, partition: None, state: HashMap::new() }
     }
 
     pub(super) fn attached(script: &str) -> Self {
-        let mut rig = Self::new(script);
-        rig.attach(0).unwrap();
-        rig
+        let mut harness = Self::new(script);
+        harness.attach(0).unwrap();
+        harness
     }
 
-    pub(super) fn attach(&mut self, slot: usize) -> Result<Device, Absence> {
+    pub(super) fn attach(&mut self, slot: usize) -> Result<GpuIdentity, Absence> {
         self.slot = slot;
         self.nvml.attach(slot)
     }
@@ -123,7 +123,7 @@ impl Rig {
         self.fake.shift(us, us);
     }
 
-    pub(super) fn probe(&mut self, metric: Metric) -> Result<Supply, Absence> {
+    pub(super) fn probe(&mut self, metric: Metric) -> Result<ReadMode, Absence> {
         self.nvml.probe(self.slot, self.partition, metric)
     }
 
@@ -137,8 +137,8 @@ impl Rig {
             Record::Loss(loss) => read.dropped += loss.count,
             _ => {}
         };
-        let residents = self.residents.entry((slot, partition)).or_insert_with(Residents::new);
-        let outcome = self.nvml.read(&request, &mut Output::new(&mut sink, residents, 0, request.clock.time));
+        let state = self.state.entry((slot, partition)).or_insert_with(OutputState::new);
+        let outcome = self.nvml.read(&request, &mut Output::new(&mut sink, state, 0, request.clock.time));
         Read { is_lost: outcome == Err(Lost), ..read }
     }
 

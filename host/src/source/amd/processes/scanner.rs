@@ -1,8 +1,8 @@
 //! Finds the descriptors that are open on a GPU, at a cost that does not depend on how many processes there are.
 //!
 //! Only root can ask the kernel who has a DRM device open. Anyone else must look through `/proc/PID/fd`, and to do all
-//! of that each second would cost more than everything else that we do. So each round has a fixed allowance. Half goes
-//! to young processes, since most programs open the GPU soon after they start. Half goes to a sweep through all
+//! of that each second would cost more than everything else that we do. So each round has a fixed budget. Half goes
+//! to recent processes, since most programs open the GPU soon after they start. Half goes to a sweep through all
 //! processes, which carries on where it stopped.
 
 use std::collections::VecDeque;
@@ -14,41 +14,41 @@ use crate::source::amd::attribute::{Attribute, Folder, short_path};
 
 /// A little under a second, so that no read at the default period falls just short of it.
 const ROUND_US: i64 = 900 * MILLISECOND;
-/// How long a process counts as young.
-const YOUTH_US: i64 = 120 * SECOND;
-const MOST_YOUNG: usize = 256;
+/// How long a process counts as recent.
+const RECENT_US: i64 = 120 * SECOND;
+const MAX_RECENT: usize = 256;
 
-/// The allowance of each half of a round. A step is a look at one descriptor.
+/// The budget of each half of a round. A step is a look at one descriptor.
 const STEPS: usize = 192;
 /// The first sweep is longer, to find at once what is already running on a machine of ordinary size.
 const FIRST_SWEEP_STEPS: usize = 4096;
 /// What listing a process's descriptors costs.
 const STEPS_TO_LIST: usize = 4;
 /// Descriptors are numbered from the lowest that is free, so a GPU's is seldom beyond these.
-const MOST_DESCRIPTORS: usize = 1024;
+const MAX_DESCRIPTORS: usize = 1024;
 
 /// `/proc` lists a process at its pid plus a little more than this, and lists no threads.
 const FIRST_PROCESS_POSITION: u64 = 256;
 
-pub(super) struct Scout {
+pub(super) struct FdScanner {
     /// What the path of a GPU's device starts with.
     devices: Box<str>,
     /// It ends with the pid that was given out last.
     loadavg: Option<Attribute>,
     newest_pid: Option<u32>,
     /// Each with the time when it was first seen. The next to be looked at is in front.
-    young: VecDeque<(u32, Time)>,
+    recent: VecDeque<(u32, Time)>,
     sweep_position: u64,
     last_round: Option<Time>,
 }
 
-impl Scout {
+impl FdScanner {
     pub(super) fn new(procfs: &Path, devices: &str) -> Self {
         Self {
             devices: devices.into(),
             loadavg: Attribute::open(&procfs.join("loadavg")).ok(),
             newest_pid: None,
-            young: VecDeque::with_capacity(MOST_YOUNG),
+            recent: VecDeque::with_capacity(MAX_RECENT),
             sweep_position: 0,
             last_round: None,
         }
@@ -61,22 +61,22 @@ impl Scout {
         }
         let sweep_steps = if self.last_round.replace(now).is_none() { FIRST_SWEEP_STEPS } else { STEPS };
         self.sweep(procfs, sweep_steps, &mut found);
-        self.watch_newborn(procfs);
-        self.visit_young(procfs, now, &mut found);
+        self.watch_new_processes(procfs);
+        self.scan_recent(procfs, now, &mut found);
     }
 
     /// Has a process looked at often, as if it had just started.
     pub(super) fn watch(&mut self, pid: u32) {
-        if self.young.iter().any(|&(young, _)| young == pid) {
+        if self.recent.iter().any(|&(recent, _)| recent == pid) {
             return;
         }
-        if self.young.len() == MOST_YOUNG {
-            self.young.pop_front();
+        if self.recent.len() == MAX_RECENT {
+            self.recent.pop_front();
         }
-        self.young.push_back((pid, self.last_round.unwrap_or_default()));
+        self.recent.push_back((pid, self.last_round.unwrap_or_default()));
     }
 
-    fn watch_newborn(&mut self, procfs: &Folder) {
+    fn watch_new_processes(&mut self, procfs: &Folder) {
         let last_field = |text: &str| text.rsplit(' ').next()?.parse::<u32>().ok();
         let Some(newest) = self.loadavg.as_ref().and_then(|file| file.parse(last_field).ok()) else { return };
         let seen = match self.newest_pid.replace(newest) {
@@ -85,9 +85,9 @@ impl Scout {
             // Pids have wrapped round.
             Some(_) => 0,
             // A job may have been started just before us.
-            None => newest.saturating_sub(MOST_YOUNG as u32),
+            None => newest.saturating_sub(MAX_RECENT as u32),
         };
-        let mut room = MOST_YOUNG;
+        let mut room = MAX_RECENT;
         procfs.list(FIRST_PROCESS_POSITION + u64::from(seen), |pid| {
             if pid > seen && pid <= newest {
                 self.watch(pid);
@@ -97,13 +97,13 @@ impl Scout {
         });
     }
 
-    fn visit_young(&mut self, procfs: &Folder, now: Time, found: &mut impl FnMut(u32, u32)) {
+    fn scan_recent(&mut self, procfs: &Folder, now: Time, found: &mut impl FnMut(u32, u32)) {
         let mut spent = 0;
-        for _ in 0..self.young.len() {
-            let Some((pid, first_seen)) = self.young.pop_front() else { return };
-            let steps = self.look_at(procfs, pid, found);
-            if steps.is_some() && now.since(first_seen) < YOUTH_US {
-                self.young.push_back((pid, first_seen));
+        for _ in 0..self.recent.len() {
+            let Some((pid, first_seen)) = self.recent.pop_front() else { return };
+            let steps = self.scan_process(procfs, pid, found);
+            if steps.is_some() && now.since(first_seen) < RECENT_US {
+                self.recent.push_back((pid, first_seen));
             }
             spent += steps.unwrap_or(1);
             if spent >= STEPS {
@@ -112,16 +112,16 @@ impl Scout {
         }
     }
 
-    fn sweep(&mut self, procfs: &Folder, allowance: usize, found: &mut impl FnMut(u32, u32)) {
+    fn sweep(&mut self, procfs: &Folder, budget: usize, found: &mut impl FnMut(u32, u32)) {
         let mut spent = 0;
         self.sweep_position = procfs.list(self.sweep_position, |pid| {
-            spent += self.look_at(procfs, pid, found).unwrap_or(1);
-            spent < allowance
+            spent += self.scan_process(procfs, pid, found).unwrap_or(1);
+            spent < budget
         });
     }
 
     /// Gives the steps that it took; `None` if the process has ended, or is another user's.
-    fn look_at(&self, procfs: &Folder, pid: u32, found: &mut impl FnMut(u32, u32)) -> Option<usize> {
+    fn scan_process(&self, procfs: &Folder, pid: u32, found: &mut impl FnMut(u32, u32)) -> Option<usize> {
         const STDERR: u32 = 2;
         let descriptors = Folder::open_in(procfs, short_path(format_args!("{pid}/fd")).as_str())?;
         let mut looks = 0;
@@ -132,7 +132,7 @@ impl Scout {
                     found(pid, descriptor);
                 }
             }
-            looks < MOST_DESCRIPTORS
+            looks < MAX_DESCRIPTORS
         });
         Some(STEPS_TO_LIST + looks)
     }
@@ -153,26 +153,26 @@ mod tests {
 
     use super::*;
 
-    fn round(scout: &mut Scout, procfs: &Folder, now_us: i64) -> Vec<(u32, u32)> {
+    fn round(scanner: &mut FdScanner, procfs: &Folder, now_us: i64) -> Vec<(u32, u32)> {
         let mut found = Vec::new();
-        scout.search(procfs, Time::from_us(now_us), |pid, descriptor| found.push((pid, descriptor)));
+        scanner.search(procfs, Time::from_us(now_us), |pid, descriptor| found.push((pid, descriptor)));
         found
     }
 
     #[test]
-    fn a_round_does_a_fixed_amount_and_the_sweep_misses_nobody() {
+    fn a_round_does_a_fixed_amount_and_the_sweep_misses_no_process() {
         let root = tempfile::tempdir().unwrap();
         for pid in 1..=1000 {
             let folder = root.path().join(format!("{pid}/fd"));
             std::fs::create_dir_all(&folder).unwrap();
             std::os::unix::fs::symlink("/dev/dri/renderD128", folder.join("3")).unwrap();
         }
-        let (mut scout, procfs) = (Scout::new(root.path(), "/dev/dri/"), Folder::open(root.path()).unwrap());
-        let mut all = round(&mut scout, &procfs, 0);
+        let (mut scanner, procfs) = (FdScanner::new(root.path(), "/dev/dri/"), Folder::open(root.path()).unwrap());
+        let mut all = round(&mut scanner, &procfs, 0);
         assert_eq!(all.len(), FIRST_SWEEP_STEPS.div_ceil(STEPS_TO_LIST + 1));
-        assert_eq!(round(&mut scout, &procfs, MILLISECOND), []);
+        assert_eq!(round(&mut scanner, &procfs, MILLISECOND), []);
         for second in 1..=5 {
-            let found = round(&mut scout, &procfs, second * SECOND);
+            let found = round(&mut scanner, &procfs, second * SECOND);
             assert!(found.len() <= STEPS.div_ceil(STEPS_TO_LIST + 1));
             all.extend(found);
         }
@@ -185,27 +185,27 @@ mod tests {
         let devices = tempfile::tempdir().unwrap();
         let devices = devices.path().canonicalize().unwrap();
         let procfs = Folder::open(Path::new("/proc")).unwrap();
-        let mut scout = Scout::new(Path::new("/proc"), devices.to_str().unwrap());
+        let mut scanner = FdScanner::new(Path::new("/proc"), devices.to_str().unwrap());
         let mut shell = Command::new("sh");
         shell.args(["-c", "read _; exec 7>card; echo; read _"]).current_dir(&devices);
         let mut shell = shell.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
 
         // Other programs start processes too, so the test says which pids are new.
         std::fs::write(devices.join("loadavg"), format!("0.1 0.1 0.1 1/90 {}\n", shell.id())).unwrap();
-        scout.loadavg = Attribute::open(&devices.join("loadavg")).ok();
-        scout.newest_pid = Some(shell.id() - 1);
-        scout.watch_newborn(&procfs);
+        scanner.loadavg = Attribute::open(&devices.join("loadavg")).ok();
+        scanner.newest_pid = Some(shell.id() - 1);
+        scanner.watch_new_processes(&procfs);
         let mut found = Vec::new();
-        scout.visit_young(&procfs, Time::ZERO, &mut |pid, descriptor| found.push((pid, descriptor)));
+        scanner.scan_recent(&procfs, Time::ZERO, &mut |pid, descriptor| found.push((pid, descriptor)));
         assert_eq!(found, []);
 
         shell.stdin.as_ref().unwrap().write_all(b"\n").unwrap();
         BufReader::new(shell.stdout.take().unwrap()).read_line(&mut String::new()).unwrap();
-        scout.visit_young(&procfs, Time::ZERO, &mut |pid, descriptor| found.push((pid, descriptor)));
+        scanner.scan_recent(&procfs, Time::ZERO, &mut |pid, descriptor| found.push((pid, descriptor)));
         assert_eq!(found, [(shell.id(), 7)]);
 
         shell.wait().unwrap();
-        scout.visit_young(&procfs, Time::ZERO, &mut |_, _| {});
-        assert!(scout.young.is_empty());
+        scanner.scan_recent(&procfs, Time::ZERO, &mut |_, _| {});
+        assert!(scanner.recent.is_empty());
     }
 }

@@ -7,15 +7,17 @@ use gpulse_core::{
     Absence, Clock, Kind, MILLISECOND, Meaning, Metric, MetricInfo, MetricSet, Record, SECOND, Sink, Time, Watermark,
 };
 
-use super::MIN_LAG_US;
-use crate::source::{Lost, Output, Request, Residents, Source, Supply};
+use crate::source::{Lost, Output, OutputState, ReadMode, Request, Source};
 use crate::{Config, GpuInfo, clock};
+
+/// How far a watermark is behind at the least, since marks that wait for a GPU's own timestamps come late.
+pub(crate) const MIN_LAG_US: i64 = 3 * SECOND;
 
 /// As many as a [`MetricSet`] has members, so that a schedule always has room.
 const MAX_PERIODS: usize = 64;
 
-/// What all units of a sampler share.
-pub(super) struct Setting {
+/// What all devices of a sampler share.
+pub(super) struct Context {
     pub(super) config: Config,
     /// How far back the driver's history is wanted.
     pub(super) since: Time,
@@ -31,12 +33,12 @@ struct Plan {
 }
 
 impl Plan {
-    fn new(metric: Metric, info: &MetricInfo, supply: Supply, period: Option<Duration>, config: &Config) -> Self {
+    fn new(metric: Metric, info: &MetricInfo, mode: ReadMode, period: Option<Duration>, config: &Config) -> Self {
         let at_interval = |interval| clock::micros(interval).max(shortest_period_us(info));
         let fixed_us = period.map(clock::micros).or(config.interval.map(at_interval));
         let wants_history = metric == Metric::POWER || (fixed_us.is_none() && !config.is_live);
-        match supply {
-            Supply::Buffered { drain_us } if wants_history => Self { poll_us: fixed_us, drain_us: Some(drain_us) },
+        match mode {
+            ReadMode::Buffered { drain_us } if wants_history => Self { poll_us: fixed_us, drain_us: Some(drain_us) },
             _ => Self { poll_us: fixed_us.or(Some(info.period_us)), drain_us: None },
         }
     }
@@ -53,56 +55,57 @@ impl Plan {
 /// How far a general interval may speed a metric up.
 fn shortest_period_us(info: &MetricInfo) -> i64 {
     match info.period_us {
-        dear_or_slow if dear_or_slow > SECOND => dear_or_slow,
+        // These are expensive to read, or change slowly.
+        long_us if long_us > SECOND => long_us,
         _ if info.is_of_process() || info.on_request => 100 * MILLISECOND,
         _ => 0,
     }
 }
 
-pub(super) struct Unit {
+pub(super) struct DeviceSampler {
     pub(super) info: GpuInfo,
     slot: usize,
     partition: Option<usize>,
     /// The periods asked for at run time, over those of the configuration.
     requests: Vec<(Metric, Duration)>,
     /// By metric id; `None` until probed.
-    supplies: Vec<Option<Result<Supply, Absence>>>,
+    modes: Vec<Option<Result<ReadMode, Absence>>>,
     polled: Schedule<MAX_PERIODS>,
     drained: Schedule<MAX_PERIODS>,
     /// Metrics to read at once, such as newly scheduled ones, whose ticks before that were not missed.
-    fresh: MetricSet,
+    immediate: MetricSet,
     shortest_drain_us: i64,
     lag_us: i64,
     watermark: Time,
-    residents: Residents,
+    residents: OutputState,
 }
 
-impl Unit {
-    pub(super) fn new(slot: usize, partition: Option<usize>, setting: &Setting) -> Self {
+impl DeviceSampler {
+    pub(super) fn new(slot: usize, partition: Option<usize>, context: &Context) -> Self {
         Self {
             info: GpuInfo::default(),
             slot,
             partition,
             requests: Vec::new(),
-            supplies: vec![None; Metric::table().count()],
-            polled: Schedule::new(setting.start),
-            drained: Schedule::new(setting.start),
-            fresh: MetricSet::EMPTY,
+            modes: vec![None; Metric::table().count()],
+            polled: Schedule::new(context.start),
+            drained: Schedule::new(context.start),
+            immediate: MetricSet::EMPTY,
             shortest_drain_us: 0,
             lag_us: MIN_LAG_US,
             watermark: Time::MIN,
-            residents: Residents::new(),
+            residents: OutputState::new(),
         }
     }
 
     /// Probes and schedules the wanted metrics afresh, after an attach.
-    pub(super) fn prepare(&mut self, source: &mut dyn Source, setting: &Setting) {
-        self.supplies.fill(None);
-        Metric::table().for_each(|(metric, _)| self.schedule(metric, source, setting));
+    pub(super) fn prepare(&mut self, source: &mut dyn Source, context: &Context) {
+        self.modes.fill(None);
+        Metric::table().for_each(|(metric, _)| self.schedule(metric, source, context));
     }
 
-    pub(super) fn supply(&mut self, metric: Metric, source: &mut dyn Source) -> Result<Supply, Absence> {
-        let known = self.supplies.get_mut(usize::from(metric.id())).ok_or(Absence::Unsupported)?;
+    pub(super) fn read_mode(&mut self, metric: Metric, source: &mut dyn Source) -> Result<ReadMode, Absence> {
+        let known = self.modes.get_mut(usize::from(metric.id())).ok_or(Absence::Unsupported)?;
         *known.get_or_insert_with(|| source.probe(self.slot, self.partition, metric))
     }
 
@@ -112,11 +115,11 @@ impl Unit {
         self.requests.extend(period.map(|period| (metric, period)));
     }
 
-    pub(super) fn schedule(&mut self, metric: Metric, source: &mut dyn Source, setting: &Setting) {
+    pub(super) fn schedule(&mut self, metric: Metric, source: &mut dyn Source, context: &Context) {
         self.polled.unset(metric);
         self.drained.unset(metric);
-        let Some(plan) = self.plan(metric, source, &setting.config) else { return };
-        self.fresh.insert(metric);
+        let Some(plan) = self.plan(metric, source, &context.config) else { return };
+        self.immediate.insert(metric);
         if let Some(poll_us) = plan.poll_us {
             self.polled.set(metric, poll_us).ok();
         }
@@ -129,7 +132,7 @@ impl Unit {
         let configured = config.metrics.iter().find(|&&(other, _)| other == metric).map(|&(_, period)| period);
         let requested = self.requests.iter().find(|&&(other, _)| other == metric).map(|&(_, period)| period);
         let (info, period) = (metric.info()?, configured.or(requested.map(Some))?);
-        let plan = Plan::new(metric, info, self.supply(metric, source).ok()?, period, config);
+        let plan = Plan::new(metric, info, self.read_mode(metric, source).ok()?, period, config);
         Some(requested.map_or(plan, |period| plan.overlaid(metric, info, clock::micros(period))))
     }
 
@@ -148,28 +151,24 @@ impl Unit {
         self.drain_every(Metric::POWER, drain_us);
     }
 
-    /// Has those of `metrics` that are wanted read at once.
-    pub(super) fn hasten(&mut self, metrics: MetricSet) {
-        self.fresh = self.fresh | metrics;
+    /// Has those of `metrics` that are wanted read by the next poll, due or not.
+    pub(super) fn read_next(&mut self, metrics: MetricSet) {
+        self.immediate = self.immediate | metrics;
     }
 
     pub(super) fn next_tick(&self) -> Time {
-        if self.fresh.is_empty() { self.polled.next_tick().min(self.drained.next_tick()) } else { Time::MIN }
+        if self.immediate.is_empty() { self.polled.next_tick().min(self.drained.next_tick()) } else { Time::MIN }
     }
 
-    /// Names the unit, and says which of the wanted metrics it lacks.
+    /// Names the device, and says which of the wanted metrics it lacks.
     pub(super) fn declare(&mut self, now: Time, config: &Config, sink: &mut dyn Sink) {
         sink.record(Record::Gpu(self.info.declaration()));
         self.residents.redeclare();
         let mut out = Output::new(sink, &mut self.residents, self.info.index, now);
         for &(metric, _) in &config.metrics {
-            if let (Some(info), Some(&Some(Err(reason)))) = (metric.info(), self.supplies.get(usize::from(metric.id())))
-            {
-                out.value(
-                    metric,
-                    if info.kind == Kind::Counter { Meaning::Counter } else { Meaning::Point },
-                    Err(reason),
-                );
+            if let Some(&Some(Err(reason))) = self.modes.get(usize::from(metric.id())) {
+                let is_counter = metric.info().is_some_and(|info| info.kind == Kind::Counter);
+                out.value(metric, if is_counter { Meaning::Counter } else { Meaning::Point }, Err(reason));
             }
         }
     }
@@ -178,27 +177,28 @@ impl Unit {
     pub(super) fn read(
         &mut self,
         source: &mut dyn Source,
-        (clock, since): (Clock, Time),
+        clock: Clock,
+        since: Time,
         is_everything: bool,
         sink: &mut dyn Sink,
     ) -> Result<u64, Lost> {
-        let fresh = std::mem::take(&mut self.fresh);
-        let early = if is_everything { MetricSet::ALL } else { fresh };
+        let immediate = std::mem::take(&mut self.immediate);
+        let undue = if is_everything { MetricSet::ALL } else { immediate };
         let due = self.polled.poll(clock.time);
-        let polled = due.metrics | (early & self.polled.metrics());
-        let drained = self.drained.poll(clock.time).metrics | (early & self.drained.metrics());
+        let polled = due.metrics | (undue & self.polled.metrics());
+        let drained = self.drained.poll(clock.time).metrics | (undue & self.drained.metrics());
         if !(polled | drained).is_empty() {
             let request = Request { slot: self.slot, partition: self.partition, clock, polled, drained, since };
             source.read(&request, &mut self.output(clock.time, sink))?;
         }
-        if !self.residents.new_drains.is_empty() {
-            for (metric, drain_us) in std::mem::take(&mut self.residents.new_drains) {
+        if !self.residents.drain_changes.is_empty() {
+            for (metric, drain_us) in std::mem::take(&mut self.residents.drain_changes) {
                 self.drain_every(metric, drain_us);
             }
             // A new grid's ticks up to now stand for the drain that has just been made.
             self.drained.poll(clock.time);
         }
-        Ok(if fresh.is_empty() { due.missed } else { 0 })
+        Ok(if immediate.is_empty() { due.missed } else { 0 })
     }
 
     pub(super) fn output<'a>(&'a mut self, now: Time, sink: &'a mut dyn Sink) -> Output<'a> {
@@ -206,8 +206,8 @@ impl Unit {
     }
 
     /// Whether a process has been declared since the last call.
-    pub(super) fn take_newcomers(&mut self) -> bool {
-        std::mem::take(&mut self.residents.has_newcomers)
+    pub(super) fn take_new_processes(&mut self) -> bool {
+        std::mem::take(&mut self.residents.has_new_processes)
     }
 
     pub(super) fn watermark(&mut self, now: Time, is_last: bool) -> Watermark {
@@ -220,24 +220,24 @@ impl Unit {
 mod tests {
     use super::*;
 
-    fn plan(metric: Metric, supply: Supply, config: &Config) -> (Option<i64>, Option<i64>) {
-        let plan = Plan::new(metric, metric.info().unwrap(), supply, None, config);
+    fn plan(metric: Metric, mode: ReadMode, config: &Config) -> (Option<i64>, Option<i64>) {
+        let plan = Plan::new(metric, metric.info().unwrap(), mode, None, config);
         (plan.poll_us, plan.drain_us)
     }
 
     #[test]
     fn an_interval_speeds_up_the_cheap_metrics_and_keeps_the_power_buffer() {
         let config = Config { interval: Some(Duration::from_millis(1)), ..Config::default() };
-        let buffered = Supply::Buffered { drain_us: 7 };
+        let buffered = ReadMode::Buffered { drain_us: 7 };
         assert_eq!(plan(Metric::POWER, buffered, &config), (Some(1000), Some(7)));
         assert_eq!(plan(Metric::GPU_UTIL, buffered, &config), (Some(1000), None));
-        assert_eq!(plan(Metric::PROCESS_MEM_USED, Supply::Polled, &config), (Some(100_000), None));
-        assert_eq!(plan(Metric::ENERGY, Supply::Polled, &config), (Some(60 * SECOND), None));
+        assert_eq!(plan(Metric::PROCESS_MEM_USED, ReadMode::Polled, &config), (Some(100_000), None));
+        assert_eq!(plan(Metric::ENERGY, ReadMode::Polled, &config), (Some(60 * SECOND), None));
     }
 
     #[test]
     fn utilisation_is_drained_unless_the_present_is_wanted() {
-        let buffered = Supply::Buffered { drain_us: 7 };
+        let buffered = ReadMode::Buffered { drain_us: 7 };
         assert_eq!(plan(Metric::GPU_UTIL, buffered, &Config::default()), (None, Some(7)));
         assert_eq!(
             plan(Metric::GPU_UTIL, buffered, &Config { is_live: true, ..Config::default() }),
