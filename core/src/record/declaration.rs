@@ -46,6 +46,20 @@ impl<'a> Origin<'a> {
     pub const fn new(source: &'a str) -> Self {
         Self { source, driver: "", host: "", replay: false, job_id: "", rank: None }
     }
+
+    /// How [`source`](Self::source) ends in a stream with relative times.
+    #[doc(hidden)]
+    pub const RELATIVE_SUFFIX: &'static str = "+relative";
+
+    /// Whether the stream's times count from no known instant, so that only durations hold.
+    pub fn has_relative_times(&self) -> bool {
+        self.source.ends_with(Self::RELATIVE_SUFFIX)
+    }
+
+    /// What was read, without the mark that [`source`](Self::source) carries for relative times.
+    pub fn source_name(&self) -> &'a str {
+        self.source.strip_suffix(Self::RELATIVE_SUFFIX).unwrap_or(self.source)
+    }
 }
 
 /// A GPU, or a partition of one such as a MIG instance.

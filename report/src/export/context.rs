@@ -29,7 +29,7 @@ impl Times {
     pub(super) fn note(&mut self, record: &Record<'_>) {
         match record {
             Record::Clock(clock) => _ = self.offset_us.get_or_insert(clock.to_unix_us(Time::ZERO)),
-            Record::Origin(origin) => self.are_relative = origin.source.ends_with("+relative"),
+            Record::Origin(origin) => self.are_relative = origin.has_relative_times(),
             _ => {}
         }
     }

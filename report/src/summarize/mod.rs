@@ -305,7 +305,7 @@ impl Summarizer {
         input.rank = origin.rank;
         origin.job_id.clone_into(&mut input.job_id);
         origin.host.clone_into(&mut self.totals.registry.host);
-        input.summary.source = non_empty(origin.source.trim_end_matches("+relative")).or(input.summary.source.take());
+        input.summary.source = non_empty(origin.source_name()).or(input.summary.source.take());
         input.summary.driver = non_empty(origin.driver).or(input.summary.driver.take());
         input.summary.host = non_empty(origin.host);
     }
