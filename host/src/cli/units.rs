@@ -14,7 +14,7 @@ pub(super) fn period(text: &str) -> Result<Duration, String> {
 pub(super) fn bytes(text: &str) -> Result<u64, String> {
     let expected = || "expected a size, such as 500kB, 10MB or 1GiB".to_owned();
     let (number, unit) = split(text).ok_or_else(expected)?;
-    let factor: u64 = match unit.to_ascii_lowercase().trim_end_matches('b') {
+    let factor: i64 = match unit.to_ascii_lowercase().trim_end_matches('b') {
         "" => 1,
         "k" => 1_000,
         "m" => 1_000_000,
@@ -24,7 +24,7 @@ pub(super) fn bytes(text: &str) -> Result<u64, String> {
         "gi" => 1 << 30,
         _ => return Err(expected()),
     };
-    Some((number * factor as f64) as u64).filter(|&bytes| bytes > 0).ok_or_else(expected)
+    number.times(factor).map(i64::unsigned_abs).filter(|&bytes| bytes > 0).ok_or_else(expected)
 }
 
 #[cfg(test)]
@@ -36,7 +36,17 @@ mod tests {
         assert_eq!(duration("1.5s"), Ok(Duration::from_millis(1500)));
         assert_eq!(duration("1ms"), Ok(Duration::from_millis(1)));
         assert_eq!(duration("2"), Ok(Duration::from_secs(2)));
-        for bad in ["", "s", "-1s", "1e3", "5 parsecs", "1.2.3s"] {
+        for (text, micros) in [
+            ("2h30m", 9_000_000_000),
+            ("1.5d", 129_600_000_000),
+            ("1d 12h", 129_600_000_000),
+            (".5 sec", 500_000),
+            ("7µs", 7),
+            ("2min", 120_000_000),
+        ] {
+            assert_eq!(duration(text), Ok(Duration::from_micros(micros)), "{text}");
+        }
+        for bad in ["", "s", "-1s", "1e3", "5 parsecs", "1.2.3s", "1h ago", "1mo", "1,500ms", "01:30:00"] {
             assert!(duration(bad).is_err(), "{bad}");
         }
         assert!(period("0s").is_err());

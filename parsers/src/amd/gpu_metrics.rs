@@ -137,9 +137,9 @@ fn millijoules(counts: u64) -> Option<u64> {
     (counts != 0).then_some(((u128::from(counts) * 1000) >> 16) as u64)
 }
 
-fn throttling(table: &[u8], place: ThrottlingAt) -> Option<Throttling> {
+fn throttling(table: &[u8], location: ThrottlingAt) -> Option<Throttling> {
     let counters = |at| core::array::from_fn(|n| field(table, at + 4 * n).map(u32::from_le_bytes));
-    let residency = match place {
+    let residency = match location {
         ThrottlingAt::Nowhere => return None,
         ThrottlingAt::Status(at) => return field(table, at).map(u64::from_le_bytes).map(Throttling::Status),
         ThrottlingAt::InstinctCounters(at) => {

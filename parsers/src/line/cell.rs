@@ -2,7 +2,7 @@
 
 use gpulse_core::{Absence, Unit};
 
-use super::{Notation, Number};
+use super::number::{Notation, Number};
 
 /// A unit as it is printed, such as `MiB`, and how it converts to a sample's integer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

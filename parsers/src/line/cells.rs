@@ -1,6 +1,6 @@
 //! Splitting a row into cells. `nvidia-smi` never quotes and spreadsheets do, so a quote counts only around a whole cell.
 
-use super::word;
+use super::swar;
 
 /// What stands between the cells of a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,9 +29,9 @@ impl Separator {
     #[inline]
     fn find(self, text: &[u8]) -> Option<usize> {
         match self {
-            Self::Comma => word::find([b','], text),
-            Self::Semicolon => word::find([b';'], text),
-            Self::Tab => word::find([b'\t'], text),
+            Self::Comma => swar::find([b','], text),
+            Self::Semicolon => swar::find([b';'], text),
+            Self::Tab => swar::find([b'\t'], text),
             Self::CommaAndSpace => text.windows(2).position(|pair| pair == b", "),
             Self::Spaces => text.iter().position(u8::is_ascii_whitespace),
         }

@@ -7,7 +7,7 @@ use nom::character::complete::{char, one_of, space0};
 use nom::combinator::{not, opt};
 use nom::sequence::{preceded, terminated};
 
-use super::Parsed;
+use super::grammar::Parsed;
 
 /// Which way round a date such as `01/02/2026` is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

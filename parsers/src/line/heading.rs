@@ -2,7 +2,7 @@
 
 use gpulse_core::{Kind, Meaning, Metric, Unit, throttle};
 
-use super::Measure;
+use super::cell::Measure;
 
 /// The program whose names a header uses. `mem` and `name` mean different things to each.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -147,7 +147,7 @@ fn usual_measure(field: Field, dialect: Dialect) -> Option<Measure> {
 
 fn field(name: &str, dialect: Dialect) -> Field {
     let mut buffer = [0; 64];
-    let Some(key) = squash(name, &mut buffer) else { return Field::Other };
+    let Some(key) = normalise(name, &mut buffer) else { return Field::Other };
     let own = match dialect {
         Dialect::Query => query_field(key),
         Dialect::Apps => apps_field(key).or_else(|| query_field(key)),
@@ -159,7 +159,7 @@ fn field(name: &str, dialect: Dialect) -> Field {
 }
 
 /// A name's letters and digits, in lower case; `None` if it is longer than any that we know.
-fn squash<'a>(name: &str, buffer: &'a mut [u8]) -> Option<&'a str> {
+fn normalise<'a>(name: &str, buffer: &'a mut [u8]) -> Option<&'a str> {
     let mut length = 0;
     for byte in name.bytes().filter(|byte| byte.is_ascii_alphanumeric() || !byte.is_ascii()) {
         *buffer.get_mut(length)? = byte.to_ascii_lowercase();

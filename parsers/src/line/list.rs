@@ -7,7 +7,7 @@ use nom::character::complete::{char, space1, u16 as index};
 use nom::combinator::{all_consuming, rest};
 use nom::sequence::{delimited, preceded};
 
-use super::Parsed;
+use super::grammar::Parsed;
 
 /// A line of `nvidia-smi -L`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

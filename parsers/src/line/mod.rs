@@ -15,23 +15,26 @@
 mod cell;
 mod cells;
 mod date;
+mod encoding;
+pub(crate) mod grammar;
 mod heading;
 mod list;
 mod notice;
 mod number;
+pub(crate) mod swar;
 mod table;
 mod timestamp;
-pub(crate) mod word;
 
 pub use cell::{Cell, Measure};
 pub use cells::{Cells, Separator};
 pub use date::{Date, DateOrder};
+#[doc(hidden)]
+pub use encoding::characters;
 pub use heading::{Dialect, Field, Heading};
 pub use list::ListLine;
 pub use notice::Notice;
 pub use number::{Notation, Number};
-pub use table::{TableLine, TableReadings};
+pub use table::TableLine;
+#[doc(hidden)]
+pub use table::TableReadings;
 pub use timestamp::{TimeOfDay, Timestamp};
-
-/// What a nom parser returns. A line that does not match needs no more said about it.
-type Parsed<'a, T> = nom::IResult<&'a str, T, ()>;

@@ -7,7 +7,7 @@ use nom::character::complete::{space0, u16 as index};
 use nom::combinator::opt;
 use nom::sequence::{delimited, terminated};
 
-use super::Parsed;
+use super::grammar::Parsed;
 
 /// An error message from `nvidia-smi`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use nom::character::complete::{i8 as exponent, one_of};
 use nom::combinator::opt;
 use nom::sequence::preceded;
 
-use super::Parsed;
+use super::grammar::Parsed;
 
 /// How to read the one spelling that can mean two things: a single mark before exactly three digits, as in `1,024`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -28,9 +28,21 @@ pub struct Number {
 }
 
 /// This many digits always fit an `i64`.
-const MOST_DIGITS: usize = 18;
+const MAX_DIGITS: usize = 18;
 
 impl Number {
+    /// Reads text that is a number and nothing else, with any sign, decimal mark, grouping or exponent.
+    pub fn parse(text: &str, notation: Notation) -> Option<Self> {
+        Self::any(text, notation).and_then(|(number, rest)| rest.is_empty().then_some(number))
+    }
+
+    /// The number times ten to the `power`.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn shifted(self, power: i32) -> Self {
+        Self { exponent: self.exponent.saturating_add(power), ..self }
+    }
+
     /// The number times `factor`, to the nearest integer; `None` if that overflows.
     #[inline]
     pub fn times(self, factor: i64) -> Option<i64> {
@@ -59,7 +71,8 @@ impl Number {
     }
 
     /// The power of ten of the last digit that was printed: -2 for `81.98`.
-    pub(super) fn precision(self) -> i32 {
+    #[doc(hidden)]
+    pub fn precision(self) -> i32 {
         self.exponent
     }
 
@@ -75,7 +88,7 @@ impl Number {
             }
             _ => (digits, rest, 0),
         };
-        (text.len() - rest.len() <= MOST_DIGITS).then_some((Self { digits, exponent: -(places as i32) }, rest))
+        (text.len() - rest.len() <= MAX_DIGITS).then_some((Self { digits, exponent: -(places as i32) }, rest))
     }
 
     /// Any spelling: with a sign, a decimal comma, grouped thousands or an exponent. Gives what follows it too.
@@ -100,8 +113,8 @@ impl Number {
         let mut number = Self { digits: 0, exponent: -i32::try_from(fraction.len()).ok()? };
         let mut digits = whole.bytes().chain(fraction.bytes()).filter(u8::is_ascii_digit).peekable();
         digits.peek()?;
-        for (place, digit) in digits.skip_while(|&digit| digit == b'0').enumerate() {
-            if place < MOST_DIGITS {
+        for (index, digit) in digits.skip_while(|&digit| digit == b'0').enumerate() {
+            if index < MAX_DIGITS {
                 number.digits = number.digits * 10 + i64::from(digit - b'0');
             } else {
                 number.exponent = number.exponent.checked_add(1)?;
@@ -111,7 +124,7 @@ impl Number {
     }
 }
 
-/// The result has wrapped if there are more than [`MOST_DIGITS`] in all.
+/// The result has wrapped if there are more than [`MAX_DIGITS`] in all.
 #[inline]
 fn append_digits(mut number: i64, mut text: &[u8]) -> (i64, &[u8]) {
     while let [digit @ b'0'..=b'9', rest @ ..] = text {
@@ -150,7 +163,7 @@ mod tests {
     use super::*;
 
     fn thousandths(text: &str, notation: Notation) -> Option<i64> {
-        Number::any(text, notation).filter(|(_, rest)| rest.is_empty())?.0.times(1000)
+        Number::parse(text, notation)?.times(1000)
     }
 
     #[test]

@@ -8,7 +8,9 @@ use nom::character::complete::{char, digit1, space0, space1, u16 as index, u32 a
 use nom::combinator::{all_consuming, opt, recognize, rest};
 use nom::sequence::{preceded, separated_pair, terminated};
 
-use super::{Cell, Notation, Parsed};
+use super::cell::Cell;
+use super::grammar::Parsed;
+use super::number::Notation;
 
 /// The values on the second line of a GPU.
 pub type TableReadings = [(Metric, Reading); 8];

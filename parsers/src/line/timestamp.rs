@@ -8,9 +8,10 @@ use nom::character::complete::{char, digit1, one_of, satisfy, space0, space1};
 use nom::combinator::{all_consuming, not, opt, recognize, value, verify};
 use nom::sequence::{preceded, terminated};
 
-use super::date::{compact_date, digits, named_day, numeric_date, year};
-use super::word::digit_pairs;
-use super::{Date, DateOrder, Notation, Number, Parsed};
+use super::date::{Date, DateOrder, compact_date, digits, named_day, numeric_date, year};
+use super::grammar::Parsed;
+use super::number::{Notation, Number};
+use super::swar::digit_pairs;
 
 const HOUR: i64 = 3600 * SECOND;
 const DAY: i64 = 24 * HOUR;
@@ -78,10 +79,7 @@ impl Timestamp {
     fn parse_rare(text: &str) -> Option<Self> {
         let date_alone = numeric_date.map(|date| Self::Civil(date, TimeOfDay::MIDNIGHT));
         let mut spelt = alt((all_consuming(past_the_hour), all_consuming(spelt(".,:")), all_consuming(date_alone)));
-        spelt.parse(text).ok().map(|(_, stamp)| stamp).or_else(|| match Number::any(text, Notation::Decimal)? {
-            (number, "") => from_number(number),
-            _ => None,
-        })
+        spelt.parse(text).ok().map(|(_, stamp)| stamp).or_else(|| from_number(Number::parse(text, Notation::Decimal)?))
     }
 
     /// The timestamp that a script has put before a line, and the rest of the line.
@@ -91,7 +89,7 @@ impl Timestamp {
         let mut previous = None;
         [".", ".,"].into_iter().map_while(move |fraction_marks| {
             let unix = recognize((digit1, opt((char('.'), digit1))))
-                .map_opt(|text| from_number(Number::any(text, Notation::Decimal)?.0))
+                .map_opt(|text| from_number(Number::parse(text, Notation::Decimal)?))
                 .map_opt(|stamp| matches!(stamp, Self::Unix(_)).then_some(stamp));
             let end = alt((recognize((space0, one_of(",;:\t"))), tag(" - "), space1, nom::combinator::eof));
             let stamp = (opt(one_of("[(\"")), alt((spelt(fraction_marks), unix)), opt(one_of("])\"")), end);
@@ -156,20 +154,21 @@ fn from_number(number: Number) -> Option<Timestamp> {
 /// A time of day, with or without a date.
 fn spelt<'a>(fraction_marks: &'static str) -> impl Parser<&'a str, Output = Timestamp, Error = ()> {
     let time = move |text| time_of_day(text, fraction_marks);
-    let numeric = (numeric_date, joint, time).map(|(date, (), time)| Timestamp::Civil(date, time));
+    let numeric = (numeric_date, date_time_separator, time).map(|(date, (), time)| Timestamp::Civil(date, time));
     let compact = (compact_date, opt(one_of("T_- ")), digits(2, 2), digits(2, 2), digits(2, 2)).map_opt(
         |(date, _, hour, minute, second)| Some(Timestamp::Civil(date, TimeOfDay::new(hour, minute, Some(second), 0)?)),
     );
-    let named = (named_day, opt((year, joint)), time, opt(preceded(space1, terminated(digits(4, 4), word_end))))
-        .map_opt(|((month, day), before, time, after)| match before.map(|(year, ())| year).or(after) {
-            Some(year) => Some(Timestamp::Civil(Date::new(year, month, day)?, time)),
-            None => Some(Timestamp::Time(time)),
-        });
+    let named =
+        (named_day, opt((year, date_time_separator)), time, opt(preceded(space1, terminated(digits(4, 4), word_end))))
+            .map_opt(|((month, day), before, time, after)| match before.map(|(year, ())| year).or(after) {
+                Some(year) => Some(Timestamp::Civil(Date::new(year, month, day)?, time)),
+                None => Some(Timestamp::Time(time)),
+            });
     alt((numeric, compact, named, time.map(Timestamp::Time)))
 }
 
 /// What stands between a date and its time, including a weekday in a script that writes it there.
-fn joint(text: &str) -> Parsed<'_, ()> {
+fn date_time_separator(text: &str) -> Parsed<'_, ()> {
     let spaced = (opt(char(',')), space1, opt((take_while1(|c: char| !c.is_ascii()), space1)), opt(tag("at ")));
     alt((spaced.map(drop), one_of("T_-").map(drop))).parse(text)
 }
@@ -268,7 +267,7 @@ mod tests {
     }
 
     #[test]
-    fn what_is_torn_or_impossible_is_refused() {
+    fn what_is_cut_or_impossible_is_refused() {
         for text in ["2025/027", "2026/02/30 10:00:00.000", "2026/12/25 24:00:00.000", "2026/12/25 21:4", "1.79819E+15"]
         {
             assert_eq!(Timestamp::parse(text), None, "{text}");

@@ -2,6 +2,8 @@
 
 use alloc::string::String;
 
+use crate::line::characters;
+
 const ESCAPE: char = '\x1b';
 
 /// Any number of lines as text, if none of them needs cleaning.
@@ -21,8 +23,7 @@ fn rewrite<'a>(raw: &[u8], buffer: &'a mut String) -> &'a str {
     let raw: alloc::vec::Vec<u8> = raw.iter().copied().filter(|&byte| byte != 0).collect();
     // With its NULs gone, the ASCII that PowerShell has appended to a UTF-8 file as UTF-16 lacks only this.
     let raw = raw.strip_prefix(b"\xff\xfe").unwrap_or(&raw);
-    let latin_1 = |byte: &u8| char::from(*byte);
-    let mut characters = raw.utf8_chunks().flat_map(|c| c.valid().chars().chain(c.invalid().iter().map(latin_1)));
+    let mut characters = characters(raw);
     buffer.clear();
     while let Some(character) = characters.next() {
         match character {

@@ -139,7 +139,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn headers_are_known_in_any_dress() {
+    fn headers_are_known_in_any_spelling() {
         for (line, dialect, separator) in [
             ("utilization.gpu [%]", Dialect::Query, Separator::Comma),
             ("Timestamp;GPU Utilization (%);Note", Dialect::Query, Separator::Semicolon),

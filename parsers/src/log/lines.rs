@@ -4,7 +4,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 
 use super::clean::{clean, plain};
-use super::{Limit, LogError};
+use super::outcome::{Limit, LogError};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Line<'a> {
@@ -37,7 +37,8 @@ impl Lines {
             start = end + 1;
             if !self.partial.is_empty() || raw.len() > Limit::LineBytes.most() || raw.first() == Some(&0) {
                 self.hold(raw)?;
-                (raw, text) = (&self.partial, None);
+                raw = &self.partial;
+                text = None;
             }
             // CR CR LF is what Python's csv module writes on Windows, and still one line end.
             if !(self.follows_cr && raw.is_empty()) {

@@ -25,19 +25,20 @@
 //! | --- | --- |
 //! | `lines`, `clean` | Lines of UTF-8 with no control characters |
 //! | `scanner`, with a `layout` for each header | A `row`, or the reason that the line is none |
-//! | `survey` | What no row says alone, such as how many GPUs take turns; rows are held back until it is known |
-//! | `assembler`, with `devices` and `timeline` | Records |
+//! | `lookahead` | What no row says alone, such as how many GPUs alternate; rows are held back until it is known |
+//! | `emitter`, with `gpus` and `timeline` | Records |
 
-mod assembler;
 mod clean;
-mod devices;
+mod emitter;
+mod gpus;
 mod header;
 mod layout;
 mod lines;
+mod lookahead;
 mod outcome;
 mod row;
 mod scanner;
-mod survey;
+mod skipped;
 mod timeline;
 
 use alloc::boxed::Box;
@@ -45,11 +46,13 @@ use alloc::string::String;
 
 use gpulse_core::Sink;
 
-use self::assembler::Assembler;
+use self::emitter::Emitter;
 use self::lines::{Line, Lines};
+use self::lookahead::Lookahead;
 pub use self::outcome::{Flaw, Format, Limit, LogError, Outcome, Skipped, Warning};
-use self::scanner::{Scanned, Scanner};
-use self::survey::Survey;
+use self::row::Scanned;
+use self::scanner::Scanner;
+use self::skipped::SkippedLines;
 pub use self::timeline::Zone;
 use crate::line::DateOrder;
 
@@ -73,51 +76,51 @@ pub struct LogOptions {
 #[derive(Debug)]
 pub struct LogParser {
     lines: Lines,
-    stages: Stages,
+    pipeline: Pipeline,
 }
 
 /// All that follows the splitting into lines.
 #[derive(Debug)]
-struct Stages {
+struct Pipeline {
     scanner: Scanner,
-    survey: Survey,
-    assembler: Assembler,
-    skips: outcome::Skips,
+    lookahead: Lookahead,
+    emitter: Emitter,
+    skips: SkippedLines,
 }
 
 impl LogParser {
     /// A parser at the start of a log.
     pub fn new(options: LogOptions) -> Self {
-        let stages = Stages {
+        let pipeline = Pipeline {
             scanner: Scanner::new(options.columns.as_deref()),
-            survey: Survey::new(options.date_order),
-            assembler: Assembler::new(timeline::Timeline::new(options.zone, options.row_period_us)),
-            skips: outcome::Skips::default(),
+            lookahead: Lookahead::new(options.date_order),
+            emitter: Emitter::new(timeline::Timeline::new(options.zone, options.row_period_us)),
+            skips: SkippedLines::default(),
         };
-        Self { lines: Lines::default(), stages }
+        Self { lines: Lines::default(), pipeline }
     }
 
     /// Takes the next bytes, in UTF-8 or Latin-1. After an error the log can be read no further.
     pub fn feed<S: Sink + ?Sized>(&mut self, bytes: &[u8], sink: &mut S) -> Result<(), LogError> {
-        self.lines.feed(bytes, |line| self.stages.take(line, sink))
+        self.lines.feed(bytes, |line| self.pipeline.take(line, sink))
     }
 
     /// Gives the records that were held back, and says what was read.
     pub fn finish<S: Sink + ?Sized>(mut self, sink: &mut S) -> Result<Outcome, LogError> {
-        self.lines.finish(|line| self.stages.take(line, sink))?;
-        self.stages.release(sink)?;
-        let Stages { scanner, survey, assembler, skips } = self.stages;
-        let Some(format) = assembler.format().or(scanner.header_format().filter(|_| !skips.has_rows())) else {
+        self.lines.finish(|line| self.pipeline.take(line, sink))?;
+        self.pipeline.release(sink)?;
+        let Pipeline { scanner, lookahead, emitter, skips } = self.pipeline;
+        let Some(format) = emitter.format().or(scanner.header_format().filter(|_| !skips.has_rows())) else {
             return Err(skips.into_error());
         };
-        let has_relative_times = assembler.has_relative_times();
-        let mut warnings = survey.into_warnings();
-        warnings.extend(assembler.finish(sink));
+        let has_relative_times = emitter.has_relative_times();
+        let mut warnings = lookahead.into_warnings();
+        warnings.extend(emitter.finish(sink));
         Ok(Outcome { format, skipped: skips.count, first_skipped: skips.first, has_relative_times, warnings })
     }
 }
 
-impl Stages {
+impl Pipeline {
     #[inline]
     fn take<S: Sink + ?Sized>(&mut self, line: Line<'_>, sink: &mut S) -> Result<(), LogError> {
         match self.scanner.scan(line).map_err(|limit| limit.passed_at(line.number))? {
@@ -130,15 +133,15 @@ impl Stages {
             }
         }
         let row = self.scanner.row();
-        if let Some(habits) = self.survey.admit(row) {
-            return self.assembler.take(row, habits, self.scanner.locals(), sink);
+        if let Some(conventions) = self.lookahead.admit(row) {
+            return self.emitter.take(row, conventions, self.scanner.locals(), sink);
         }
-        self.survey.hold(row, line.text.len());
-        if self.survey.is_full() { self.release(sink) } else { Ok(()) }
+        self.lookahead.hold(row, line.text.len());
+        if self.lookahead.is_full() { self.release(sink) } else { Ok(()) }
     }
 
     #[cold]
     fn release<S: Sink + ?Sized>(&mut self, sink: &mut S) -> Result<(), LogError> {
-        self.survey.release(|row, habits| self.assembler.take(row, habits, self.scanner.locals(), sink))
+        self.lookahead.release(|row, conventions| self.emitter.take(row, conventions, self.scanner.locals(), sink))
     }
 }

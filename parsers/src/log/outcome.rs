@@ -4,7 +4,6 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
 
-use super::lines::Line;
 use crate::line::DateOrder;
 
 /// A kind of log.
@@ -79,16 +78,6 @@ pub struct Skipped {
     pub text: String,
 }
 
-impl Skipped {
-    fn new(line: Line<'_>, flaw: Flaw) -> Self {
-        const LONGEST: usize = 100;
-        let mut characters = line.text.trim_ascii().chars().map(|c| if c == '\t' { ' ' } else { c });
-        let mut text: String = characters.by_ref().take(LONGEST).collect();
-        text.extend(characters.next().map(|_| '…'));
-        Self { line: line.number, flaw, text }
-    }
-}
-
 impl fmt::Display for Skipped {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "line {} ({}): {}", self.line, self.flaw, self.text)
@@ -110,7 +99,7 @@ pub enum Flaw {
     /// A cell does not hold what its column calls for.
     #[error("cell {cell} is not {expected}")]
     BadCell {
-        /// Its place, from 1.
+        /// Its position, from 1.
         cell: usize,
         /// What it should be.
         expected: &'static str,
@@ -223,47 +212,4 @@ pub enum LogError {
         /// The line's number.
         line: u64,
     },
-}
-
-/// The tally of skipped lines.
-#[derive(Debug, Default)]
-pub(super) struct Skips {
-    pub(super) count: u64,
-    pub(super) first: Vec<Skipped>,
-    /// The first of those that would best explain a log with no rows.
-    most_telling: Option<Skipped>,
-}
-
-impl Skips {
-    const KEPT: usize = 5;
-
-    #[cold]
-    pub(super) fn add(&mut self, line: Line<'_>, flaw: Flaw) {
-        self.count += 1;
-        if self.first.len() < Self::KEPT {
-            self.first.push(Skipped::new(line, flaw));
-        }
-        if self.most_telling.as_ref().is_none_or(|skipped| weight(flaw) > weight(skipped.flaw)) {
-            self.most_telling = Some(Skipped::new(line, flaw));
-        }
-    }
-
-    /// Whether some line was meant as a row.
-    pub(super) fn has_rows(&self) -> bool {
-        self.most_telling.as_ref().is_some_and(|skipped| !matches!(skipped.flaw, Flaw::Foreign | Flaw::Error))
-    }
-
-    pub(super) fn into_error(self) -> LogError {
-        self.most_telling.map_or(LogError::Empty, LogError::Unreadable)
-    }
-}
-
-fn weight(flaw: Flaw) -> u8 {
-    match flaw {
-        Flaw::Foreign => 0,
-        Flaw::Error => 1,
-        Flaw::Cut => 2,
-        Flaw::NoHeader { .. } => 3,
-        Flaw::CellCount { .. } | Flaw::BadCell { .. } => 4,
-    }
 }

@@ -5,8 +5,20 @@ use alloc::vec::Vec;
 
 use gpulse_core::{Metric, MetricSet, Observation};
 
-use super::Format;
-use crate::line::{Timestamp, word};
+use super::outcome::{Flaw, Format};
+use crate::line::{Timestamp, swar};
+
+/// What a line turned out to be.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Scanned {
+    /// Data, which is in the scanner's row.
+    Row,
+    /// An error message about the GPU that the scanner's row names.
+    Fault,
+    /// A header, a frame, a date or a blank.
+    Nothing,
+    Skipped(Flaw),
+}
 
 /// One line's data. It owns its text, so that it can be held back, and is reused, so that reading does not allocate.
 /// Text that is not known is empty.
@@ -42,8 +54,14 @@ pub(super) struct Row {
 impl Row {
     #[inline]
     pub(super) fn reset(&mut self, format: Format, layout: Option<usize>) {
-        (self.format, self.layout, self.is_fault, self.has_semicolons) = (format, layout, false, false);
-        (self.stamp, self.index, self.parent, self.pid) = (None, None, None, None);
+        self.format = format;
+        self.layout = layout;
+        self.is_fault = false;
+        self.has_semicolons = false;
+        self.stamp = None;
+        self.index = None;
+        self.parent = None;
+        self.pid = None;
         for text in [&mut self.uuid, &mut self.bus_id, &mut self.serial, &mut self.name, &mut self.command] {
             text.clear();
         }
@@ -63,7 +81,7 @@ impl Row {
         self.format == Format::Table && self.index.is_none()
     }
 
-    /// Whether only its place among its neighbours can say which GPU it is of.
+    /// Whether only its position among its neighbours can say which GPU it is of.
     pub(super) fn is_anonymous(&self) -> bool {
         let names_gpu =
             self.index.is_some() || [&self.uuid, &self.bus_id, &self.serial].iter().any(|id| !id.is_empty());
@@ -72,25 +90,25 @@ impl Row {
 
     /// Whether its stamp may be shared by many samples.
     #[inline]
-    pub(super) fn has_loose_stamp(&self) -> bool {
+    pub(super) fn has_imprecise_stamp(&self) -> bool {
         self.stamp.is_some_and(|stamp| self.has_inherited_stamp || stamp.is_coarse())
     }
 }
 
 /// No real name is this long.
-pub(super) const LONGEST_NAME: usize = 4096;
+pub(super) const MAX_NAME_BYTES: usize = 4096;
 
 /// Appends a name, with spaces for its tabs and cut to a length that no real one reaches.
 pub(super) fn push_name(to: &mut String, name: &str) {
-    let fitting = name.char_indices().take_while(|&(place, _)| place < LONGEST_NAME);
+    let fitting = name.char_indices().take_while(|&(index, _)| index < MAX_NAME_BYTES);
     to.extend(fitting.map(|(_, character)| if character == '\t' { ' ' } else { character }));
 }
 
 /// [`push_name`] for a cell of `line`, whose quotes are doubled if it stood in quotes.
 #[inline]
 pub(super) fn push_cell(to: &mut String, cell: &str, line: &str) {
-    match word::find([b'"', b'\t'], cell.as_bytes()) {
-        None if cell.len() <= LONGEST_NAME => to.push_str(cell),
+    match swar::find([b'"', b'\t'], cell.as_bytes()) {
+        None if cell.len() <= MAX_NAME_BYTES => to.push_str(cell),
         _ if line.contains(&alloc::format!("{cell}\"")) => push_name(to, &cell.replace("\"\"", "\"")),
         _ => push_name(to, cell),
     }

@@ -6,9 +6,9 @@ use core::fmt::Debug;
 
 use gpulse_core::{SECOND, Time};
 
+use super::lookahead::{Conventions, order_shown_by};
+use super::outcome::{Format, LogError};
 use super::row::Row;
-use super::survey::{Habits, order_shown_by};
-use super::{Format, LogError};
 use crate::line::{Date, TimeOfDay, Timestamp};
 
 const MINUTE: i64 = 60 * SECOND;
@@ -22,7 +22,7 @@ pub trait Zone: Debug + Send {
     fn offsets_s(&self, wall_s: i64) -> [i32; 2];
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(super) struct Timeline {
     zone: Option<Box<dyn Zone>>,
     /// The zone's answer for one minute of the wall clock.
@@ -31,7 +31,7 @@ pub(super) struct Timeline {
     last: Option<Time>,
     last_date: Option<Date>,
     /// The last reading of a clock that names no day.
-    last_face_us: Option<i64>,
+    last_clock_us: Option<i64>,
     /// Whether the first time named no instant. Then those that do are shifted to follow on from it.
     is_relative: bool,
     shift_us: Option<i64>,
@@ -41,17 +41,7 @@ pub(super) struct Timeline {
 
 impl Timeline {
     pub(super) fn new(zone: Option<Box<dyn Zone>>, period_us: Option<i64>) -> Self {
-        Self {
-            zone,
-            offsets: None,
-            period_us,
-            last: None,
-            last_date: None,
-            last_face_us: None,
-            is_relative: false,
-            shift_us: None,
-            sampled: BTreeSet::new(),
-        }
+        Self { zone, period_us, ..Self::default() }
     }
 
     pub(super) fn is_relative(&self) -> bool {
@@ -63,8 +53,8 @@ impl Timeline {
     }
 
     #[inline]
-    pub(super) fn time_of(&mut self, row: &Row, gpu: u16, habits: &Habits) -> Result<Option<Time>, LogError> {
-        let is_untimed = row.stamp.is_none() || habits.ignores_loose_stamps && row.has_loose_stamp();
+    pub(super) fn time_of(&mut self, row: &Row, gpu: u16, conventions: &Conventions) -> Result<Option<Time>, LogError> {
+        let is_untimed = row.stamp.is_none() || conventions.ignores_imprecise_stamps && row.has_imprecise_stamp();
         let time = match (row.stamp, self.period_us) {
             (_, None) if is_untimed => return Ok(None),
             // Even a stamp that many samples share says when the first was taken.
@@ -72,7 +62,7 @@ impl Timeline {
                 if is_untimed {
                     self.begins_sample(row, gpu);
                 }
-                self.resolve(stamp, habits).ok_or(LogError::DateOrder { line: row.line })?
+                self.resolve(stamp, conventions).ok_or(LogError::DateOrder { line: row.line })?
             }
             (_, period_us) => {
                 self.is_relative |= self.last.is_none();
@@ -104,23 +94,25 @@ impl Timeline {
         begins
     }
 
-    /// `None` if the date shows that the habits have day and month the wrong way round.
+    /// `None` if the date shows that the conventions have day and month the wrong way round.
     #[inline]
-    fn resolve(&mut self, stamp: Timestamp, habits: &Habits) -> Option<Time> {
-        let face_us = stamp.face_value_us(habits.date_order);
+    fn resolve(&mut self, stamp: Timestamp, conventions: &Conventions) -> Option<Time> {
+        let clock_us = stamp.face_value_us(conventions.date_order);
         let unix_us = match stamp {
             Timestamp::Civil(date, time) => {
                 let earlier = self.last_date.replace(date).unwrap_or(date);
-                if !date.is_certain() && order_shown_by(earlier, date).is_some_and(|order| order != habits.date_order) {
+                if !date.is_certain()
+                    && order_shown_by(earlier, date).is_some_and(|order| order != conventions.date_order)
+                {
                     return None;
                 }
-                self.last_face_us = Some(time.us);
-                self.unix_us(face_us, time)
+                self.last_clock_us = Some(time.us);
+                self.unix_us(clock_us, time)
             }
             Timestamp::Unix(us) => us,
-            Timestamp::Time(_) => return Some(self.follow(face_us, Some(24 * HOUR))),
-            Timestamp::PastTheHour(_) => return Some(self.follow(face_us, Some(HOUR))),
-            Timestamp::Elapsed(_) => return Some(self.follow(face_us, None)),
+            Timestamp::Time(_) => return Some(self.follow(clock_us, Some(24 * HOUR))),
+            Timestamp::PastTheHour(_) => return Some(self.follow(clock_us, Some(HOUR))),
+            Timestamp::Elapsed(_) => return Some(self.follow(clock_us, None)),
         };
         let time = Time::from_us(unix_us);
         let following_on = || self.last.map_or(0, |last| last.plus(SECOND).since(time));
@@ -141,12 +133,12 @@ impl Timeline {
     }
 
     /// The time of a clock that names no day, and that may come round: the last time plus how far it has moved.
-    fn follow(&mut self, face_us: i64, round_us: Option<i64>) -> Time {
+    fn follow(&mut self, clock_us: i64, round_us: Option<i64>) -> Time {
         self.is_relative |= self.last.is_none();
-        let earlier_us = self.last_face_us.replace(face_us);
-        let Some(last) = self.last else { return Time::from_us(face_us) };
-        let moved_us = face_us - earlier_us.unwrap_or(face_us);
-        // A small step back is a torn log. A large one is midnight, or a restart on a later day.
+        let earlier_us = self.last_clock_us.replace(clock_us);
+        let Some(last) = self.last else { return Time::from_us(clock_us) };
+        let moved_us = clock_us - earlier_us.unwrap_or(clock_us);
+        // A small step back is a log whose lines were mixed up. A large one is midnight, or a restart on a later day.
         last.plus(match round_us {
             Some(round_us) if moved_us < -round_us / 24 => moved_us.rem_euclid(round_us),
             _ => moved_us,

@@ -2,20 +2,19 @@
 
 use gpulse_core::codec::{MAX_FRAME, looks_like_recording};
 
-use super::utf16::ByteOrder;
+use super::{gzip, text};
 
 /// This many bytes always settle it: they hold a whole frame of a recording whose beginning is lost.
 pub(super) const ENOUGH: usize = 2 * MAX_FRAME;
 
 /// This many settle it for most inputs, so that a log that is still being written to a pipe is not held up.
-const GLANCE: usize = 256;
+const SHORT_PREFIX: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Container {
     Gzip,
     Recording,
     Text,
-    Utf16(ByteOrder),
     /// Something that we know by this name, and do not open.
     Foreign(&'static str),
     /// Anything else that is not text.
@@ -24,14 +23,14 @@ pub(super) enum Container {
 
 /// What an input is that starts with these bytes, if more of them could not change the answer.
 pub(super) fn early(start: &[u8]) -> Option<Container> {
-    at_a_glance(start.get(..GLANCE)?).or_else(|| (start.len() >= ENOUGH).then(|| at_last(start)))
+    by_short_prefix(start.get(..SHORT_PREFIX)?).or_else(|| (start.len() >= ENOUGH).then(|| container(start)))
 }
 
 /// What an input is, given [`ENOUGH`] of it or all that there is.
-pub(super) fn at_last(start: &[u8]) -> Container {
+pub(super) fn container(start: &[u8]) -> Container {
     // A terminal's transcript has NULs, backspaces and escapes, but hardly any other controls.
     let is_strange = |byte: &&u8| matches!(byte, 0x01..=0x06 | 0x0e..=0x1a | 0x1c..=0x1f);
-    match at_a_glance(start.get(..GLANCE).unwrap_or(start)) {
+    match by_short_prefix(start.get(..SHORT_PREFIX).unwrap_or(start)) {
         Some(container) => container,
         None if looks_like_recording(start) => Container::Recording,
         None if 20 * start.iter().filter(is_strange).count() > start.len() => Container::Binary,
@@ -39,31 +38,20 @@ pub(super) fn at_last(start: &[u8]) -> Container {
     }
 }
 
-fn at_a_glance(start: &[u8]) -> Option<Container> {
+fn by_short_prefix(start: &[u8]) -> Option<Container> {
     Some(match start {
-        [0x1f, 0x8b, ..] => Container::Gzip,
-        [0xff, 0xfe, ..] => Container::Utf16(ByteOrder::Little),
-        [0xfe, 0xff, ..] => Container::Utf16(ByteOrder::Big),
+        _ if start.starts_with(gzip::MAGIC) => Container::Gzip,
         [b'P', b'K', 3, 4, ..] => Container::Foreign("a zip archive or a spreadsheet's workbook"),
         [0xd0, 0xcf, 0x11, 0xe0, ..] => Container::Foreign("an Excel workbook"),
         [0x28, 0xb5, 0x2f, 0xfd, ..] => Container::Foreign("compressed with zstd"),
         [0xfd, b'7', b'z', b'X', b'Z', ..] => Container::Foreign("compressed with xz"),
         [b'B', b'Z', b'h', b'1'..=b'9', b'1', ..] => Container::Foreign("compressed with bzip2"),
-        _ if is_text(start.iter()) => Container::Text,
-        _ if is_wide_text(start, 0) => Container::Utf16(ByteOrder::Little),
-        _ if is_wide_text(start, 1) => Container::Utf16(ByteOrder::Big),
+        _ if start.iter().all(is_text) || text::utf16(start).is_some() => Container::Text,
         _ if looks_like_recording(start) => Container::Recording,
         _ => return None,
     })
 }
 
-fn is_text<'a>(mut bytes: impl Iterator<Item = &'a u8>) -> bool {
-    bytes.all(|byte| !byte.is_ascii_control() || byte.is_ascii_whitespace())
-}
-
-/// Whether it is UTF-16 with no byte-order mark, in which every second byte of a header is NUL.
-fn is_wide_text(start: &[u8], low: usize) -> bool {
-    let (pairs, _) = start.as_chunks::<2>();
-    let ascii = pairs.iter().filter(|pair| pair[1 - low] == 0 && is_text(pair[low..=low].iter())).count();
-    5 * ascii > 4 * pairs.len()
+fn is_text(byte: &u8) -> bool {
+    !byte.is_ascii_control() || byte.is_ascii_whitespace()
 }

@@ -1,8 +1,21 @@
 //! Inflating gzip as it comes. What lies before a cut or a damaged byte is kept.
 
-use std::io::Write;
+use std::borrow::Cow;
+use std::io::{self, Write};
 
 use flate2::write::MultiGzDecoder;
+
+pub(super) const MAGIC: &[u8] = &[0x1f, 0x8b];
+
+/// A whole file, inflated if it is gzipped. A damaged one is an error.
+pub(crate) fn gunzip(bytes: &[u8]) -> io::Result<Cow<'_, [u8]>> {
+    if !bytes.starts_with(MAGIC) {
+        return Ok(bytes.into());
+    }
+    let mut decoder = MultiGzDecoder::new(Vec::new());
+    decoder.write_all(bytes)?;
+    decoder.finish().map(Cow::Owned)
+}
 
 #[derive(Debug)]
 pub(super) struct Gzip {

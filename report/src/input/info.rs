@@ -1,10 +1,11 @@
 //! What reading an input comes to: a description of it, or the reason that it cannot be read.
 
 use gpulse_core::codec::{Tally, VERSION};
+use gpulse_parsers::line::DateOrder;
 use gpulse_parsers::log::{Flaw, LogError, Outcome, Skipped, Warning};
 use serde::Serialize;
 
-use super::{DateOrder, ReadOptions};
+use super::options::ReadOptions;
 
 /// What an input turned out to be.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]

@@ -16,7 +16,8 @@
 mod detect;
 mod gzip;
 mod info;
-mod utf16;
+mod options;
+mod text;
 mod zone;
 
 use gpulse_core::Sink;
@@ -27,28 +28,11 @@ pub use jiff::tz::TimeZone;
 
 use self::detect::Container;
 use self::gzip::Gzip;
+pub(crate) use self::gzip::gunzip;
 pub use self::info::{InputInfo, ReadError, SkippedLine};
-use self::utf16::Utf16;
-
-/// What a log may leave unsaid. Start from `default`.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct ReadOptions {
-    /// The names of the columns of a log that has no header, with commas between them.
-    pub columns: Option<String>,
-    /// The spacing of the samples of a log that has no times.
-    pub row_period_us: Option<i64>,
-    /// The zone of timestamps that have no numeric offset.
-    pub zone: TimeZone,
-    /// The order of dates such as `01/02/2026`, in a log whose own dates do not show it.
-    pub date_order: Option<DateOrder>,
-}
-
-impl Default for ReadOptions {
-    fn default() -> Self {
-        Self { columns: None, row_period_us: None, zone: TimeZone::UTC, date_order: None }
-    }
-}
+pub use self::options::ReadOptions;
+use self::text::Transcoder;
+pub(crate) use self::text::decode_text;
 
 /// Reads one input in bounded memory. How its bytes are split makes no difference.
 #[derive(Debug)]
@@ -65,7 +49,7 @@ enum Stage {
     Start(Vec<u8>),
     Gzip(Box<(Gzip, Reader)>),
     Recording(Box<Decoder<Vec<u8>>>),
-    Log(Box<LogParser>, Option<Utf16>),
+    Log(Box<LogParser>, Box<Transcoder>),
 }
 
 impl Reader {
@@ -81,7 +65,8 @@ impl Reader {
                 let (head, rest) = bytes.split_at(bytes.len().min(detect::ENOUGH - start.len()));
                 start.extend_from_slice(head);
                 if let Some(container) = detect::early(start) {
-                    self.begin(container, sink)?;
+                    let start = std::mem::take(start);
+                    self.begin(container, start, sink)?;
                     self.feed(rest, sink)?;
                 }
                 Ok(())
@@ -91,8 +76,7 @@ impl Reader {
                 decoder.feed(bytes, sink);
                 Ok(())
             }
-            Stage::Log(parser, None) => parser.feed(bytes, sink).map_err(|error| ReadError::of(error, &self.options)),
-            Stage::Log(parser, Some(utf16)) => (utf16.feed(bytes, |text| parser.feed(text.as_bytes(), sink)))
+            Stage::Log(parser, transcoder) => (transcoder.feed(bytes, |utf8| parser.feed(utf8, sink)))
                 .map_err(|error| ReadError::of(error, &self.options)),
         }
     }
@@ -100,8 +84,9 @@ impl Reader {
     /// Gives the records that were held back, and says what was read.
     pub fn finish(mut self, sink: &mut impl Sink) -> Result<InputInfo, ReadError> {
         match self.stage {
-            Stage::Start(ref start) => {
-                self.begin(detect::at_last(start), sink)?;
+            Stage::Start(ref mut start) => {
+                let start = std::mem::take(start);
+                self.begin(detect::container(&start), start, sink)?;
                 self.finish(sink)
             }
             Stage::Gzip(stage) => {
@@ -121,26 +106,22 @@ impl Reader {
     }
 
     /// Leaves the first stage, and feeds the next with what that has gathered.
-    fn begin(&mut self, container: Container, sink: &mut impl Sink) -> Result<(), ReadError> {
+    fn begin(&mut self, container: Container, start: Vec<u8>, sink: &mut impl Sink) -> Result<(), ReadError> {
         // A gzip file can be made to hold itself.
-        const MOST_LAYERS: u8 = 2;
-        let stage = match container {
-            Container::Gzip if self.depth == MOST_LAYERS => {
+        const MAX_LAYERS: u8 = 2;
+        self.stage = match container {
+            Container::Gzip if self.depth == MAX_LAYERS => {
                 return Err(ReadError::Packed("compressed with gzip three times over"));
             }
             Container::Gzip => {
                 Stage::Gzip(Box::new((Gzip::new(), Self { depth: self.depth + 1, ..Self::new(&self.options) })))
             }
             Container::Recording => Stage::Recording(Box::new(Decoder::new(vec![0; MAX_FRAME]))),
-            Container::Text => Stage::Log(self.log_parser(), None),
-            Container::Utf16(order) => Stage::Log(self.log_parser(), Some(Utf16::new(order))),
+            Container::Text => Stage::Log(self.log_parser(), Box::new(Transcoder::new(&start))),
             Container::Binary => return Err(ReadError::Binary),
             Container::Foreign(name) => return Err(ReadError::Packed(name)),
         };
-        match std::mem::replace(&mut self.stage, stage) {
-            Stage::Start(start) => self.feed(&start, sink),
-            _ => Ok(()),
-        }
+        self.feed(&start, sink)
     }
 
     fn log_parser(&self) -> Box<LogParser> {

@@ -27,7 +27,6 @@ mod curve;
 mod export;
 mod gpu;
 mod grow;
-mod gzip;
 mod list;
 mod names;
 mod notes;

@@ -1,5 +1,6 @@
 //! The instants that `--from` and `--to` take.
 
+use gpulse_parsers::line::{Notation, Number};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, civil};
 
@@ -7,10 +8,10 @@ use crate::cli::units;
 use crate::clock::micros;
 
 /// A bare number of seconds this large, over three years, is Unix time and not a time from the start.
-const UNIX_FROM_S: f64 = 1e8;
-const UNIX_FROM_MS: f64 = 1e11;
-const UNIX_FROM_US: f64 = 1e14;
-const UNIX_FROM_NS: f64 = 1e17;
+const UNIX_FROM_S: i64 = 100_000_000;
+const UNIX_FROM_MS: i64 = UNIX_FROM_S * 1000;
+const UNIX_FROM_US: i64 = UNIX_FROM_MS * 1000;
+const UNIX_FROM_NS: i64 = UNIX_FROM_US * 1000;
 
 /// An instant as the user gave it. Most forms need the input's start, or the local zone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,16 +25,16 @@ pub(super) enum Instant {
 impl Instant {
     pub(super) fn parse(text: &str) -> Result<Self, String> {
         let text = text.trim();
-        let unix_us = text.parse().ok().and_then(|number: f64| match number {
-            UNIX_FROM_NS.. => Some(number / 1e3),
-            UNIX_FROM_US.. => Some(number),
-            UNIX_FROM_MS.. => Some(number * 1e3),
-            UNIX_FROM_S.. => Some(number * 1e6),
+        let unix_us = Number::parse(text, Notation::Decimal).and_then(|number| match number.times(1)? {
+            UNIX_FROM_NS.. => number.shifted(-3).times(1),
+            UNIX_FROM_US.. => number.times(1),
+            UNIX_FROM_MS.. => number.times(1000),
+            UNIX_FROM_S.. => number.times(1_000_000),
             _ => None,
         });
         // nvidia-smi writes dates with slashes.
         let dated = text.replace('/', "-");
-        (unix_us.map(|unix_us| Self::UnixUs(unix_us.round() as i64)))
+        (unix_us.map(Self::UnixUs))
             .or_else(|| {
                 units::duration(text.trim_start_matches('+')).ok().map(|after| Self::AfterStartUs(micros(after)))
             })

@@ -1,18 +1,18 @@
 //! The columns under one header, and the reading of a row by them.
 
+mod fast;
 mod names;
-mod native;
 
 use alloc::string::String;
 use alloc::vec::Vec;
 
 use gpulse_core::{Absence, Meaning, Metric, MetricSet, Observation, Reading, Unit};
 
-pub(super) use self::names::{Local, local_place};
+pub(super) use self::names::{LocalColumn, local_index};
 use self::names::{distinct_fields, local_metric};
 use super::header::Header;
+use super::outcome::{Flaw, Format, Limit};
 use super::row::{Row, is_identity, push_cell};
-use super::{Flaw, Format, Limit};
 use crate::line::{Cell, Dialect, Field, Measure, Notation, Number, Separator, Timestamp};
 
 #[derive(Clone, Copy, Debug)]
@@ -44,12 +44,12 @@ pub(super) struct Layout {
     /// See [`Row::has_usual_values`].
     has_usual_values: bool,
     pub(super) has_rows: bool,
-    /// Once a row has named its day, a lesser timestamp is a torn one.
+    /// Once a row has named its day, a timestamp without one has been cut.
     has_days: bool,
 }
 
 impl Layout {
-    pub(super) fn new(header: &Header<'_>, locals: &mut Vec<Local>) -> Result<Self, Limit> {
+    pub(super) fn new(header: &Header<'_>, locals: &mut Vec<LocalColumn>) -> Result<Self, Limit> {
         Limit::Columns.check(header.headings.len())?;
         let format = match header.dialect {
             Dialect::Query => Format::QueryGpu,
@@ -87,12 +87,13 @@ impl Layout {
     }
 
     /// Takes the units of columns that have no metric from the second header line of a monitor.
-    pub(super) fn take_units<'a>(&mut self, units: impl Iterator<Item = &'a str>, locals: &mut [Local]) {
+    pub(super) fn take_units<'a>(&mut self, units: impl Iterator<Item = &'a str>, locals: &mut [LocalColumn]) {
         for (column, symbol) in self.columns.iter_mut().zip(units).filter(|_| !self.has_rows) {
             if let (Column::Readings(readings), Some(measure)) = (column, Measure::parse(symbol))
-                && let Some(local) = local_place(readings.metric).and_then(|place| locals.get_mut(place))
+                && let Some(local) = local_index(readings.metric).and_then(|index| locals.get_mut(index))
             {
-                (readings.measure, local.unit) = (measure, measure.unit());
+                readings.measure = measure;
+                local.unit = measure.unit();
             }
         }
     }
@@ -115,27 +116,31 @@ impl Layout {
     pub(super) fn read(&mut self, line: &str, separator: Separator, first: usize, row: &mut Row) -> Result<(), Flaw> {
         let mut cells = separator.cells(line);
         let mut throttle = Err(Absence::NotAvailable);
-        for (place, column) in self.columns.iter().enumerate().skip(first) {
+        for (index, column) in self.columns.iter().enumerate().skip(first) {
             let cell = match column {
                 Column::Field(Field::Command) if self.format != Format::Csv => {
                     // pmon prints no name for a process that it may not look at.
                     let blank = (self.format == Format::Pmon).then_some("");
-                    cells.next_leaving(self.columns.len() - place - 1).or(blank)
+                    cells.next_leaving(self.columns.len() - index - 1).or(blank)
                 }
                 _ => cells.next(),
             };
             let read = cell.map(|cell| self.read_cell(cell, column, line, separator, &mut throttle, row));
             match read {
                 Some(Ok(())) => {}
-                None if place >= self.named => {}
-                failure => return Err(self.flaw(line, separator, failure.and_then(Result::err).zip(Some(place)))),
+                None if index >= self.named => {}
+                None => return Err(self.flaw(line, separator, None)),
+                Some(Err(expected)) => {
+                    return Err(self.flaw(line, separator, Some(Flaw::BadCell { cell: index + 1, expected })));
+                }
             }
         }
         if cells.any(|cell| !cell.is_empty()) {
             return Err(self.flaw(line, separator, None));
         }
         self.complete(row, throttle);
-        (self.separator, row.has_semicolons) = (separator, separator == Separator::Semicolon);
+        self.separator = separator;
+        row.has_semicolons = separator == Separator::Semicolon;
         Ok(())
     }
 
@@ -159,12 +164,10 @@ impl Layout {
 
     /// A wrong count of cells is the likelier cause of a cell that does not suit its column.
     #[cold]
-    fn flaw(&self, line: &str, separator: Separator, bad_cell: Option<(&'static str, usize)>) -> Flaw {
+    fn flaw(&self, line: &str, separator: Separator, bad_cell: Option<Flaw>) -> Flaw {
         let found = separator.cells(line).count();
-        match bad_cell.filter(|_| found == self.named || self.has_command) {
-            Some((expected, place)) => Flaw::BadCell { cell: place + 1, expected },
-            None => Flaw::CellCount { found, expected: self.named },
-        }
+        let count = Flaw::CellCount { found, expected: self.named };
+        bad_cell.filter(|_| found == self.named || self.has_command).unwrap_or(count)
     }
 
     #[inline]
@@ -175,7 +178,8 @@ impl Layout {
         if self.format == Format::Csv && row.pid.is_some() {
             row.values.iter_mut().for_each(give_to_process);
         }
-        (self.has_rows, row.has_usual_values) = (true, self.has_usual_values);
+        self.has_rows = true;
+        row.has_usual_values = self.has_usual_values;
         self.has_days |= row.stamp.is_some_and(Timestamp::names_a_day);
     }
 
@@ -226,8 +230,8 @@ impl Layout {
 
     #[inline]
     fn read_time(&self, stamp: Option<Timestamp>, row: &mut Row) -> Result<(), &'static str> {
-        let is_torn = |stamp: &Timestamp| !stamp.names_a_day() && self.has_days && self.time_columns() == 1;
-        let stamp = stamp.filter(|stamp| !is_torn(stamp)).ok_or("a timestamp")?;
+        let is_cut = |stamp: &Timestamp| !stamp.names_a_day() && self.has_days && self.time_columns() == 1;
+        let stamp = stamp.filter(|stamp| !is_cut(stamp)).ok_or("a timestamp")?;
         match &mut row.stamp {
             Some(earlier) => *earlier = earlier.join(stamp),
             none => *none = Some(stamp),

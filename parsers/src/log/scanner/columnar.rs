@@ -5,18 +5,17 @@ use alloc::vec::Vec;
 
 use gpulse_core::SECOND;
 
-use super::Scanned;
-use super::tail::Tails;
+use super::truncation::RecentRows;
 use crate::line::{Separator, Timestamp};
 use crate::log::header::{self, Header, USUAL_PMON};
-use crate::log::layout::{Layout, Local};
+use crate::log::layout::{Layout, LocalColumn};
 use crate::log::lines::Line;
-use crate::log::row::Row;
-use crate::log::{Flaw, Format, Limit};
+use crate::log::outcome::{Flaw, Format, Limit};
+use crate::log::row::{Row, Scanned};
 
 /// Where a layout's names come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Naming {
+enum NameSource {
     /// A header in the log.
     Header,
     /// The user, or a command line in the log.
@@ -26,26 +25,26 @@ enum Naming {
 }
 
 #[derive(Debug)]
-struct Entry {
+struct KnownHeader {
     /// The header or the list of names, by which a repeat is known.
     text: String,
-    naming: Naming,
+    source: NameSource,
     layout: Layout,
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Columnar {
-    entries: Vec<Entry>,
-    locals: Vec<Local>,
-    /// The place of the entry in force, and of the one before it.
+pub(super) struct ColumnScanner {
+    headers: Vec<KnownHeader>,
+    locals: Vec<LocalColumn>,
+    /// The index of the header in force, and of the one before it.
     current: Option<usize>,
     previous: Option<usize>,
     /// The user's names for the columns.
     given_names: Option<String>,
-    tails: Tails,
+    recent: RecentRows,
 }
 
-impl Columnar {
+impl ColumnScanner {
     pub(super) fn new(names: Option<&str>) -> Self {
         Self { given_names: names.map(Into::into), ..Self::default() }
     }
@@ -53,22 +52,22 @@ impl Columnar {
     /// Puts the user's names in force, if nothing is yet. Too many of them is an error, which needs a line.
     pub(super) fn adopt_given_names(&mut self) -> Result<(), Limit> {
         match (self.current, self.given_names.clone()) {
-            (None, Some(names)) => self.adopt(&names, Naming::Given, &Header::from_names(&names)),
+            (None, Some(names)) => self.adopt(&names, NameSource::Given, &Header::from_names(&names)),
             _ => Ok(()),
         }
     }
 
-    pub(super) fn locals(&self) -> &[Local] {
+    pub(super) fn locals(&self) -> &[LocalColumn] {
         &self.locals
     }
 
     pub(super) fn header_format(&self) -> Option<Format> {
-        self.entries.iter().find(|entry| entry.naming == Naming::Header).map(|entry| entry.layout.format)
+        self.headers.iter().find(|header| header.source == NameSource::Header).map(|header| header.layout.format)
     }
 
     #[inline]
     fn layout(&self) -> Option<&Layout> {
-        Some(&self.entries[self.current?].layout)
+        Some(&self.headers[self.current?].layout)
     }
 
     pub(super) fn is_monitor(&self) -> bool {
@@ -88,15 +87,15 @@ impl Columnar {
     pub(super) fn scan_header(&mut self, text: &str) -> Result<Option<Scanned>, Limit> {
         let monitor = self.current.filter(|_| self.is_monitor());
         if let Some(units) = header::units(text).filter(|_| monitor.is_some() || text.starts_with('#')) {
-            if let Some(place) = monitor {
-                self.entries[place].layout.take_units(units, &mut self.locals);
+            if let Some(index) = monitor {
+                self.headers[index].layout.take_units(units, &mut self.locals);
             }
-        } else if let Some(place) = self.find(text, Naming::Header) {
-            self.switch_to(place);
+        } else if let Some(index) = self.find(text, NameSource::Header) {
+            self.switch_to(index);
         } else if let Some(header) = Header::recognise(text) {
-            self.adopt(text, Naming::Header, &header)?;
+            self.adopt(text, NameSource::Header, &header)?;
         } else if let Some(names) = header::names_in_command(text).filter(|_| self.given_names.is_none()) {
-            self.adopt(names, Naming::Given, &Header::from_names(names))?;
+            self.adopt(names, NameSource::Given, &Header::from_names(names))?;
             return Ok(Some(Scanned::Skipped(Flaw::Foreign)));
         } else {
             return Ok(None);
@@ -104,51 +103,57 @@ impl Columnar {
         Ok(Some(Scanned::Nothing))
     }
 
-    fn find(&self, text: &str, naming: Naming) -> Option<usize> {
-        self.entries.iter().position(|entry| entry.naming == naming && entry.text == text)
+    fn find(&self, text: &str, source: NameSource) -> Option<usize> {
+        self.headers.iter().position(|header| header.source == source && header.text == text)
     }
 
-    fn adopt(&mut self, text: &str, naming: Naming, header: &Header<'_>) -> Result<(), Limit> {
-        let place = self.find(text, naming).unwrap_or(self.entries.len());
-        if place == self.entries.len() {
-            Limit::Headers.check(place + 1)?;
-            self.entries.push(Entry { text: text.into(), naming, layout: Layout::new(header, &mut self.locals)? });
+    fn adopt(&mut self, text: &str, source: NameSource, header: &Header<'_>) -> Result<(), Limit> {
+        let index = self.find(text, source).unwrap_or(self.headers.len());
+        if index == self.headers.len() {
+            Limit::Headers.check(index + 1)?;
+            self.headers.push(KnownHeader {
+                text: text.into(),
+                source,
+                layout: Layout::new(header, &mut self.locals)?,
+            });
         }
-        self.switch_to(place);
+        self.switch_to(index);
         Ok(())
     }
 
-    fn switch_to(&mut self, place: usize) {
-        if self.current != Some(place) {
-            self.previous = self.current.replace(place).filter(|&last| self.entries[last].naming != Naming::Guessed);
-            self.tails.forget();
+    fn switch_to(&mut self, index: usize) {
+        if self.current != Some(index) {
+            self.previous =
+                self.current.replace(index).filter(|&last| self.headers[last].source != NameSource::Guessed);
+            self.recent.forget();
         }
     }
 
     /// Reads a line that is spelt like the last row, and cannot be anything else.
     #[inline]
-    pub(super) fn read_usual(&mut self, text: &str, row: &mut Row) -> bool {
-        let Some(place) = self.current else { return false };
-        let Entry { layout, naming, .. } = &self.entries[place];
+    pub(super) fn read_like_last(&mut self, text: &str, row: &mut Row) -> bool {
+        let Some(index) = self.current else { return false };
+        let KnownHeader { layout, source, .. } = &self.headers[index];
         let may_be_filler = text.as_bytes().trim_ascii_start().first().is_none_or(|first| b",;\"".contains(first));
-        let is_safe = layout.has_rows && *naming != Naming::Guessed && !may_be_filler && !layout.might_misread(text);
+        let is_safe =
+            layout.has_rows && *source != NameSource::Guessed && !may_be_filler && !layout.might_misread(text);
         let separator = layout.separator;
-        is_safe && (self.read_native(text, place, row) || self.read(text, place, separator, 0, row).is_ok())
+        is_safe && (self.read_fast(text, index, row) || self.read(text, index, separator, 0, row).is_ok())
     }
 
     #[inline]
-    fn read_native(&mut self, text: &str, place: usize, row: &mut Row) -> bool {
-        let layout = &mut self.entries[place].layout;
-        if !layout.is_native() {
+    fn read_fast(&mut self, text: &str, index: usize, row: &mut Row) -> bool {
+        let layout = &mut self.headers[index].layout;
+        if !layout.has_fast_path() {
             return false;
         }
-        row.reset(layout.format, Some(place));
-        let is_read = layout.read_native(text, row).is_some();
-        // So every test and every fuzz run holds the short way to the long one.
+        row.reset(layout.format, Some(index));
+        let is_read = layout.read_fast(text, row).is_some();
+        // So every test and every fuzz run checks the fast path against the general one.
         debug_assert!(
             !is_read || {
                 let mut other = row.clone();
-                self.read(text, place, Separator::Comma, 0, &mut other).is_ok() && other == *row
+                self.read(text, index, Separator::Comma, 0, &mut other).is_ok() && other == *row
             }
         );
         is_read
@@ -157,28 +162,28 @@ impl Columnar {
     fn read(
         &mut self,
         text: &str,
-        place: usize,
+        index: usize,
         separator: Separator,
         first: usize,
         row: &mut Row,
     ) -> Result<(), Flaw> {
-        let layout = &mut self.entries[place].layout;
-        row.reset(layout.format, Some(place));
+        let layout = &mut self.headers[index].layout;
+        row.reset(layout.format, Some(index));
         layout.read(text, separator, first, row)
     }
 
     /// Tries each separator that a line may have. The flaw is that of the likeliest.
     pub(super) fn read_any_way(&mut self, text: &str, row: &mut Row) -> Result<(), Flaw> {
-        let place = self.current.ok_or(Flaw::Foreign)?;
-        let Entry { layout, naming, .. } = &self.entries[place];
+        let index = self.current.ok_or(Flaw::Foreign)?;
+        let KnownHeader { layout, source, .. } = &self.headers[index];
         let (usual, apparent) = (layout.separator, header::separator_of(text));
         // Under a header with commas, a line of words is prose.
-        let may_be_spaced = layout.format.is_monitor() || *naming == Naming::Given;
+        let may_be_spaced = layout.format.is_monitor() || *source == NameSource::Given;
         let apparent = if apparent != Separator::Spaces || may_be_spaced { apparent } else { usual };
         let [likely, other] = if layout.has_rows { [usual, apparent] } else { [apparent, usual] };
-        let Err(flaw) = self.read(text, place, likely, 0, row) else { return Ok(()) };
+        let Err(flaw) = self.read(text, index, likely, 0, row) else { return Ok(()) };
         let others = [(other != likely).then_some(other), text.contains(", ").then_some(Separator::CommaAndSpace)];
-        let is_row = others.into_iter().flatten().any(|separator| self.read(text, place, separator, 0, row).is_ok());
+        let is_row = others.into_iter().flatten().any(|separator| self.read(text, index, separator, 0, row).is_ok());
         if is_row { Ok(()) } else { Err(flaw) }
     }
 
@@ -191,11 +196,11 @@ impl Columnar {
     ) -> Result<Scanned, Limit> {
         let Line { text, is_terminated, .. } = line;
         if self.current.is_none() && header::is_usual_pmon_row(text) {
-            self.adopt(USUAL_PMON, Naming::Guessed, &Header::from_names(USUAL_PMON))?;
+            self.adopt(USUAL_PMON, NameSource::Guessed, &Header::from_names(USUAL_PMON))?;
         }
-        let is_candidate = self.current.is_some_and(|place| match &self.entries[place] {
-            Entry { naming: Naming::Guessed, .. } => header::is_usual_pmon_row(text),
-            Entry { layout, .. } => !(layout.might_misread(text) && is_prompt(text)),
+        let is_candidate = self.current.is_some_and(|index| match &self.headers[index] {
+            KnownHeader { source: NameSource::Guessed, .. } => header::is_usual_pmon_row(text),
+            KnownHeader { layout, .. } => !(layout.might_misread(text) && is_prompt(text)),
         });
         let flaw = match is_candidate.then(|| self.read_any_way(text, row)) {
             Some(Ok(())) => return Ok(Scanned::Row),
@@ -222,13 +227,13 @@ impl Columnar {
             Some(Timestamp::Civil(_, time)) => time.us % SECOND == 0,
             stamp => matches!(stamp, Some(Timestamp::Unix(_))),
         };
-        let Some((place, layout)) = self.current.zip(self.layout()) else { return false };
+        let Some((index, layout)) = self.current.zip(self.layout()) else { return false };
         let is_row = is_from_date
             && layout.opens_with_time()
             && layout.format == Format::QueryGpu
             && Timestamp::split_off(text).next().is_none()
             && layout.separator.cells(text).count() > 1
-            && self.read(text, place, layout.separator, 1, row).is_ok();
+            && self.read(text, index, layout.separator, 1, row).is_ok();
         row.stamp = last;
         is_row
     }
@@ -236,7 +241,7 @@ impl Columnar {
     /// Two programs may write to one file, and a line that looked like a header may have been none.
     fn read_as_previous(&mut self, text: &str, row: &mut Row) -> bool {
         let Some((previous, now)) = self.previous.zip(self.layout()) else { return false };
-        let before = &self.entries[previous].layout;
+        let before = &self.headers[previous].layout;
         let is_plausible = (!now.has_rows || now.format != before.format) && !before.might_misread(text);
         let is_row = is_plausible && self.read(text, previous, before.separator, 0, row).is_ok();
         if is_row {
@@ -248,16 +253,16 @@ impl Columnar {
     /// Whether a row that has been read is all there. Only a last line that has no line end may not be.
     #[inline]
     pub(super) fn is_whole(&mut self, line: Line<'_>, row: &Row) -> bool {
-        let Some(place) = row.layout else { return true };
+        let Some(index) = row.layout else { return true };
         if line.is_terminated {
-            self.tails.remember(line.text);
+            self.recent.remember(line.text);
             return true;
         }
         match row.command.as_str() {
             "" if row.format == Format::Pmon => false,
             // A name may well be shorter than those before it, and the readings before it are whole.
             command if !command.is_empty() && line.text.trim_ascii_end().ends_with(command) => true,
-            _ => !self.tails.is_cut(line.text, self.entries[place].layout.separator),
+            _ => !self.recent.is_cut(line.text, self.headers[index].layout.separator),
         }
     }
 }

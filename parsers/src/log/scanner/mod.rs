@@ -2,35 +2,24 @@
 
 mod columnar;
 mod table;
-mod tail;
+mod truncation;
 
 use core::mem::take;
 
-use self::columnar::Columnar;
-use self::table::Tables;
+use self::columnar::ColumnScanner;
+use self::table::SmiTableScanner;
 use super::clean::{is_filler, unwrap};
-use super::layout::Local;
+use super::layout::LocalColumn;
 use super::lines::Line;
-use super::row::{Row, push_name};
-use super::{Flaw, Format, Limit};
+use super::outcome::{Flaw, Format, Limit};
+use super::row::{Row, Scanned, push_name};
 use crate::line::{Notice, Timestamp};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Scanned {
-    /// Data, which is in [`Scanner::row`].
-    Row,
-    /// An error message about the GPU that [`Scanner::row`] names.
-    Fault,
-    /// A header, a frame, a date or a blank.
-    Nothing,
-    Skipped(Flaw),
-}
 
 #[derive(Debug, Default)]
 pub(super) struct Scanner {
     row: Row,
-    columnar: Columnar,
-    tables: Tables,
+    columnar: ColumnScanner,
+    tables: SmiTableScanner,
     /// Whether the last row had a date before it.
     expects_prefix: bool,
     /// The latest date line or prefix, which stands for the rows that have no stamp of their own.
@@ -42,14 +31,14 @@ pub(super) struct Scanner {
 
 impl Scanner {
     pub(super) fn new(columns: Option<&str>) -> Self {
-        Self { columnar: Columnar::new(columns), ..Self::default() }
+        Self { columnar: ColumnScanner::new(columns), ..Self::default() }
     }
 
     pub(super) fn row(&self) -> &Row {
         &self.row
     }
 
-    pub(super) fn locals(&self) -> &[Local] {
+    pub(super) fn locals(&self) -> &[LocalColumn] {
         self.columnar.locals()
     }
 
@@ -63,18 +52,18 @@ impl Scanner {
         if self.row.line + 1 == line.number && !self.row.is_fault {
             self.last_stamp = self.row.stamp;
         }
-        let scanned = if self.read_usual_row(line.text) { Scanned::Row } else { self.scan_any(line)? };
+        let scanned = if self.read_like_last_row(line.text) { Scanned::Row } else { self.scan_any(line)? };
         if scanned == Scanned::Row && !self.columnar.is_whole(line, &self.row) {
             return Ok(Scanned::Skipped(Flaw::Cut));
         }
         if matches!(scanned, Scanned::Row | Scanned::Fault) {
-            self.place_row(line.number);
+            self.finish_row(line.number);
         }
         Ok(scanned)
     }
 
     #[inline]
-    fn place_row(&mut self, line: u64) {
+    fn finish_row(&mut self, line: u64) {
         let row = &mut self.row;
         row.line = line;
         row.opens_sample = !row.is_fault && take(&mut self.opens_sample);
@@ -84,15 +73,15 @@ impl Scanner {
         }
     }
 
-    /// The short cut for a line like the last one.
+    /// The fast path for a line like the last one.
     #[inline]
-    fn read_usual_row(&mut self, text: &str) -> bool {
+    fn read_like_last_row(&mut self, text: &str) -> bool {
         if (self.expects_prefix || self.columnar.opens_with_text())
             && let Some((stamp, rest)) = Timestamp::split_off(text).next()
         {
-            return self.expects_prefix && self.columnar.read_usual(rest, &mut self.row) && self.take_prefix(stamp);
+            return self.expects_prefix && self.columnar.read_like_last(rest, &mut self.row) && self.take_prefix(stamp);
         }
-        self.columnar.read_usual(text, &mut self.row)
+        self.columnar.read_like_last(text, &mut self.row)
     }
 
     /// False if the "prefix" was the row's own timestamp, and a surplus cell has passed for a count of seconds.
@@ -101,7 +90,8 @@ impl Scanner {
             return false;
         }
         self.row.stamp = Some(self.row.stamp.map_or(stamp, |own| own.join(stamp)));
-        (self.inherited, self.expects_prefix) = (Some(stamp), true);
+        self.inherited = Some(stamp);
+        self.expects_prefix = true;
         true
     }
 
@@ -164,7 +154,8 @@ impl Scanner {
         if self.columnar.opens_with_time() && (!line.is_terminated || line.text.contains('/')) {
             return Some(Scanned::Skipped(Flaw::Cut));
         }
-        (self.inherited, self.opens_sample) = (Some(stamp), true);
+        self.inherited = Some(stamp);
+        self.opens_sample = true;
         Some(if date.len() == line.text.len() { Scanned::Nothing } else { Scanned::Skipped(Flaw::Foreign) })
     }
 
@@ -192,7 +183,8 @@ impl Scanner {
     fn take_notice(&mut self, notice: Notice<'_>) -> Scanned {
         let Notice::Unreachable { index, bus_id } = notice else { return Scanned::Skipped(Flaw::Error) };
         self.row.reset(self.row.format, None);
-        (self.row.is_fault, self.row.index) = (true, index);
+        self.row.is_fault = true;
+        self.row.index = index;
         push_name(&mut self.row.bus_id, bus_id);
         Scanned::Fault
     }

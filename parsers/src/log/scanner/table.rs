@@ -2,19 +2,18 @@
 
 use gpulse_core::{Meaning, Metric, Observation, Reading};
 
-use super::Scanned;
 use crate::line::{ListLine, TableLine};
-use crate::log::row::{Row, is_identity, push_name};
-use crate::log::{Flaw, Format};
+use crate::log::outcome::{Flaw, Format};
+use crate::log::row::{Row, Scanned, is_identity, push_name};
 
 #[derive(Debug, Default)]
-pub(super) struct Tables {
+pub(super) struct SmiTableScanner {
     /// The GPU whose second line is due, with its count of memory errors.
     awaited: Option<(u16, Option<i64>)>,
     has_banner: bool,
 }
 
-impl Tables {
+impl SmiTableScanner {
     pub(super) fn has_banner(&self) -> bool {
         self.has_banner
     }
@@ -39,7 +38,8 @@ impl Tables {
     fn take_table_line(&mut self, line: TableLine<'_>, row: &mut Row) -> Scanned {
         match line {
             TableLine::Banner(driver) => {
-                (self.has_banner, self.awaited) = (true, None);
+                self.has_banner = true;
+                self.awaited = None;
                 row.reset(Format::Table, None);
                 push_name(&mut row.driver, driver);
             }
@@ -53,13 +53,14 @@ impl Tables {
                 let Some((index, ecc_uncorrected)) = self.awaited.take() else { return Scanned::Skipped(Flaw::Cut) };
                 begin(row, Format::Table, index);
                 let ecc = ecc_uncorrected.map(|count| (Metric::ECC_UNCORRECTED, Ok(count)));
-                row.values.extend(readings.into_iter().chain(ecc).map(value));
+                row.values
+                    .extend(readings.into_iter().chain(ecc).map(|(metric, reading)| observation(metric, reading)));
             }
             TableLine::Process { gpu, pid, command, mem_used } => {
                 begin(row, Format::Table, gpu);
                 row.pid = Some(pid);
                 push_name(&mut row.command, command);
-                row.values.push(value((Metric::PROCESS_MEM_USED, mem_used)));
+                row.values.push(observation(Metric::PROCESS_MEM_USED, mem_used));
             }
             TableLine::Frame => return Scanned::Nothing,
         }
@@ -84,7 +85,7 @@ fn identity(text: &str) -> &str {
     if is_identity(text) { text } else { "" }
 }
 
-fn value((metric, reading): (Metric, Reading)) -> Observation {
+fn observation(metric: Metric, reading: Reading) -> Observation {
     let meaning = match metric {
         Metric::POWER | Metric::GPU_UTIL => Meaning::Mean,
         Metric::ECC_UNCORRECTED => Meaning::Counter,

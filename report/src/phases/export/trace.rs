@@ -8,7 +8,6 @@ use gpulse_core::{Event, EventKind, Meaning, Metric, Record, SECOND, Sample, Sin
 
 use super::profile::{BASE_KEY, Profile, TraceError};
 use crate::output::{Output, joules, json_string};
-use crate::phases::gzip::gunzipped;
 use crate::phases::occurrences::Occurrence;
 use crate::phases::options::PhaseOptions;
 use crate::phases::table::PhaseTable;
@@ -53,7 +52,7 @@ impl<W: Write> TraceExport<W> {
 
     /// Starts a copy of a profiler's trace, which may be gzipped, to which the stream is added on the same clock.
     pub fn merging(writer: W, options: &PhaseOptions, profiler_trace: &[u8]) -> Result<Self, TraceError> {
-        let json = gunzipped(profiler_trace.to_vec())?;
+        let json = crate::input::gunzip(profiler_trace)?;
         let profile = Profile::parse(&json)?;
         let mut export = Self::new(writer, options);
         export.events.members =

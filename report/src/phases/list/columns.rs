@@ -2,6 +2,7 @@
 
 use csv::StringRecord;
 use gpulse_core::Time;
+use gpulse_parsers::line::{Notation, Number};
 
 use crate::page::shorten;
 use crate::units::count;
@@ -117,48 +118,18 @@ fn unguarded(name: &str) -> &str {
 }
 
 fn whole<T: TryFrom<i64>>(cell: &str, problem: &str) -> Result<T, Flaw> {
-    let number = Decimal::parse(cell).and_then(|number| number.scaled(0)?.try_into().ok());
+    let number = Number::parse(cell, Notation::CommaGroups).and_then(|number| number.times(1)?.try_into().ok());
     number.ok_or_else(|| Flaw::in_cell(cell, problem, "give a whole number, or leave the cell empty"))
 }
 
 fn time(cell: &str, power: i32) -> Result<Time, Flaw> {
     let not_a_time = || Flaw::in_cell(cell, "is not a time", "give Unix microseconds, as `date +%s%6N` prints them");
-    let number = Decimal::parse(cell).ok_or_else(not_a_time)?;
-    let us = number.scaled(power).ok_or_else(not_a_time)?;
+    let number = Number::parse(cell, Notation::Decimal).ok_or_else(not_a_time)?.shifted(power);
+    let us = number.times(1).ok_or_else(not_a_time)?;
     // Such a time is coarser than a millisecond, which no one means to write.
-    if cell.contains(['e', 'E']) && number.exponent + power > 3 && us > 1_000_000_000_000 {
+    if cell.contains(['e', 'E']) && number.precision() > 3 && us > 1_000_000_000_000 {
         let remedy = "a spreadsheet has rounded the times; format those columns as whole numbers before saving";
         return Err(Flaw::in_cell(cell, "has lost digits", remedy));
     }
     Ok(Time::from_us(us))
-}
-
-/// A number read exactly: a float would drop the last digits of a time in nanoseconds.
-struct Decimal {
-    digits: i128,
-    exponent: i32,
-}
-
-impl Decimal {
-    fn parse(text: &str) -> Option<Self> {
-        if let Ok(digits) = text.parse() {
-            return Some(Self { digits, exponent: 0 });
-        }
-        let (number, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
-        let (whole, fraction) = number.split_once(['.', ',']).unwrap_or((number, ""));
-        let exponent = i32::from(exponent.parse::<i8>().ok()?) - i32::try_from(fraction.len()).ok()?;
-        Some(Self { digits: format!("{whole}{fraction}").parse().ok()?, exponent })
-    }
-
-    /// The nearest whole number to it times ten to the `power`.
-    fn scaled(&self, power: i32) -> Option<i64> {
-        let (exponent, digits) = (self.exponent + power, self.digits);
-        let factor = 10_i128.checked_pow(exponent.unsigned_abs())?;
-        let scaled = if exponent < 0 {
-            digits.checked_add(factor / 2)?.div_euclid(factor)
-        } else {
-            digits.checked_mul(factor)?
-        };
-        scaled.try_into().ok()
-    }
 }

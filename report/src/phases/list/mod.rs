@@ -53,8 +53,10 @@ impl PhaseList {
     /// A header is optional. With one, the columns may come in any order, the times may be `start_s`, `start_ms` or
     /// `start_ns`, and `gpu` and `items` are read too. An empty end leaves a phase open. The file may be gzipped, in
     /// UTF-16, or split by semicolons or tabs.
-    pub fn read(input: impl Read) -> Result<Self, PhaseListError> {
-        let text = text::read(input)?;
+    pub fn read(mut input: impl Read) -> Result<Self, PhaseListError> {
+        let mut bytes = Vec::new();
+        input.read_to_end(&mut bytes)?;
+        let text = crate::input::decode_text(&bytes)?;
         let mut reader = csv::ReaderBuilder::new()
             .delimiter(text::delimiter(&text))
             .has_headers(false)

@@ -9,16 +9,16 @@ use gpulse_core::{
     Watermark,
 };
 
-use super::devices::{Device, Devices};
-use super::layout::{Local, local_place};
+use super::gpus::{LogGpu, LogGpus};
+use super::layout::{LocalColumn, local_index};
+use super::lookahead::Conventions;
+use super::outcome::{Format, Limit, LogError, Warning};
 use super::row::Row;
-use super::survey::Habits;
 use super::timeline::Timeline;
-use super::{Format, Limit, LogError, Warning};
 
-#[derive(Debug)]
-pub(super) struct Assembler {
-    devices: Devices,
+#[derive(Debug, Default)]
+pub(super) struct Emitter {
+    gpus: LogGpus,
     timeline: Timeline,
     /// The format, and whether times were relative, as last declared.
     origin: Option<(Format, bool)>,
@@ -29,10 +29,9 @@ pub(super) struct Assembler {
     declared_locals: Vec<bool>,
 }
 
-impl Assembler {
+impl Emitter {
     pub(super) fn new(timeline: Timeline) -> Self {
-        let (devices, driver, commands, declared_locals) = Default::default();
-        Self { devices, timeline, origin: None, driver, commands, declared_locals }
+        Self { timeline, ..Self::default() }
     }
 
     /// `None` until there has been a row.
@@ -48,8 +47,8 @@ impl Assembler {
     pub(super) fn take<S: Sink + ?Sized>(
         &mut self,
         row: &Row,
-        habits: &Habits,
-        locals: &[Local],
+        conventions: &Conventions,
+        locals: &[LocalColumn],
         sink: &mut S,
     ) -> Result<(), LogError> {
         if row.is_fault {
@@ -61,25 +60,26 @@ impl Assembler {
         }
         if row.is_banner() {
             // It has nothing to give, but it begins a sample.
-            return self.timeline.time_of(row, 0, habits).map(drop);
+            return self.timeline.time_of(row, 0, conventions).map(drop);
         }
-        let device = self.devices.of(row, habits).map_err(|limit| limit.passed_at(row.line))?;
-        let time = self.timeline.time_of(row, device.index, habits)?;
+        let gpu = self.gpus.of(row, conventions).map_err(|limit| limit.passed_at(row.line))?;
+        let time = self.timeline.time_of(row, gpu.index, conventions)?;
         let format = self.origin.map(|(format, _)| format).filter(|&format| format != Format::List);
-        let origin = (format.unwrap_or(row.format), self.timeline.is_relative());
-        if self.origin.replace(origin) != Some(origin) {
-            declare_origin(origin, &self.driver, sink);
+        let format = format.unwrap_or(row.format);
+        let is_relative = self.timeline.is_relative();
+        if self.origin.replace((format, is_relative)) != Some((format, is_relative)) {
+            declare_origin(format, is_relative, &self.driver, sink);
         }
-        announce(device, time, row.format, sink);
-        let gpu = device.index;
+        declare_gpu(gpu, time, row.format, sink);
+        let index = gpu.index;
         if let Some(pid) = row.pid {
             self.declare_process(pid, &row.command, sink).map_err(|limit| limit.passed_at(row.line))?;
         }
-        match time.filter(|_| row.has_usual_values && !habits.has_filtered_power) {
-            Some(time) => sink.row(time, gpu, &row.values),
+        match time.filter(|_| row.has_usual_values && !conventions.has_filtered_power) {
+            Some(time) => sink.row(time, index, &row.values),
             None => {
                 for value in &row.values {
-                    if let Some(sample) = refine(value.at(time, gpu), row, habits)
+                    if let Some(sample) = assign_series(value.at(time, index), row, conventions)
                         && self.declare_column(value, locals, sink)
                     {
                         sink.sample(sample);
@@ -91,21 +91,21 @@ impl Assembler {
     }
 
     /// Whether a value's metric is known to the sink. Until a column has had a number, it may be one of text.
-    fn declare_column<S: Sink + ?Sized>(&mut self, value: &Observation, locals: &[Local], sink: &mut S) -> bool {
-        let Some(place) = local_place(value.metric) else { return true };
+    fn declare_column<S: Sink + ?Sized>(&mut self, value: &Observation, locals: &[LocalColumn], sink: &mut S) -> bool {
+        let Some(index) = local_index(value.metric) else { return true };
         self.declared_locals.resize(locals.len(), false);
-        if !self.declared_locals[place] && value.value.is_ok() {
-            self.declared_locals[place] = true;
-            sink.record(Record::Column(Column::new(value.metric, &locals[place].name, locals[place].unit)));
+        if !self.declared_locals[index] && value.value.is_ok() {
+            self.declared_locals[index] = true;
+            sink.record(Record::Column(Column::new(value.metric, &locals[index].name, locals[index].unit)));
         }
-        self.declared_locals[place]
+        self.declared_locals[index]
     }
 
     #[cold]
     fn take_fault<S: Sink + ?Sized>(&mut self, row: &Row, sink: &mut S) {
-        if let Some(device) = self.devices.known(row).filter(|device| !device.is_lost) {
-            device.is_lost = true;
-            let event = Event::new(self.timeline.last(), Some(device.index), EventKind::Fault(Fault::Lost));
+        if let Some(gpu) = self.gpus.known(row).filter(|gpu| !gpu.is_lost) {
+            gpu.is_lost = true;
+            let event = Event::new(self.timeline.last(), Some(gpu.index), EventKind::Fault(Fault::Lost));
             sink.record(Record::Event(event));
         }
     }
@@ -113,11 +113,11 @@ impl Assembler {
     fn declare_process<S: Sink + ?Sized>(&mut self, pid: u32, command: &str, sink: &mut S) -> Result<(), Limit> {
         let hash =
             command.bytes().fold(0x811c_9dc5, |hash: u32, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193));
-        let is_news = match self.commands.get(&pid) {
+        let is_new = match self.commands.get(&pid) {
             Some(&known) => known != hash && !command.is_empty(),
             None => true,
         };
-        if is_news {
+        if is_new {
             self.commands.insert(pid, hash);
             Limit::Processes.check(self.commands.len())?;
             sink.record(Record::Process(Process::new(pid, command)));
@@ -127,18 +127,18 @@ impl Assembler {
 
     /// Gives each GPU's last watermark, by which even a log of idle rows has an end.
     pub(super) fn finish<S: Sink + ?Sized>(self, sink: &mut S) -> Option<Warning> {
-        for device in self.devices.iter() {
-            if let Some(time) = device.latest.filter(|&latest| Some(latest) > device.watermark) {
-                sink.record(Record::Watermark(Watermark { gpu: device.index, time }));
+        for gpu in self.gpus.iter() {
+            if let Some(time) = gpu.latest.filter(|&latest| Some(latest) > gpu.watermark) {
+                sink.record(Record::Watermark(Watermark { gpu: gpu.index, time }));
             }
         }
-        if self.origin.is_none() { Some(Warning::NoRows) } else { self.devices.warning }
+        if self.origin.is_none() { Some(Warning::NoRows) } else { self.gpus.warning }
     }
 }
 
 /// `None` for a process's value in a row that has no process, as that of an idle GPU.
-fn refine(mut sample: Sample, row: &Row, habits: &Habits) -> Option<Sample> {
-    if habits.has_filtered_power && sample.series.metric == Metric::POWER {
+fn assign_series(mut sample: Sample, row: &Row, conventions: &Conventions) -> Option<Sample> {
+    if conventions.has_filtered_power && sample.series.metric == Metric::POWER {
         sample.series.meaning = Meaning::Filtered;
     }
     if row.is_of_process(sample.series.metric) {
@@ -148,8 +148,8 @@ fn refine(mut sample: Sample, row: &Row, habits: &Habits) -> Option<Sample> {
 }
 
 #[cold]
-fn declare_origin<S: Sink + ?Sized>((format, is_relative): (Format, bool), driver: &str, sink: &mut S) {
-    let source = [format.name(), if is_relative { "+relative" } else { "" }].concat();
+fn declare_origin<S: Sink + ?Sized>(format: Format, is_relative: bool, driver: &str, sink: &mut S) {
+    let source = [format.name(), if is_relative { Origin::RELATIVE_SUFFIX } else { "" }].concat();
     let mut origin = Origin::new(&source);
     origin.driver = driver;
     sink.record(Record::Origin(origin));
@@ -157,21 +157,21 @@ fn declare_origin<S: Sink + ?Sized>((format, is_relative): (Format, bool), drive
 
 /// Gives the records that a row calls for about its GPU, ahead of its samples.
 #[inline]
-fn announce<S: Sink + ?Sized>(device: &mut Device, time: Option<Time>, format: Format, sink: &mut S) {
-    if core::mem::take(&mut device.needs_declaring) {
-        sink.record(Record::Gpu(device.declaration()));
+fn declare_gpu<S: Sink + ?Sized>(gpu: &mut LogGpu, time: Option<Time>, format: Format, sink: &mut S) {
+    if core::mem::take(&mut gpu.needs_declaring) {
+        sink.record(Record::Gpu(gpu.declaration()));
     }
-    if core::mem::take(&mut device.is_lost) {
-        sink.record(Record::Event(Event::new(time, Some(device.index), EventKind::Recovered)));
+    if core::mem::take(&mut gpu.is_lost) {
+        sink.record(Record::Event(Event::new(time, Some(gpu.index), EventKind::Recovered)));
     }
     let Some(time) = time else { return };
-    device.latest = device.latest.max(Some(time));
+    gpu.latest = gpu.latest.max(Some(time));
     // An export keeps the order of its recording, in which buffered samples come late.
     let complete = if format == Format::Csv { time.plus(-Watermark::MAX_LAG_US) } else { time };
-    if format == Format::Csv && device.watermark.is_none() {
-        device.watermark = Some(time);
-    } else if device.watermark.is_none_or(|last| complete.since(last) >= SECOND) {
-        device.watermark = Some(complete);
-        sink.record(Record::Watermark(Watermark { gpu: device.index, time: complete }));
+    if format == Format::Csv && gpu.watermark.is_none() {
+        gpu.watermark = Some(time);
+    } else if gpu.watermark.is_none_or(|last| complete.since(last) >= SECOND) {
+        gpu.watermark = Some(complete);
+        sink.record(Record::Watermark(Watermark { gpu: gpu.index, time: complete }));
     }
 }

@@ -7,18 +7,18 @@ const HIGH_BITS: u64 = ONES << 7;
 #[inline(always)]
 pub(crate) fn find<const N: usize>(wanted: [u8; N], text: &[u8]) -> Option<usize> {
     let (words, tail) = text.as_chunks::<8>();
-    for (place, word) in words.iter().enumerate() {
+    for (index, word) in words.iter().enumerate() {
         let differences = wanted.map(|byte| u64::from_le_bytes(*word) ^ (ONES * u64::from(byte)));
         // The lowest bit that this sets is in the first byte that is zero.
         let zeros = differences.iter().fold(0, |zeros, word| zeros | word.wrapping_sub(ONES) & !word) & HIGH_BITS;
         if zeros != 0 {
-            return Some(place * 8 + zeros.trailing_zeros() as usize / 8);
+            return Some(index * 8 + zeros.trailing_zeros() as usize / 8);
         }
     }
-    tail.iter().position(|byte| wanted.contains(byte)).map(|place| words.len() * 8 + place)
+    tail.iter().position(|byte| wanted.contains(byte)).map(|index| words.len() * 8 + index)
 }
 
-/// If `text` opens with a digit wherever `shape` has a 0, and with the same bytes elsewhere: for each place, the
+/// If `text` opens with a digit wherever `shape` has a 0, and with the same bytes elsewhere: for each index, the
 /// number that the two digits from there on make.
 #[inline(always)]
 pub(crate) fn digit_pairs(shape: &[u8; 8], text: &[u8]) -> Option<[u32; 8]> {
@@ -33,10 +33,10 @@ pub(crate) fn digit_pairs(shape: &[u8; 8], text: &[u8]) -> Option<[u32; 8]> {
 #[inline(always)]
 pub(crate) fn short_cell(text: &[u8]) -> Option<(u32, &[u8])> {
     let (word, mut number) = (text.first_chunk::<8>()?, 0);
-    for (place, pair) in word.windows(2).enumerate() {
+    for (index, pair) in word.windows(2).enumerate() {
         match *pair {
             [digit @ b'0'..=b'9', _] => number = number * 10 + u32::from(digit - b'0'),
-            [b',', b' '] if place > 0 => return Some((number, &text[place + 2..])),
+            [b',', b' '] if index > 0 => return Some((number, &text[index + 2..])),
             _ => break,
         }
     }
@@ -62,10 +62,10 @@ mod tests {
 
     #[test]
     fn a_shape_takes_digits_only_where_it_has_zeros() {
-        for (place, byte) in (0..8).flat_map(|place| (0..=255).map(move |byte| (place, byte))) {
+        for (index, byte) in (0..8).flat_map(|index| (0..=255).map(move |byte| (index, byte))) {
             let mut text = *b"25 09:45";
-            let fits = byte == text[place] || text[place].is_ascii_digit() && u8::is_ascii_digit(&byte);
-            text[place] = byte;
+            let fits = byte == text[index] || text[index].is_ascii_digit() && u8::is_ascii_digit(&byte);
+            text[index] = byte;
             assert_eq!(digit_pairs(b"00 00:00", &text).is_some(), fits, "{text:?}");
         }
     }

@@ -6,12 +6,12 @@ use crate::line::{Cell, Notation, Separator};
 
 /// The ends of the latest rows.
 #[derive(Debug, Default)]
-pub(super) struct Tails {
+pub(super) struct RecentRows {
     ends: [String; 8],
     next: usize,
 }
 
-impl Tails {
+impl RecentRows {
     /// Enough for the last cell of any row that ends with a number.
     const KEPT_BYTES: usize = 40;
 
@@ -77,9 +77,9 @@ mod tests {
             (["0, 100", "0, 7"], "0, 1", false),
             (["0,11.87", "0,64.36"], "0,33.2", false),
         ] {
-            let mut tails = Tails::default();
-            earlier.iter().for_each(|row| tails.remember(row));
-            assert_eq!(tails.is_cut(last, Separator::Comma), is_cut, "{last}");
+            let mut recent = RecentRows::default();
+            earlier.iter().for_each(|row| recent.remember(row));
+            assert_eq!(recent.is_cut(last, Separator::Comma), is_cut, "{last}");
         }
     }
 }

@@ -5,13 +5,13 @@ use alloc::vec::Vec;
 
 use gpulse_core::{Gpu, Time};
 
+use super::lookahead::Conventions;
+use super::outcome::{Limit, Warning};
 use super::row::Row;
-use super::survey::Habits;
-use super::{Limit, Warning};
 
 /// A GPU that the log has shown. Text that is not known is empty.
 #[derive(Debug, Default)]
-pub(super) struct Device {
+pub(super) struct LogGpu {
     pub(super) index: u16,
     parent: Option<u16>,
     uuid: String,
@@ -25,10 +25,13 @@ pub(super) struct Device {
     pub(super) watermark: Option<Time>,
 }
 
-impl Device {
+impl LogGpu {
     pub(super) fn declaration(&self) -> Gpu<'_> {
         let mut gpu = Gpu::new(self.index);
-        (gpu.uuid, gpu.name, gpu.bus_id, gpu.parent) = (&self.uuid, &self.name, &self.bus_id, self.parent);
+        gpu.uuid = &self.uuid;
+        gpu.name = &self.name;
+        gpu.bus_id = &self.bus_id;
+        gpu.parent = self.parent;
         gpu
     }
 
@@ -64,74 +67,77 @@ fn is_same_address(one: &str, other: &str) -> bool {
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Devices {
-    all: Vec<Device>,
-    /// The place of the last row's GPU. The next row's is most likely after it.
+pub(super) struct LogGpus {
+    all: Vec<LogGpu>,
+    /// The position of the last row's GPU. The next row's is most likely after it.
     last: usize,
-    /// The anonymous GPUs that have had their turn in this sample, and the time of the last one.
-    had_turns: Vec<usize>,
-    last_turn_us: i64,
+    /// The anonymous GPUs that have had a row in this sample, and the time of the last one.
+    seen_in_sample: Vec<usize>,
+    last_row_us: i64,
     pub(super) warning: Option<Warning>,
 }
 
-impl Devices {
-    pub(super) fn iter(&self) -> impl Iterator<Item = &Device> {
+impl LogGpus {
+    pub(super) fn iter(&self) -> impl Iterator<Item = &LogGpu> {
         self.all.iter()
     }
 
     /// The GPU that an error message is about, if it has had a row.
-    pub(super) fn known(&mut self, row: &Row) -> Option<&mut Device> {
-        self.all.iter_mut().find(|device| device.is_of(row) == Some(true))
+    pub(super) fn known(&mut self, row: &Row) -> Option<&mut LogGpu> {
+        self.all.iter_mut().find(|gpu| gpu.is_of(row) == Some(true))
     }
 
     #[inline]
-    pub(super) fn of(&mut self, row: &Row, habits: &Habits) -> Result<&mut Device, Limit> {
-        let is_named = |place: &usize| self.all[*place].is_of(row) == Some(true);
+    pub(super) fn of(&mut self, row: &Row, conventions: &Conventions) -> Result<&mut LogGpu, Limit> {
+        let is_named = |position: &usize| self.all[*position].is_of(row) == Some(true);
         let named = (self.last + 1..self.all.len()).chain(0..self.all.len()).find(is_named);
         self.last = match named {
-            Some(place) => place,
-            None => self.place_unnamed(row, habits)?,
+            Some(position) => position,
+            None => self.find_unnamed(row, conventions)?,
         };
-        let device = &mut self.all[self.last];
-        if !row.uuid.is_empty() && !device.uuid.is_empty() && row.uuid != device.uuid {
-            self.warning = Some(Warning::IndexReused(device.index));
+        let gpu = &mut self.all[self.last];
+        if !row.uuid.is_empty() && !gpu.uuid.is_empty() && row.uuid != gpu.uuid {
+            self.warning = Some(Warning::IndexReused(gpu.index));
         }
-        device.learn(row);
-        Ok(device)
+        gpu.learn(row);
+        Ok(gpu)
     }
 
-    fn place_unnamed(&mut self, row: &Row, habits: &Habits) -> Result<usize, Limit> {
+    fn find_unnamed(&mut self, row: &Row, conventions: &Conventions) -> Result<usize, Limit> {
         if row.is_anonymous() {
-            return self.take_turn(row, habits);
+            return self.next_in_cycle(row, conventions);
         }
         let has_identity = [&row.uuid, &row.bus_id, &row.serial].iter().any(|id| !id.is_empty());
-        let could_be =
-            |device: &Device| device.is_of(row).is_none() && (row.name.is_empty() || device.name == row.name);
+        let could_be = |gpu: &LogGpu| gpu.is_of(row).is_none() && (row.name.is_empty() || gpu.name == row.name);
         // Of several GPUs that another part of the log knew by other names, there is no saying which this is.
         let is_sure = !has_identity || self.all.len() == 1;
         self.all.iter().position(could_be).filter(|_| is_sure).map_or_else(|| self.add(row), Ok)
     }
 
-    fn take_turn(&mut self, row: &Row, habits: &Habits) -> Result<usize, Limit> {
-        let time_us = row.stamp.map_or(0, |stamp| stamp.face_value_us(habits.date_order));
-        let step_us = time_us.saturating_sub(core::mem::replace(&mut self.last_turn_us, time_us)).saturating_abs();
-        if row.opens_sample || step_us > habits.turns.pause_us || self.had_turns.len() >= habits.turns.gpus {
-            self.had_turns.clear();
+    fn next_in_cycle(&mut self, row: &Row, conventions: &Conventions) -> Result<usize, Limit> {
+        let time_us = row.stamp.map_or(0, |stamp| stamp.face_value_us(conventions.date_order));
+        let step_us = time_us.saturating_sub(core::mem::replace(&mut self.last_row_us, time_us)).saturating_abs();
+        if row.opens_sample
+            || step_us > conventions.cycle.pause_us
+            || self.seen_in_sample.len() >= conventions.cycle.gpus
+        {
+            self.seen_in_sample.clear();
         }
-        let is_namesake = |device: &Device| device.name == row.name || row.name.is_empty();
-        let is_waiting = |(place, device): (usize, &Device)| is_namesake(device) && !self.had_turns.contains(&place);
+        let has_same_name = |gpu: &LogGpu| gpu.name == row.name || row.name.is_empty();
+        let is_waiting =
+            |(position, gpu): (usize, &LogGpu)| has_same_name(gpu) && !self.seen_in_sample.contains(&position);
         let waiting = self.all.iter().enumerate().position(is_waiting);
-        let place = waiting.map_or_else(|| self.add(row), Ok)?;
-        self.had_turns.push(place);
-        Ok(place)
+        let position = waiting.map_or_else(|| self.add(row), Ok)?;
+        self.seen_in_sample.push(position);
+        Ok(position)
     }
 
     #[cold]
     fn add(&mut self, row: &Row) -> Result<usize, Limit> {
         Limit::Gpus.check(self.all.len() + 1)?;
-        let unused = || (0..=u16::MAX).find(|&index| self.all.iter().all(|device| device.index != index));
+        let unused = || (0..=u16::MAX).find(|&index| self.all.iter().all(|gpu| gpu.index != index));
         let index = row.index.or_else(unused).ok_or(Limit::Gpus)?;
-        self.all.push(Device { index, parent: row.parent, needs_declaring: true, ..Device::default() });
+        self.all.push(LogGpu { index, parent: row.parent, needs_declaring: true, ..LogGpu::default() });
         Ok(self.all.len() - 1)
     }
 }

@@ -5,68 +5,73 @@ use alloc::vec::Vec;
 
 use gpulse_core::{MILLISECOND, Metric};
 
+use super::outcome::{Format, LogError, Warning};
 use super::row::Row;
-use super::{Format, LogError, Warning};
 use crate::line::{Date, DateOrder, Timestamp};
 
 /// How the rows under one header are to be taken.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Habits {
-    pub(super) turns: Turns,
+pub(super) struct Conventions {
+    pub(super) cycle: GpuCycle,
     pub(super) date_order: DateOrder,
-    /// Whether loose stamps are shared by so many samples that they say no more than when the log began.
-    pub(super) ignores_loose_stamps: bool,
+    /// Whether imprecise stamps are shared by so many samples that they say no more than when the log began.
+    pub(super) ignores_imprecise_stamps: bool,
     /// Whether the power is the driver's buffer.
     pub(super) has_filtered_power: bool,
 }
 
-/// How GPUs that no column tells apart take turns.
+impl Default for Conventions {
+    fn default() -> Self {
+        Self {
+            cycle: GpuCycle::SINGLE,
+            date_order: DateOrder::MonthFirst,
+            ignores_imprecise_stamps: false,
+            has_filtered_power: false,
+        }
+    }
+}
+
+/// How the rows of GPUs that no column tells apart alternate.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Turns {
+pub(super) struct GpuCycle {
     /// How many rows make a sample.
     pub(super) gpus: usize,
     /// A row that comes more than this after the last begins a sample.
     pub(super) pause_us: i64,
 }
 
-impl Turns {
-    const ALONE: Self = Self { gpus: 1, pause_us: i64::MAX };
-    const MOST_GPUS: usize = 64;
+impl GpuCycle {
+    const SINGLE: Self = Self { gpus: 1, pause_us: i64::MAX };
+    const MAX_GPUS: usize = 64;
     /// The most rows that are taken for one sample when there is no second sample to confirm it.
-    const MOST_UNCONFIRMED: usize = 16;
+    const MAX_UNCONFIRMED: usize = 16;
 }
 
-#[derive(Debug)]
-pub(super) struct Survey {
-    /// For each layout that has been surveyed, by its number.
-    habits: Vec<Option<Habits>>,
-    /// Those of rows that need no survey.
-    plain: Habits,
+#[derive(Debug, Default)]
+pub(super) struct Lookahead {
+    /// For each layout that has been looked at, by its number.
+    conventions: Vec<Option<Conventions>>,
+    /// Those of rows that need no lookahead.
+    plain: Conventions,
     knows_date_order: bool,
     held: Vec<Row>,
     held_bytes: usize,
     warnings: Vec<Warning>,
 }
 
-impl Survey {
-    const MOST_ROWS: usize = 1024;
-    const MOST_BYTES: usize = 512 << 10;
+impl Lookahead {
+    const MAX_ROWS: usize = 1024;
+    const MAX_BYTES: usize = 512 << 10;
 
     pub(super) fn new(date_order: Option<DateOrder>) -> Self {
-        let plain = Habits {
-            turns: Turns::ALONE,
-            date_order: date_order.unwrap_or(DateOrder::MonthFirst),
-            ignores_loose_stamps: false,
-            has_filtered_power: false,
-        };
-        let (habits, held, warnings) = Default::default();
-        Self { habits, plain, knows_date_order: date_order.is_some(), held, held_bytes: 0, warnings }
+        let plain = Conventions { date_order: date_order.unwrap_or(DateOrder::MonthFirst), ..Conventions::default() };
+        Self { plain, knows_date_order: date_order.is_some(), ..Self::default() }
     }
 
-    /// The habits by which a row can be taken at once. If there are none yet, it must be [held](Self::hold).
+    /// The conventions by which a row can be taken at once. If there are none yet, it must be [held](Self::hold).
     #[inline]
-    pub(super) fn admit(&self, row: &Row) -> Option<&Habits> {
-        self.habits_of(row).filter(|_| self.held.is_empty())
+    pub(super) fn admit(&self, row: &Row) -> Option<&Conventions> {
+        self.conventions_of(row).filter(|_| self.held.is_empty())
     }
 
     pub(super) fn hold(&mut self, row: &Row, bytes: usize) {
@@ -75,20 +80,20 @@ impl Survey {
     }
 
     pub(super) fn is_full(&self) -> bool {
-        self.held.len() >= Self::MOST_ROWS || self.held_bytes >= Self::MOST_BYTES
+        self.held.len() >= Self::MAX_ROWS || self.held_bytes >= Self::MAX_BYTES
     }
 
-    /// Surveys the rows that were held back, and passes them on.
+    /// Looks at the rows that were held back, and passes them on.
     pub(super) fn release(
         &mut self,
-        mut take: impl FnMut(&Row, &Habits) -> Result<(), LogError>,
+        mut take: impl FnMut(&Row, &Conventions) -> Result<(), LogError>,
     ) -> Result<(), LogError> {
         let held = core::mem::take(&mut self.held);
         self.held_bytes = 0;
         self.settle_date_order(&held);
         for row in &held {
-            let habits = self.habits_of(row).copied().unwrap_or_else(|| self.survey(row.layout, &held));
-            take(row, &habits)?;
+            let conventions = self.conventions_of(row).copied().unwrap_or_else(|| self.infer(row.layout, &held));
+            take(row, &conventions)?;
         }
         Ok(())
     }
@@ -98,13 +103,13 @@ impl Survey {
     }
 
     #[inline]
-    fn habits_of(&self, row: &Row) -> Option<&Habits> {
+    fn conventions_of(&self, row: &Row) -> Option<&Conventions> {
         if !self.knows_date_order && date_of(row).is_some_and(|date| !date.is_certain()) {
             return None;
         }
         let Some(layout) = row.layout else { return Some(&self.plain) };
-        let is_plain = || !(row.format == Format::Csv || row.has_loose_stamp() || row.is_anonymous());
-        self.habits.get(layout).and_then(Option::as_ref).or_else(|| is_plain().then_some(&self.plain))
+        let is_plain = || !(row.format == Format::Csv || row.has_imprecise_stamp() || row.is_anonymous());
+        self.conventions.get(layout).and_then(Option::as_ref).or_else(|| is_plain().then_some(&self.plain))
     }
 
     fn settle_date_order(&mut self, rows: &[Row]) {
@@ -120,30 +125,38 @@ impl Survey {
             self.warnings.push(Warning::GuessedDateOrder(guess));
             guess
         });
-        self.habits.iter_mut().flatten().chain([&mut self.plain]).for_each(|habits| habits.date_order = order);
+        self.conventions
+            .iter_mut()
+            .flatten()
+            .chain([&mut self.plain])
+            .for_each(|conventions| conventions.date_order = order);
         self.knows_date_order = true;
     }
 
-    fn survey(&mut self, layout: Option<usize>, held: &[Row]) -> Habits {
+    fn infer(&mut self, layout: Option<usize>, held: &[Row]) -> Conventions {
         let date_order = self.plain.date_order;
         let rows: Vec<&Row> = held.iter().filter(|row| row.layout == layout).collect();
         let is_anonymous = rows.iter().all(|row| row.is_anonymous());
-        let turns = if is_anonymous { turns(&rows, date_order) } else { None };
-        let ignores_loose_stamps = stamps_are_shared(&rows, turns.map_or(1, |turns| turns.gpus));
-        if ignores_loose_stamps {
+        let cycle = if is_anonymous { gpu_cycle(&rows, date_order) } else { None };
+        let ignores_imprecise_stamps = stamps_are_shared(&rows, cycle.map_or(1, |cycle| cycle.gpus));
+        if ignores_imprecise_stamps {
             self.warn(Warning::TimesTooCoarse);
         }
-        if is_anonymous && turns.is_none() && rows.len() > 1 && (ignores_loose_stamps || rows[0].stamp.is_none()) {
+        if is_anonymous && cycle.is_none() && rows.len() > 1 && (ignores_imprecise_stamps || rows[0].stamp.is_none()) {
             self.warn(Warning::GpusNotToldApart);
         }
         let has_filtered_power = rows.first().is_some_and(|row| row.format == Format::Csv) && is_driver_buffer(&rows);
-        let habits =
-            Habits { turns: turns.unwrap_or(Turns::ALONE), date_order, ignores_loose_stamps, has_filtered_power };
+        let conventions = Conventions {
+            cycle: cycle.unwrap_or(GpuCycle::SINGLE),
+            date_order,
+            ignores_imprecise_stamps,
+            has_filtered_power,
+        };
         if let Some(layout) = layout {
-            self.habits.resize(self.habits.len().max(layout + 1), None);
-            self.habits[layout] = Some(habits);
+            self.conventions.resize(self.conventions.len().max(layout + 1), None);
+            self.conventions[layout] = Some(conventions);
         }
-        habits
+        conventions
     }
 
     fn warn(&mut self, warning: Warning) {
@@ -169,23 +182,23 @@ pub(super) fn order_shown_by(earlier: Date, later: Date) -> Option<DateOrder> {
     only(&|order| later.days(order).is_some()).or_else(|| only(&is_next_day))
 }
 
-/// How many GPUs take turns: by the pauses between samples, else by what a loop prints before each, else by the names.
-fn turns(rows: &[&Row], order: DateOrder) -> Option<Turns> {
-    let has_own_times = rows.iter().all(|row| row.stamp.is_some() && !row.has_loose_stamp());
+/// How many GPUs alternate: by the pauses between samples, else by what a loop prints before each, else by the names.
+fn gpu_cycle(rows: &[&Row], order: DateOrder) -> Option<GpuCycle> {
+    let has_own_times = rows.iter().all(|row| row.stamp.is_some() && !row.has_imprecise_stamp());
     let by_openings = || {
         let sizes: Vec<usize> = rows.chunk_by(|_, next| !next.opens_sample).map(<[_]>::len).collect();
         let is_dated = rows.first().is_some_and(|row| row.has_inherited_stamp && row.stamp.is_some());
-        let is_one_sample = sizes.len() == 1 && is_dated && rows.len() <= Turns::MOST_UNCONFIRMED;
+        let is_one_sample = sizes.len() == 1 && is_dated && rows.len() <= GpuCycle::MAX_UNCONFIRMED;
         // A log that was started twice has two headers as well, but a loop's samples are small.
-        let is_a_loop = |gpus: &usize| sizes.len() > 2 || *gpus <= Turns::MOST_UNCONFIRMED;
+        let is_a_loop = |gpus: &usize| sizes.len() > 2 || *gpus <= GpuCycle::MAX_UNCONFIRMED;
         let gpus = if is_one_sample { Some(rows.len()) } else { usual_size(&sizes).filter(is_a_loop) }?;
-        Some(Turns { gpus, ..Turns::ALONE })
+        Some(GpuCycle { gpus, ..GpuCycle::SINGLE })
     };
-    if has_own_times { turns_by_pauses(rows, order) } else { by_openings().or_else(|| turns_by_names(rows)) }
+    if has_own_times { cycle_by_pauses(rows, order) } else { by_openings().or_else(|| cycle_by_names(rows)) }
 }
 
 /// The rows of one sample are stamped up to a few milliseconds apart, while those of one GPU are evenly spaced.
-fn turns_by_pauses(rows: &[&Row], order: DateOrder) -> Option<Turns> {
+fn cycle_by_pauses(rows: &[&Row], order: DateOrder) -> Option<GpuCycle> {
     let times: Vec<i64> = rows.iter().filter_map(|row| Some(row.stamp?.face_value_us(order))).collect();
     let steps: Vec<i64> = times.windows(2).map(|pair| pair[1].saturating_sub(pair[0]).saturating_abs()).collect();
     let by_pause = |pause_us: i64| {
@@ -196,23 +209,23 @@ fn turns_by_pauses(rows: &[&Row], order: DateOrder) -> Option<Turns> {
         // A slow driver takes long over each GPU, but then it takes more than one pause to rule out a restart.
         let is_clear = stands_out && (within_us <= 10 * MILLISECOND || sizes.len() > 3);
         let gpus = usual_size(&sizes).filter(|_| is_clear)?;
-        Some((sizes.iter().filter(|&&size| size == gpus).count() * gpus, Turns { gpus, pause_us }))
+        Some((sizes.iter().filter(|&&size| size == gpus).count() * gpus, GpuCycle { gpus, pause_us }))
     };
     // The longest of the pauses that explain the most rows leaves the most room for a slow sample later.
     let best = (0..=10).filter_map(|doublings| by_pause(500 << doublings)).max_by_key(|&(explained, _)| explained);
-    best.map(|(_, turns)| turns).or_else(|| {
-        let is_one_sample = rows.len() <= Turns::MOST_UNCONFIRMED
+    best.map(|(_, cycle)| cycle).or_else(|| {
+        let is_one_sample = rows.len() <= GpuCycle::MAX_UNCONFIRMED
             && median(steps.iter().copied())? < 5 * MILLISECOND
             && steps.iter().all(|&step| step < 100 * MILLISECOND);
-        is_one_sample.then_some(Turns { gpus: rows.len(), ..Turns::ALONE })
+        is_one_sample.then_some(GpuCycle { gpus: rows.len(), ..GpuCycle::SINGLE })
     })
 }
 
 /// The shortest cycle in which different models come round.
-fn turns_by_names(rows: &[&Row]) -> Option<Turns> {
+fn cycle_by_names(rows: &[&Row]) -> Option<GpuCycle> {
     let repeats_after = |gpus: &usize| rows.iter().zip(&rows[*gpus..]).all(|(row, later)| row.name == later.name);
-    let gpus = (1..=rows.len().min(Turns::MOST_UNCONFIRMED)).find(repeats_after)?;
-    (gpus > 1).then_some(Turns { gpus, ..Turns::ALONE })
+    let gpus = (1..=rows.len().min(GpuCycle::MAX_UNCONFIRMED)).find(repeats_after)?;
+    (gpus > 1).then_some(GpuCycle { gpus, ..GpuCycle::SINGLE })
 }
 
 /// The size of three in four groups of rows. The first and the last may have been cut.
@@ -224,7 +237,7 @@ fn usual_size(sizes: &[usize]) -> Option<usize> {
     // Only a few rows of one GPU fit in a second by chance, and then their number wavers both ways.
     let is_steady =
         4 * fitting >= 3 * sizes.len() && 10 * sizes.iter().filter(|&&size| size > usual).count() <= sizes.len();
-    (is_steady && usual <= Turns::MOST_GPUS).then_some(usual)
+    (is_steady && usual <= GpuCycle::MAX_GPUS).then_some(usual)
 }
 
 /// The upper median.
@@ -234,16 +247,16 @@ fn median<T: Ord + Copy>(values: impl Iterator<Item = T>) -> Option<T> {
     values.get(values.len() / 2).copied()
 }
 
-/// Whether most rows with a loose stamp are not the first of their GPU or process to have that stamp.
+/// Whether most rows with a imprecise stamp are not the first of their GPU or process to have that stamp.
 fn stamps_are_shared(rows: &[&Row], gpus: usize) -> bool {
-    let loose: Vec<&Row> = rows.iter().copied().filter(|row| row.has_loose_stamp()).collect();
+    let imprecise: Vec<&Row> = rows.iter().copied().filter(|row| row.has_imprecise_stamp()).collect();
     let with_one_stamp =
-        loose.chunk_by(|row, next| row.stamp == next.stamp && !(next.opens_sample && next.has_inherited_stamp));
+        imprecise.chunk_by(|row, next| row.stamp == next.stamp && !(next.opens_sample && next.has_inherited_stamp));
     let firsts = with_one_stamp.map(|rows| {
         let subjects = rows.iter().map(|row| (row.index, &row.uuid, &row.bus_id, &row.serial, &row.name, row.pid));
         (subjects.collect::<BTreeSet<_>>().len() * gpus).min(rows.len())
     });
-    3 * firsts.sum::<usize>() < 2 * loose.len()
+    3 * firsts.sum::<usize>() < 2 * imprecise.len()
 }
 
 /// The NVIDIA driver's buffer has a fresh value every 20 ms. A poll at that rate repeats each value several times.

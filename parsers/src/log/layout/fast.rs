@@ -1,25 +1,25 @@
-//! The short way through a row that is spelt as `nvidia-smi --query-gpu` prints it, which reads most bytes once.
+//! The fast path through a row that is spelt as `nvidia-smi --query-gpu` prints it, which reads most bytes once.
 
 use gpulse_core::Absence;
 
 use super::{Column, Layout};
-use crate::line::{Field, Measure, Number, Separator, Timestamp, word};
-use crate::log::Format;
-use crate::log::row::{LONGEST_NAME, Row, is_identity};
+use crate::line::{Field, Measure, Number, Separator, Timestamp, swar};
+use crate::log::outcome::Format;
+use crate::log::row::{MAX_NAME_BYTES, Row, is_identity};
 
 /// The cells that follow one; `None` after the last.
 type Rest<'a> = Option<&'a [u8]>;
 
 impl Layout {
-    /// Whether its rows may be given to [`read_native`](Self::read_native).
+    /// Whether its rows may be given to [`read_fast`](Self::read_fast).
     #[inline]
-    pub(in crate::log) fn is_native(&self) -> bool {
+    pub(in crate::log) fn has_fast_path(&self) -> bool {
         self.format == Format::QueryGpu && self.separator == Separator::Comma && !self.has_command
     }
 
     /// Does what [`read`](Self::read) would, or gives up with `None` and leaves `row` to be reset.
     #[inline(never)]
-    pub(in crate::log) fn read_native(&mut self, line: &str, row: &mut Row) -> Option<()> {
+    pub(in crate::log) fn read_fast(&mut self, line: &str, row: &mut Row) -> Option<()> {
         let mut throttle = Err(Absence::NotAvailable);
         let mut rest = Some(line.as_bytes());
         for column in &self.columns {
@@ -28,10 +28,10 @@ impl Layout {
                 rest = after;
                 continue;
             }
-            let cell;
-            (cell, rest) = bare_cell(line.get(line.len() - text.len()..)?)?;
+            let (cell, after) = bare_cell(line.get(line.len() - text.len()..)?)?;
+            rest = after;
             match column {
-                Column::Field(Field::Name) if is_identity(cell) && cell.len() <= LONGEST_NAME => {
+                Column::Field(Field::Name) if is_identity(cell) && cell.len() <= MAX_NAME_BYTES => {
                     row.name.push_str(cell);
                 }
                 _ => self.read_cell(cell, column, line, Separator::Comma, &mut throttle, row).ok()?,
@@ -45,7 +45,7 @@ impl Layout {
     fn read_plain<'a>(&self, text: &'a [u8], column: &Column, row: &mut Row) -> Option<Rest<'a>> {
         match column {
             Column::Readings(readings) => {
-                if let Some((count, rest)) = word::short_cell(text) {
+                if let Some((count, rest)) = swar::short_cell(text) {
                     readings.push(Ok(readings.measure.steps_in(count)), row);
                     return Some(Some(rest));
                 }
@@ -57,7 +57,7 @@ impl Layout {
                 past_comma(rest).filter(|_| readings.read_number(number, measure, row).is_ok())
             }
             Column::Field(Field::Index) => {
-                let (index, rest) = word::short_cell(text)?;
+                let (index, rest) = swar::short_cell(text)?;
                 row.index = Some(index.try_into().ok()?);
                 Some(Some(rest))
             }
@@ -84,7 +84,7 @@ fn past_comma(text: &[u8]) -> Option<Rest<'_>> {
 /// The cell that opens `text`, trimmed, unless it holds a quote or a tab.
 #[inline(always)]
 fn bare_cell(text: &str) -> Option<(&str, Rest<'_>)> {
-    let end = word::find([b',', b'"', b'\t'], text.as_bytes()).unwrap_or(text.len());
+    let end = swar::find([b',', b'"', b'\t'], text.as_bytes()).unwrap_or(text.len());
     let (cell, rest) = text.split_at_checked(end)?;
     Some((cell.trim_ascii(), past_comma(rest.as_bytes())?))
 }
