@@ -1,6 +1,7 @@
 //! The occurrences of phases, laid out in rows so that none covers another.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use serde::Serialize;
 
@@ -14,7 +15,7 @@ pub(crate) struct Band {
     from_s: f64,
     to_s: f64,
     row: u8,
-    /// A place in [`Bands::names`].
+    /// An index into [`Bands::names`].
     name: usize,
     /// More than one where occurrences are too short to draw apart. The name is then that of the longest.
     count: u32,
@@ -25,19 +26,27 @@ pub(crate) struct Band {
 /// Collects occurrences in any order.
 #[derive(Debug, Default)]
 pub(crate) struct Builder {
-    places: HashMap<String, usize>,
+    indices: HashMap<String, usize>,
     names: Vec<String>,
     bands: Vec<Band>,
 }
 
 impl Builder {
-    pub(crate) fn add(&mut self, name: &str, [from_s, to_s]: [f64; 2], energy_j: Option<f64>, error_j: Option<f64>) {
-        let name = self.places.get(name).copied().unwrap_or_else(|| {
-            self.places.insert(name.to_owned(), self.names.len());
+    pub(crate) fn add(&mut self, name: &str, span_s: Range<f64>, energy_j: Option<f64>, energy_error_j: Option<f64>) {
+        let name = self.indices.get(name).copied().unwrap_or_else(|| {
+            self.indices.insert(name.to_owned(), self.names.len());
             self.names.push(name.to_owned());
             self.names.len() - 1
         });
-        self.bands.push(Band { from_s, to_s, row: 0, name, count: 1, energy_j, energy_error_j: error_j });
+        self.bands.push(Band {
+            from_s: span_s.start,
+            to_s: span_s.end,
+            row: 0,
+            name,
+            count: 1,
+            energy_j,
+            energy_error_j,
+        });
     }
 
     /// Puts each occurrence in the highest row that is free, so that an inner phase lies below the one around it.
@@ -97,9 +106,7 @@ mod tests {
     #[test]
     fn an_inner_phase_lies_below_the_one_around_it() {
         let mut builder = Builder::default();
-        for (name, span) in
-            [("forward", [0.0, 4.0]), ("backward", [4.0, 9.0]), ("step", [0.0, 9.0]), ("save", [9.0, 10.0])]
-        {
+        for (name, span) in [("forward", 0.0..4.0), ("backward", 4.0..9.0), ("step", 0.0..9.0), ("save", 9.0..10.0)] {
             builder.add(name, span, Some(1.0), Some(0.1));
         }
         let bands = builder.finish();
@@ -111,7 +118,7 @@ mod tests {
     #[test]
     fn many_short_phases_merge_until_a_zoom_tells_them_apart() {
         let mut builder = Builder::default();
-        (0..100_000).for_each(|n| builder.add("step", [f64::from(n), f64::from(n + 1)], Some(2.0), Some(0.1)));
+        (0..100_000).for_each(|n| builder.add("step", f64::from(n)..f64::from(n + 1), Some(2.0), Some(0.1)));
         let bands = builder.finish();
 
         let whole = bands.within(Grid::new(0.0, 100_000.0, 100));

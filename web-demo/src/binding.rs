@@ -10,7 +10,7 @@ use crate::loader::{self, Error};
 use crate::run;
 
 /// Thrown as a string, which holds the JSON of a `Failure`.
-type Thrown<T> = Result<T, String>;
+type JsResult<T> = Result<T, String>;
 
 #[derive(Serialize)]
 struct Failure {
@@ -24,11 +24,11 @@ fn throw(error: impl Into<Error>) -> String {
         .unwrap_or_default()
 }
 
-fn from_json<T: DeserializeOwned>(json: &str) -> Thrown<T> {
+fn from_json<T: DeserializeOwned>(json: &str) -> JsResult<T> {
     serde_json::from_str(json).map_err(throw)
 }
 
-fn to_json(value: &impl Serialize) -> Thrown<String> {
+fn to_json(value: &impl Serialize) -> JsResult<String> {
     serde_json::to_string(value).map_err(throw)
 }
 
@@ -41,7 +41,7 @@ pub struct Loader(loader::Loader);
 impl Loader {
     /// Takes the JSON of `Options`, and the size of all the files together.
     #[wasm_bindgen(constructor)]
-    pub fn new(options: &str, total_bytes: f64) -> Thrown<Self> {
+    pub fn new(options: &str, total_bytes: f64) -> JsResult<Self> {
         loader::Loader::new(from_json(options)?, total_bytes as u64).map(Self).map_err(throw)
     }
 
@@ -51,12 +51,12 @@ impl Loader {
     }
 
     /// Takes the next piece of that file.
-    pub fn feed(&mut self, bytes: &[u8]) -> Thrown<()> {
+    pub fn feed(&mut self, bytes: &[u8]) -> JsResult<()> {
         self.0.feed(bytes).map_err(throw)
     }
 
     /// Ends the last file.
-    pub fn finish(self) -> Thrown<Run> {
+    pub fn finish(self) -> JsResult<Run> {
         self.0.finish().map(Run).map_err(throw)
     }
 }
@@ -69,18 +69,18 @@ pub struct Run(run::Run);
 #[wasm_bindgen]
 impl Run {
     /// The JSON of its `Overview`.
-    pub fn overview(&self) -> Thrown<String> {
+    pub fn overview(&self) -> JsResult<String> {
         to_json(self.0.overview())
     }
 
     /// The JSON of its `Report`, for the JSON of a `Span` or for `null`.
-    pub fn report(&self, span: &str) -> Thrown<String> {
+    pub fn report(&self, span: &str) -> JsResult<String> {
         let summary = self.0.summary(from_json(span)?);
         to_json(&run::Report::of(&summary))
     }
 
     /// The JSON of the `Frame` for a `FrameRequest`. Its lines go to `lines`, each as its times and then its values.
-    pub fn frame(&self, request: &str, lines: &Lines) -> Thrown<String> {
+    pub fn frame(&self, request: &str, lines: &Lines) -> JsResult<String> {
         let frame = self.0.frame(&from_json(request)?);
         for line in &frame.lines {
             let (times, values): (Vec<f64>, Vec<f64>) = line.iter().map(|vertex| (vertex.at_s, vertex.value)).unzip();
@@ -90,7 +90,7 @@ impl Run {
     }
 
     /// Gives `parts` the CSV of one input, for the JSON of a `Span` or for `null`.
-    pub fn csv(&self, input: usize, span: &str, parts: Parts) -> Thrown<()> {
+    pub fn csv(&self, input: usize, span: &str, parts: Parts) -> JsResult<()> {
         self.0.csv(input, from_json(span)?, io::BufWriter::with_capacity(1 << 20, parts)).map_err(throw)
     }
 }

@@ -41,7 +41,7 @@ impl Grid {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Vertex {
     pub(crate) at_s: f64,
-    /// NaN lifts the pen.
+    /// NaN marks a gap in the line.
     pub(crate) value: f64,
 }
 
@@ -73,7 +73,8 @@ impl Envelope {
         let fresh = || Cell { first: new, last: new, low: new, high: new, is_joined };
         let cell = self.cells[self.grid.cell(new.at_s)].get_or_insert_with(fresh);
         if new.at_s < cell.first.at_s {
-            (cell.first, cell.is_joined) = (new, is_joined);
+            cell.first = new;
+            cell.is_joined = is_joined;
         }
         if new.at_s >= cell.last.at_s {
             cell.last = new;
@@ -88,17 +89,16 @@ impl Envelope {
     /// The line to draw, in order of time.
     pub(crate) fn line(&self) -> Vec<Vertex> {
         let mut line: Vec<Vertex> = Vec::new();
-        for (place, cell) in self.cells.iter().enumerate() {
+        for (index, cell) in self.cells.iter().enumerate() {
             let Some(cell) = cell else { continue };
             if !cell.is_joined && !line.is_empty() {
                 line.push(Vertex { value: f64::NAN, ..cell.first });
             }
-            let (low, high) = (cell.low, cell.high);
-            let extremes = if low.at_s <= high.at_s { [low, high] } else { [high, low] };
+            let extremes = if cell.low.at_s <= cell.high.at_s { [cell.low, cell.high] } else { [cell.high, cell.low] };
             // Outside the span, only the sample that a line may lead in from, or out to, matters.
-            match place {
+            match index {
                 0 => line.push(cell.last),
-                _ if place == self.cells.len() - 1 => line.push(cell.first),
+                _ if index == self.cells.len() - 1 => line.push(cell.first),
                 _ => line.extend([cell.first, extremes[0], extremes[1], cell.last]),
             }
         }
@@ -111,7 +111,7 @@ impl Envelope {
 mod tests {
     use super::*;
 
-    /// The line through `(time, value, is_joined)` samples, with `None` where the pen lifts.
+    /// The line through `(time, value, is_joined)` samples, with `None` at each gap.
     fn line(grid: Grid, samples: impl IntoIterator<Item = (f64, f64, bool)>) -> Vec<Option<(f64, f64)>> {
         let mut envelope = Envelope::new(grid);
         samples.into_iter().for_each(|(at_s, value, is_joined)| envelope.add(Vertex { at_s, value }, is_joined));

@@ -1,4 +1,4 @@
-//! What the charts draw for one span: lines, spells of throttling, and phases.
+//! What the charts draw for one span: lines, throttling, and phases.
 
 use std::collections::HashMap;
 
@@ -7,11 +7,11 @@ use gpulse_report::ThrottleCause;
 use serde::{Deserialize, Serialize};
 
 use crate::bands::Band;
+use crate::decimator::Decimator;
 use crate::envelope::{Envelope, Grid, Vertex};
-use crate::overview::{LineKey, Placing};
+use crate::overview::{LineKey, Placement};
 use crate::run::Run;
-use crate::tape::Point;
-use crate::thinner::Thinner;
+use crate::store::Point;
 
 #[derive(Debug, Deserialize)]
 pub(crate) struct Request {
@@ -40,7 +40,7 @@ pub(crate) struct Throttle {
 
 /// A sample that has a value, in the units of the charts, or the end of one that held until an absent sample.
 struct Plotted {
-    /// The place of its line among those that were asked for.
+    /// The index of its line among those that were asked for.
     line: usize,
     vertex: Vertex,
     /// Where the line comes from, unless there is a gap.
@@ -59,67 +59,70 @@ impl Run {
             Some(envelope) => envelope.add(plotted.vertex, plotted.previous.is_some()),
             None => add_reasons(&mut reasons[plotted.line - request.lines.len()], grid, &plotted),
         });
-        let spells_of = |(&gpu, cells): (&usize, &Vec<i64>)| spells(gpu, grid, &cells[1..cells.len() - 1]);
+        let throttle_spans_of =
+            |(&gpu, cells): (&usize, &Vec<i64>)| throttle_spans(gpu, grid, &cells[1..cells.len() - 1]);
         Frame {
             lines: envelopes.iter().map(Envelope::line).collect(),
-            throttles: throttled.iter().zip(&reasons).flat_map(spells_of).collect(),
+            throttles: throttled.iter().zip(&reasons).flat_map(throttle_spans_of).collect(),
             bands: self.bands().within(grid),
         }
     }
 
-    /// Goes over the samples of these lines that are in view or lead into it.
+    /// Visits the samples of these lines that are in view or lead into it.
     fn plot(&self, grid: Grid, keys: &[LineKey], mut visit: impl FnMut(Plotted)) {
         let wanted: HashMap<&LineKey, usize> = keys.iter().zip(0..).collect();
         let flags = Metric::THROTTLE_REASONS.to_string();
-        for (input, placing) in self.placed_inputs() {
-            let pens = placing.tracks.iter().map(|track| {
+        for (input, placement) in self.inputs_with_placements() {
+            let plotters = placement.tracks.iter().map(|track| {
                 let (key, unit) = track.as_ref()?;
-                let thinner = Thinner::new(key.metric == flags);
-                Some(Pen { line: *wanted.get(key)?, unit: *unit, latest: None, thinner })
+                let decimator = Decimator::new(key.metric == flags);
+                Some(Plotter { line: *wanted.get(key)?, unit: *unit, latest: None, decimator })
             });
-            let mut pens: Vec<_> = pens.collect();
-            if pens.iter().all(Option::is_none) {
+            let mut plotters: Vec<_> = plotters.collect();
+            if plotters.iter().all(Option::is_none) {
                 continue;
             }
-            input.tape.play_around(placing.span_of(grid.from_s, grid.to_s), |point| {
-                if let Some(pen) = &mut pens[point.track]
-                    && !pen.thinner.try_hold(point)
+            input.store.scan_around(placement.span_of(grid.from_s, grid.to_s), |point| {
+                if let Some(plotter) = &mut plotters[point.track]
+                    && !plotter.decimator.try_hold(point)
                 {
-                    pen.take(point, grid, placing, &mut visit);
+                    plotter.push(point, grid, placement, &mut visit);
                 }
             });
-            for (track, pen) in pens.iter_mut().enumerate() {
-                pen.iter_mut().for_each(|pen| pen.catch_up(track, placing, &mut visit));
+            for (track, plotter) in plotters.iter_mut().enumerate() {
+                if let Some(plotter) = plotter {
+                    plotter.flush(track, placement, &mut visit);
+                }
             }
         }
     }
 }
 
 /// Plots one track.
-struct Pen {
+struct Plotter {
     line: usize,
     unit: Unit,
     latest: Option<Vertex>,
-    thinner: Thinner,
+    decimator: Decimator,
 }
 
-impl Pen {
+impl Plotter {
     #[inline(never)]
-    fn take(&mut self, point: Point, grid: Grid, placing: &Placing, visit: &mut impl FnMut(Plotted)) {
-        self.catch_up(point.track, placing, visit);
-        self.draw_to(point, placing, visit);
-        let at_s = placing.seconds(point.time);
-        self.thinner.begin(point, point.time.plus((grid.rest_of_cell_s(at_s) * 1e6) as i64 - 1));
+    fn push(&mut self, point: Point, grid: Grid, placement: &Placement, visit: &mut impl FnMut(Plotted)) {
+        self.flush(point.track, placement, visit);
+        self.draw_to(point, placement, visit);
+        let at_s = placement.seconds(point.time);
+        self.decimator.begin(point, point.time.plus((grid.rest_of_cell_s(at_s) * 1e6) as i64 - 1));
     }
 
-    fn catch_up(&mut self, track: usize, placing: &Placing, visit: &mut impl FnMut(Plotted)) {
-        self.thinner.release(track).for_each(|held| self.draw_to(held, placing, visit));
+    fn flush(&mut self, track: usize, placement: &Placement, visit: &mut impl FnMut(Plotted)) {
+        self.decimator.release(track).for_each(|held| self.draw_to(held, placement, visit));
     }
 
-    fn draw_to(&mut self, point: Point, placing: &Placing, visit: &mut impl FnMut(Plotted)) {
+    fn draw_to(&mut self, point: Point, placement: &Placement, visit: &mut impl FnMut(Plotted)) {
         let previous = self.latest.filter(|_| point.is_joined);
         let value = point.value.ok().map(|raw| self.unit.quantity(raw)).or(previous.map(|held| held.value));
-        self.latest = value.map(|value| Vertex { at_s: placing.seconds(point.time), value });
+        self.latest = value.map(|value| Vertex { at_s: placement.seconds(point.time), value });
         if let Some(vertex) = self.latest {
             visit(Plotted { line: self.line, vertex, previous });
         }
@@ -136,18 +139,19 @@ fn add_reasons(cells: &mut [i64], grid: Grid, Plotted { vertex, previous, .. }: 
 }
 
 /// The runs of neighbouring columns that have the same causes.
-fn spells(gpu: usize, grid: Grid, columns: &[i64]) -> Vec<Throttle> {
+fn throttle_spans(gpu: usize, grid: Grid, columns: &[i64]) -> Vec<Throttle> {
     let at_s = |column: usize| grid.from_s + column as f64 * grid.column_s();
-    let (mut spells, mut start) = (Vec::new(), 0);
+    let mut throttles = Vec::new();
+    let mut start = 0;
     for alike in columns.chunk_by(|&a, &b| ThrottleCause::all_in(a).eq(ThrottleCause::all_in(b))) {
         let causes: Vec<_> = ThrottleCause::all_in(alike[0]).map(|cause| cause.words).collect();
         if !causes.is_empty() {
             let text = format!("held back by {}", causes.join(" and "));
-            spells.push(Throttle { gpu, from_s: at_s(start), to_s: at_s(start + alike.len()), text });
+            throttles.push(Throttle { gpu, from_s: at_s(start), to_s: at_s(start + alike.len()), text });
         }
         start += alike.len();
     }
-    spells
+    throttles
 }
 
 #[cfg(test)]
@@ -158,18 +162,18 @@ mod tests {
 
     use super::*;
     use crate::input::Input;
-    use crate::tape::Tape;
+    use crate::store::Store;
 
     /// A recording of one GPU whose clock starts at the Unix second `start_s`, with samples at seconds of that clock.
     fn recording(start_s: i64, samples: &[(i64, Metric, Meaning, Result<i64, Absence>)]) -> Input {
-        let (mut tape, mut gpu) = (Tape::default(), Gpu::new(0));
+        let (mut store, mut gpu) = (Store::default(), Gpu::new(0));
         gpu.uuid = "GPU-1";
-        tape.record(Record::Clock(Clock { time: Time::ZERO, unix_us: start_s * SECOND }));
-        tape.record(Record::Gpu(gpu));
+        store.record(Record::Clock(Clock { time: Time::ZERO, unix_us: start_s * SECOND }));
+        store.record(Record::Gpu(gpu));
         for &(at_s, metric, meaning, value) in samples {
-            tape.sample(Sample::new(Time::from_us(at_s * SECOND), Series::new(0, metric, meaning), value));
+            store.sample(Sample::new(Time::from_us(at_s * SECOND), Series::new(0, metric, meaning), value));
         }
-        Input::new(String::new(), InputInfo::default(), tape)
+        Input::new(String::new(), InputInfo::default(), store)
     }
 
     fn watts(at_s: i64, watts: i64) -> (i64, Metric, Meaning, Result<i64, Absence>) {
@@ -201,7 +205,7 @@ mod tests {
     }
 
     #[test]
-    fn thinning_changes_no_line() {
+    fn decimation_changes_no_line() {
         let level = |at_s: i64| at_s * at_s % 97;
         let samples: Vec<_> = (0..=3000).filter(|at_s| at_s % 500 < 450).map(|at_s| watts(at_s, level(at_s))).collect();
         let run = Run::new(vec![recording(0, &samples)], SummaryOptions::default(), None);
@@ -210,8 +214,8 @@ mod tests {
             for &(at_s, ..) in &samples {
                 whole.add(Vertex { at_s: at_s as f64, value: level(at_s) as f64 }, at_s % 500 > 0);
             }
-            let thinned = run.frame(&Request { from_s, to_s, columns, ..request() }).lines.remove(0);
-            assert_eq!(format!("{thinned:?}"), format!("{:?}", whole.line()));
+            let decimated = run.frame(&Request { from_s, to_s, columns, ..request() }).lines.remove(0);
+            assert_eq!(format!("{decimated:?}"), format!("{:?}", whole.line()));
         }
     }
 

@@ -3,21 +3,21 @@
 use std::collections::HashMap;
 
 use gpulse_core::stats::Span;
-use gpulse_core::{Clock, Metric, Record, Sink, Time, Unit};
+use gpulse_core::{Clock, Event, Metric, Record, Sink, Time, Unit};
 use gpulse_report::input::InputInfo;
 
-use crate::tape::Tape;
+use crate::store::Store;
 
 /// The host, job id and rank that a recording names. Its rotated files all have the same.
-pub(crate) type Recorder = (String, String, Option<u32>);
+pub(crate) type RecorderId = (String, String, Option<u32>);
 
 #[derive(Debug)]
 pub(crate) struct Input {
     pub(crate) name: String,
     pub(crate) info: InputInfo,
-    pub(crate) tape: Tape,
-    pub(crate) recorder: Recorder,
-    /// Its first, so that a step of the wall clock bends nothing. A log's times are Unix time already.
+    pub(crate) store: Store,
+    pub(crate) recorder: RecorderId,
+    /// Its first, so that a step of the wall clock does not distort the time axis. A log's times are Unix time already.
     pub(crate) clock: Clock,
     pub(crate) columns: HashMap<Metric, (String, Unit)>,
     /// Whether any sample has a time. If so, those that have none cannot be charted.
@@ -28,25 +28,28 @@ pub(crate) struct Input {
 }
 
 impl Input {
-    pub(crate) fn new(name: String, info: InputInfo, mut tape: Tape) -> Self {
-        tape.flush();
-        let is_timed = tape.tracks().iter().any(|track| track.is_timed);
-        let charted = tape.tracks().iter().filter(|track| track.is_timed == is_timed);
+    pub(crate) fn new(name: String, info: InputInfo, mut store: Store) -> Self {
+        store.flush();
+        let is_timed = store.tracks().iter().any(|track| track.is_timed);
+        let charted = store.tracks().iter().filter(|track| track.is_timed == is_timed);
         let mut span = charted.fold(Span::EMPTY, |span, track| span.hull(track.span));
-        let (mut clock, mut recorder, mut columns, mut has_marks) = (None, None, HashMap::new(), false);
-        tape.play_others(|record| match record {
+        let mut clock = None;
+        let mut recorder = RecorderId::default();
+        let mut columns = HashMap::new();
+        let mut has_marks = false;
+        store.scan_others(|record| match record {
             Record::Clock(first) => clock = clock.or(Some(first)),
-            Record::Origin(origin) => recorder = Some((origin.host.to_owned(), origin.job_id.to_owned(), origin.rank)),
+            Record::Origin(origin) => recorder = (origin.host.to_owned(), origin.job_id.to_owned(), origin.rank),
             Record::Column(column) => _ = columns.insert(column.metric, (column.name.to_owned(), column.unit)),
             Record::Mark(mark) => {
                 has_marks = true;
                 span.include(mark.time);
             }
-            Record::Event(event) => event.time.into_iter().for_each(|time| span.include(time)),
+            Record::Event(Event { time: Some(time), .. }) => span.include(time),
             _ => {}
         });
         let clock = clock.unwrap_or(Clock { time: Time::ZERO, unix_us: 0 });
-        Self { name, info, tape, recorder: recorder.unwrap_or_default(), clock, columns, is_timed, has_marks, span }
+        Self { name, info, store, recorder, clock, columns, is_timed, has_marks, span }
     }
 
     pub(crate) fn is_dated(&self) -> bool {

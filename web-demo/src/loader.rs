@@ -1,4 +1,4 @@
-//! Reads files onto tapes, within limits that a browser's tab can hold.
+//! Reads files into stores, within limits that a browser's tab can hold.
 
 use std::io;
 
@@ -10,13 +10,13 @@ use serde::Deserialize;
 
 use crate::input::Input;
 use crate::run::Run;
-use crate::tape::Tape;
+use crate::store::Store;
 use crate::zone;
 
 // The page and docs/viewer.md state these limits, and `gpulse view` checks them too.
 const MAX_BYTES: u64 = 1_000_000_000;
 const MAX_SAMPLES: u64 = 100_000_000;
-/// So few compressed bytes cannot carry a tape far past its limit before that is checked.
+/// So few compressed bytes cannot carry a store far past its limit before that is checked.
 const STEP_BYTES: usize = 16 << 10;
 
 #[derive(Debug, thiserror::Error)]
@@ -76,19 +76,21 @@ pub(crate) struct Options {
 }
 
 #[derive(Debug)]
-struct Unfinished {
+struct OpenFile {
     name: String,
     reader: Reader,
-    tape: Tape,
+    store: Store,
 }
 
-/// Summarises a file while it goes onto its tape, which saves playing that before anything can be shown.
-struct Tee<'a>(&'a mut Tape, &'a mut Option<Summarizer>);
+/// Summarises a file while it goes into its store, which saves a replay before anything can be shown.
+struct Tee<'a>(&'a mut Store, &'a mut Option<Summarizer>);
 
 impl Sink for Tee<'_> {
     fn record(&mut self, record: Record<'_>) {
         self.0.record(record);
-        self.1.iter_mut().for_each(|summarizer| summarizer.record(record));
+        if let Some(summarizer) = self.1 {
+            summarizer.record(record);
+        }
     }
 
     #[inline]
@@ -113,7 +115,7 @@ impl Sink for Tee<'_> {
 pub(crate) struct Loader {
     read_options: ReadOptions,
     summary_options: SummaryOptions,
-    current: Option<Unfinished>,
+    current: Option<OpenFile>,
     /// Only while there is one file. Several must first be put in order.
     summarizer: Option<Summarizer>,
     inputs: Vec<Input>,
@@ -137,14 +139,13 @@ impl Loader {
         if let Some(text) = options.phases {
             summary_options.phases = PhaseList::read(text.as_bytes())?;
         }
-        let (inputs, unread) = (Vec::new(), Vec::new());
         Ok(Self {
             read_options,
             summary_options,
             current: None,
             summarizer: None,
-            inputs,
-            unread,
+            inputs: Vec::new(),
+            unread: Vec::new(),
             samples_left: MAX_SAMPLES,
         })
     }
@@ -153,17 +154,17 @@ impl Loader {
         self.end();
         let is_first = self.inputs.is_empty() && self.unread.is_empty();
         self.summarizer = is_first.then(|| Summarizer::new(self.summary_options.clone()));
-        let (name, reader) = (printable(name).into_owned(), Reader::new(&self.read_options));
-        self.current = Some(Unfinished { name, reader, tape: Tape::default() });
+        let name = printable(name).into_owned();
+        self.current = Some(OpenFile { name, reader: Reader::new(&self.read_options), store: Store::default() });
     }
 
     pub(crate) fn feed(&mut self, bytes: &[u8]) -> Result<(), Error> {
         for step in bytes.chunks(STEP_BYTES) {
-            let Some(Unfinished { name, reader, tape }) = &mut self.current else { break };
-            if let Err(cause) = reader.feed(step, &mut Tee(tape, &mut self.summarizer)) {
+            let Some(OpenFile { name, reader, store }) = &mut self.current else { break };
+            if let Err(cause) = reader.feed(step, &mut Tee(store, &mut self.summarizer)) {
                 self.unread.push((std::mem::take(name), cause));
                 self.current = None;
-            } else if tape.weight() > self.samples_left {
+            } else if store.size_in_samples() > self.samples_left {
                 return Err(Error::TooManySamples);
             }
         }
@@ -180,19 +181,23 @@ impl Loader {
                 return Err(error);
             }
             let mut info = InputInfo::default();
-            (info.format, info.skipped, info.warnings) = ("unreadable", 1, vec![format!("it is left out: {error}")]);
-            self.inputs.push(Input::new(name, info, Tape::default()));
+            info.format = "unreadable";
+            info.skipped = 1;
+            info.warnings = vec![format!("it is left out: {error}")];
+            self.inputs.push(Input::new(name, info, Store::default()));
         }
         Ok(Run::new(self.inputs, self.summary_options, self.summarizer.map(Summarizer::finish)))
     }
 
     fn end(&mut self) {
-        let Some(Unfinished { name, reader, mut tape }) = self.current.take() else { return };
-        match reader.finish(&mut Tee(&mut tape, &mut self.summarizer)) {
+        let Some(OpenFile { name, reader, mut store }) = self.current.take() else { return };
+        match reader.finish(&mut Tee(&mut store, &mut self.summarizer)) {
             Ok(info) => {
-                self.summarizer.iter_mut().for_each(|summarizer| summarizer.end_input(&name, &info));
-                self.samples_left = self.samples_left.saturating_sub(tape.weight());
-                self.inputs.push(Input::new(name, info, tape));
+                if let Some(summarizer) = &mut self.summarizer {
+                    summarizer.end_input(&name, &info);
+                }
+                self.samples_left = self.samples_left.saturating_sub(store.size_in_samples());
+                self.inputs.push(Input::new(name, info, store));
             }
             Err(cause) => self.unread.push((name, cause)),
         }

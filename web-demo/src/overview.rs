@@ -8,7 +8,7 @@ use gpulse_report::{GpuSummary, Summary, describe_event, printable};
 use serde::{Deserialize, Serialize};
 
 use crate::input::Input;
-use crate::tape::Track;
+use crate::store::Track;
 
 /// A failing GPU can raise thousands of events. The report counts them all.
 const MAX_MARKERS: usize = 2_000;
@@ -21,9 +21,9 @@ pub(crate) struct Overview {
     pub(crate) span_s: f64,
     /// Without times, one "second" is one round of readings.
     pub(crate) has_times: bool,
-    /// Each of the summary's GPUs, followed by its partitions. Everything else names a GPU by its place here.
+    /// Each of the summary's GPUs, followed by its partitions. Everything else names a GPU by its index here.
     pub(crate) gpus: Vec<Gpu>,
-    pub(crate) metrics: Vec<Charted>,
+    pub(crate) metrics: Vec<ChartMetric>,
     pub(crate) markers: Vec<Marker>,
     pub(crate) throttled_gpus: Vec<usize>,
     pub(crate) phase_names: Vec<String>,
@@ -40,7 +40,7 @@ pub(crate) struct Gpu {
 
 /// A metric that can be charted.
 #[derive(Debug, Serialize)]
-pub(crate) struct Charted {
+pub(crate) struct ChartMetric {
     pub(crate) name: String,
     description: &'static str,
     unit: &'static str,
@@ -67,14 +67,14 @@ pub(crate) struct LineKey {
 
 /// Where one input's records go in the charts.
 #[derive(Debug)]
-pub(crate) struct Placing {
+pub(crate) struct Placement {
     /// The instant on this input's clock that is second 0 of the run.
     zero: Time,
-    /// For each track of its tape, the line that it is drawn in, if any.
+    /// For each track of its store, the line that it is drawn in, if any.
     pub(crate) tracks: Vec<Option<(LineKey, Unit)>>,
 }
 
-impl Placing {
+impl Placement {
     pub(crate) fn seconds(&self, time: Time) -> f64 {
         time.since(self.zero) as f64 / 1e6
     }
@@ -88,15 +88,15 @@ pub(crate) fn microseconds(seconds: f64) -> i64 {
     (seconds * 1e6).round() as i64
 }
 
-/// An input, with the way from its own indices to places in [`Overview::gpus`].
-struct Survey<'a> {
+/// An input, with the map from its own GPU indices to those of [`Overview::gpus`].
+struct MappedInput<'a> {
     input: &'a Input,
     gpus: &'a [(u16, usize)],
 }
 
-impl Survey<'_> {
-    fn place_of(&self, index: u16) -> Option<usize> {
-        self.gpus.iter().find_map(|&(own, place)| (own == index).then_some(place))
+impl MappedInput<'_> {
+    fn gpu_index(&self, index: u16) -> Option<usize> {
+        self.gpus.iter().find_map(|&(own, in_run)| (own == index).then_some(in_run))
     }
 
     fn line_of(&self, track: &Track) -> Option<(LineKey, Unit)> {
@@ -108,34 +108,34 @@ impl Survey<'_> {
                 (format!("{}{}", if pid.is_some() { "process " } else { "" }, printable(name)), *unit)
             }
         };
-        let key = LineKey { gpu: self.place_of(track.series.gpu)?, metric: name, pid };
+        let key = LineKey { gpu: self.gpu_index(track.series.gpu)?, metric: name, pid };
         (track.values > 0 && track.is_timed == self.input.is_timed).then_some((key, unit))
     }
 
     /// Of several series for one line, takes the driver's buffered one, from which energy comes, or else the fullest.
     fn lines(&self) -> Vec<Option<(LineKey, Unit)>> {
-        let tracks = self.input.tape.tracks();
-        let rank = |place: usize| (tracks[place].series.meaning == Meaning::Filtered, tracks[place].values);
+        let tracks = self.input.store.tracks();
+        let rank = |index: usize| (tracks[index].series.meaning == Meaning::Filtered, tracks[index].values);
         let lines: Vec<_> = tracks.iter().map(|track| self.line_of(track)).collect();
         let mut best: HashMap<&LineKey, usize> = HashMap::new();
-        for (place, (key, _)) in lines.iter().enumerate().filter_map(|(place, line)| Some((place, line.as_ref()?))) {
-            let chosen = best.entry(key).or_insert(place);
-            if rank(place) > rank(*chosen) {
-                *chosen = place;
+        for (index, (key, _)) in lines.iter().enumerate().filter_map(|(index, line)| Some((index, line.as_ref()?))) {
+            let chosen = best.entry(key).or_insert(index);
+            if rank(index) > rank(*chosen) {
+                *chosen = index;
             }
         }
-        lines.iter().zip(0..).map(|(line, place)| line.clone().filter(|(key, _)| best[key] == place)).collect()
+        lines.iter().zip(0..).map(|(line, index)| line.clone().filter(|(key, _)| best[key] == index)).collect()
     }
 
-    fn add_markers(&self, placing: &Placing, with_job: bool, markers: &mut Vec<Marker>) {
+    fn add_markers(&self, placement: &Placement, with_job: bool, markers: &mut Vec<Marker>) {
         let mut add = |time: Time, gpu: Option<u16>, text: String, is_fault: bool| {
-            let (at_s, gpu) = (placing.seconds(time), gpu.and_then(|index| self.place_of(index)));
+            let gpu = gpu.and_then(|index| self.gpu_index(index));
             if markers.len() < MAX_MARKERS {
-                markers.push(Marker { at_s, gpu, text, is_fault });
+                markers.push(Marker { at_s: placement.seconds(time), gpu, text, is_fault });
             }
         };
         let mut job_start = None;
-        self.input.tape.play_others(|record| match record {
+        self.input.store.scan_others(|record| match record {
             Record::Job(job) if with_job => job_start = Some(job.start),
             Record::Event(event) => match (event.time, describe_event(event.kind), event.kind) {
                 (Some(time), Some(text), kind) => add(time, event.gpu, text, kind != EventKind::Recovered),
@@ -167,9 +167,9 @@ fn list_gpus(summary: &Summary, overview: &mut Overview) {
     }
 }
 
-fn list_metrics(placings: &[Placing]) -> Vec<Charted> {
-    let mut metrics: Vec<Charted> = Vec::new();
-    for (key, unit) in placings.iter().flat_map(|placing| placing.tracks.iter().flatten()) {
+fn list_metrics(placements: &[Placement]) -> Vec<ChartMetric> {
+    let mut metrics: Vec<ChartMetric> = Vec::new();
+    for (key, unit) in placements.iter().flat_map(|placement| placement.tracks.iter().flatten()) {
         let info = Metric::from_name(&key.metric).and_then(Metric::info);
         if info.is_some_and(|info| info.kind == Kind::Flags) {
             continue;
@@ -177,7 +177,7 @@ fn list_metrics(placings: &[Placing]) -> Vec<Charted> {
         match metrics.iter_mut().find(|known| known.name == key.metric) {
             Some(known) if known.gpus.contains(&key.gpu) => {}
             Some(known) => known.gpus.push(key.gpu),
-            None => metrics.push(Charted {
+            None => metrics.push(ChartMetric {
                 name: key.metric.clone(),
                 description: info.map_or("A column of the log", |info| info.description),
                 unit: unit.name(),
@@ -190,26 +190,26 @@ fn list_metrics(placings: &[Placing]) -> Vec<Charted> {
 }
 
 /// Lays the inputs on one axis, given the summary of all of them.
-pub(crate) fn survey(inputs: &[Input], summary: &Summary) -> (Overview, Vec<Placing>) {
+pub(crate) fn build(inputs: &[Input], summary: &Summary) -> (Overview, Vec<Placement>) {
     let has_dates = inputs.iter().any(Input::is_dated);
     // Beside inputs that have dates, one without starts when they do.
-    let sets_its_place = |input: &Input| input.is_timed && input.is_dated() == has_dates;
-    let zero_us = inputs.iter().filter(|input| sets_its_place(input)).filter_map(Input::start_us).min().unwrap_or(0);
+    let is_on_axis = |input: &Input| input.is_timed && input.is_dated() == has_dates;
+    let zero_us = inputs.iter().filter(|input| is_on_axis(input)).filter_map(Input::start_us).min().unwrap_or(0);
     let has_times = inputs.iter().any(|input| input.is_timed);
     let mut overview = Overview { zero_us, has_dates, has_times, ..Overview::default() };
     list_gpus(summary, &mut overview);
 
     // The starts and ends of many tasks would only be clutter.
     let with_job = summary.job.as_ref().is_some_and(|job| job.tasks.len() == 1);
-    let mut placings = Vec::new();
+    let mut placements = Vec::new();
     for (input, read) in inputs.iter().zip(&summary.inputs) {
-        let survey = Survey { input, gpus: &read.gpus };
-        let zero = if sets_its_place(input) { input.clock.to_time(zero_us) } else { input.span.start };
-        let placing = Placing { zero, tracks: survey.lines() };
-        overview.span_s = overview.span_s.max(placing.seconds(input.span.end));
-        survey.add_markers(&placing, with_job, &mut overview.markers);
-        placings.push(placing);
+        let mapped = MappedInput { input, gpus: &read.gpus };
+        let zero = if is_on_axis(input) { input.clock.to_time(zero_us) } else { input.span.start };
+        let placement = Placement { zero, tracks: mapped.lines() };
+        overview.span_s = overview.span_s.max(placement.seconds(input.span.end));
+        mapped.add_markers(&placement, with_job, &mut overview.markers);
+        placements.push(placement);
     }
-    overview.metrics = list_metrics(&placings);
-    (overview, placings)
+    overview.metrics = list_metrics(&placements);
+    (overview, placements)
 }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::bands::{self, Bands};
 use crate::input::Input;
-use crate::overview::{self, Overview, Placing, microseconds};
+use crate::overview::{self, Overview, Placement, microseconds};
 
 /// The span that the user has zoomed to.
 #[derive(Clone, Copy, Debug, Deserialize)]
@@ -36,7 +36,7 @@ impl<'a> Report<'a> {
 #[derive(Debug)]
 pub(crate) struct Run {
     inputs: Vec<Input>,
-    placings: Vec<Placing>,
+    placements: Vec<Placement>,
     options: SummaryOptions,
     whole: Summary,
     overview: Overview,
@@ -49,14 +49,14 @@ impl Run {
         // The summarizer needs the rotated files of each recorder together, and in order.
         inputs.sort_by_cached_key(|input| (input.recorder.clone(), input.start_us()));
         let whole = whole.unwrap_or_else(|| summarize(options.clone(), inputs.iter().map(|input| (input, Span::ALL))));
-        let (overview, placings) = overview::survey(&inputs, &whole);
+        let (overview, placements) = overview::build(&inputs, &whole);
         let bands = if whole.phases.rows.is_empty() {
             Bands::default()
         } else {
             find_bands(&inputs, &options, overview.zero_us)
         };
         let overview = Overview { phase_names: bands.names.clone(), phase_rows: bands.rows(), ..overview };
-        Self { inputs, placings, options, whole, overview, bands }
+        Self { inputs, placements, options, whole, overview, bands }
     }
 
     pub(crate) fn overview(&self) -> &Overview {
@@ -67,27 +67,27 @@ impl Run {
         &self.bands
     }
 
-    pub(crate) fn placed_inputs(&self) -> impl Iterator<Item = (&Input, &Placing)> {
-        self.inputs.iter().zip(&self.placings)
+    pub(crate) fn inputs_with_placements(&self) -> impl Iterator<Item = (&Input, &Placement)> {
+        self.inputs.iter().zip(&self.placements)
     }
 
-    /// What `gpulse report --from --to` gives. Every record is played, since what a sample stands for at the edge of
+    /// What `gpulse report --from --to` gives. Every record is replayed, since what a sample stands for at the edge of
     /// the selection depends on those before it.
     pub(crate) fn summary(&self, selection: Option<Selection>) -> Cow<'_, Summary> {
         if selection.is_none() {
             return Cow::Borrowed(&self.whole);
         }
-        let inputs = self.placed_inputs().map(|(input, placing)| (input, rounds(placing, selection)));
+        let inputs = self.inputs_with_placements().map(|(input, placement)| (input, rounds(placement, selection)));
         Cow::Owned(summarize(self.options_for(selection), inputs))
     }
 
     /// Writes one input's samples within the selection as `gpulse export --format csv` would.
     pub(crate) fn csv(&self, input: usize, selection: Option<Selection>, out: impl Write) -> io::Result<()> {
-        let (input, placing) = self.placed_inputs().nth(input).ok_or(io::ErrorKind::NotFound)?;
+        let (input, placement) = self.inputs_with_placements().nth(input).ok_or(io::ErrorKind::NotFound)?;
         let mut layout = Layout::default();
-        input.tape.replay(Span::ALL, &mut layout);
+        input.store.replay(Span::ALL, &mut layout);
         let mut csv = Csv::new(out, &layout, &self.options_for(selection));
-        input.tape.replay(rounds(placing, selection), &mut csv);
+        input.store.replay(rounds(placement, selection), &mut csv);
         csv.finish()
     }
 
@@ -101,16 +101,16 @@ impl Run {
     }
 }
 
-/// The report's options cannot select among untimed samples, so the tape leaves out those outside this span.
-fn rounds(placing: &Placing, selection: Option<Selection>) -> Span {
-    selection.map_or(Span::ALL, |Selection { from_s, to_s }| placing.span_of(from_s, to_s))
+/// The report's options cannot select among untimed samples, so the store leaves out those outside this span.
+fn rounds(placement: &Placement, selection: Option<Selection>) -> Span {
+    selection.map_or(Span::ALL, |Selection { from_s, to_s }| placement.span_of(from_s, to_s))
 }
 
 /// Each input comes with the span of its untimed samples that are to count.
 fn summarize<'a>(options: SummaryOptions, inputs: impl Iterator<Item = (&'a Input, Span)>) -> Summary {
     let mut summarizer = Summarizer::new(options);
     for (input, rounds) in inputs {
-        input.tape.replay(rounds, &mut summarizer);
+        input.store.replay(rounds, &mut summarizer);
         summarizer.end_input(&input.name, &input.info);
     }
     summarizer.finish()
@@ -124,11 +124,12 @@ fn find_bands(inputs: &[Input], options: &SummaryOptions, zero_us: i64) -> Bands
 
     let mut builder = bands::Builder::default();
     let mut phases = Phases::with_occurrences(&phase_options, |occurrence: &Occurrence<'_>| {
-        let span = [occurrence.start_us, occurrence.end_us].map(|us| us.saturating_sub(zero_us) as f64 / 1e6);
+        let seconds = |us: i64| us.saturating_sub(zero_us) as f64 / 1e6;
+        let span = seconds(occurrence.start_us)..seconds(occurrence.end_us);
         builder.add(occurrence.name, span, occurrence.energy_j, occurrence.energy_error_j);
     });
     for input in inputs.iter().filter(|input| Some(&input.recorder) == chosen) {
-        input.tape.replay(Span::ALL, &mut phases);
+        input.store.replay(Span::ALL, &mut phases);
     }
     phases.finish();
     builder.finish()
@@ -150,7 +151,8 @@ mod tests {
         let run = load(options(), &[("log", LOG)]).unwrap();
         let start_us = run.summary(None).start_us.unwrap();
         let mut window = SummaryOptions::default();
-        (window.from_us, window.to_us) = (Some(start_us + 2_550_000), Some(start_us + 7_000_000));
+        window.from_us = Some(start_us + 2_550_000);
+        window.to_us = Some(start_us + 7_000_000);
         let (mut summarizer, mut reader) = (Summarizer::new(window), Reader::new(&ReadOptions::default()));
         reader.feed(LOG, &mut summarizer).unwrap();
         let info = reader.finish(&mut summarizer).unwrap();

@@ -8,13 +8,14 @@ pub(crate) type Changes = [(i32, i32)];
 /// The zone, by way of the TZif format (RFC 9636, version 1), which is how jiff takes one. `None` if it is not valid.
 pub(crate) fn from_changes(changes: &Changes) -> Option<TimeZone> {
     let mut offsets: Vec<i32> = Vec::new();
-    let (mut times, mut places) = (Vec::new(), Vec::new());
+    let mut times = Vec::new();
+    let mut indices = Vec::new();
     for &(unix_s, offset_s) in changes {
         if !offsets.contains(&offset_s) {
             offsets.push(offset_s);
         }
         times.extend(unix_s.to_be_bytes());
-        places.push(u8::try_from(offsets.iter().position(|&known| known == offset_s)?).ok()?);
+        indices.push(u8::try_from(offsets.iter().position(|&known| known == offset_s)?).ok()?);
     }
     let abbreviation = b"LOC\0";
     let mut tzif = b"TZif".to_vec();
@@ -23,7 +24,7 @@ pub(crate) fn from_changes(changes: &Changes) -> Option<TimeZone> {
     for count in [changes.len(), offsets.len(), abbreviation.len()] {
         tzif.extend(u32::try_from(count).ok()?.to_be_bytes());
     }
-    tzif.extend(times.iter().chain(&places));
+    tzif.extend(times.iter().chain(&indices));
     for offset_s in offsets {
         // Then whether it is summer time, and where its abbreviation starts.
         tzif.extend(offset_s.to_be_bytes().into_iter().chain([0, 0]));

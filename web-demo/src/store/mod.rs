@@ -1,87 +1,77 @@
 //! One input's records, kept in memory so that each zoom can go over them again without parsing.
 //!
-//! A sample takes two or three bytes. Unlike a recording, a tape has no checksums, says which samples are joined by a
+//! A sample takes two or three bytes. Unlike a recording, a store has no checksums, says which samples are joined by a
 //! line, and lets a reader pass over the blocks outside a span of time.
 
 mod block;
-mod streak;
+mod row_group;
+mod track;
 
 use std::collections::HashMap;
 
 pub(crate) use block::Point;
 use block::{Block, Entry, Value};
 use gpulse_core::stats::{Joiner, Span, Step};
-use gpulse_core::{Observation, Reading, Record, SECOND, Sample, Series, Sink, Time};
-use streak::Streak;
+use gpulse_core::{Observation, Record, SECOND, Sample, Series, Sink, Time};
+use row_group::RowGroup;
+pub(crate) use track::Track;
 
-/// What a record that is not a sample, or a new series, weighs in [`Tape::weight`].
-const WEIGHT_OF_OTHERS: u64 = 32;
-
-/// One series of a tape.
-#[derive(Debug)]
-pub(crate) struct Track {
-    pub(crate) series: Series,
-    /// Whether its samples came with times. If not, each round of readings is placed one second after the last.
-    pub(crate) is_timed: bool,
-    /// The time that its samples span, present or not.
-    pub(crate) span: Span,
-    /// How many of its samples have a value.
-    pub(crate) values: u64,
-    joiner: Joiner,
-    /// The latest reading and the number of its block. Each block starts afresh, so that it can be read alone.
-    base: Option<(usize, Reading)>,
-    /// The track whose sample last came next. Logs repeat their order, so this nearly always saves a search.
-    successor: usize,
-}
+/// How many samples take as much memory as one record of another kind.
+const SAMPLES_PER_RECORD: u64 = 32;
 
 #[derive(Debug, Default)]
-pub(crate) struct Tape {
+pub(crate) struct Store {
     tracks: Vec<Track>,
-    places: HashMap<(Series, bool), usize>,
+    indices: HashMap<(Series, bool), usize>,
     full: Vec<Block>,
     open: Block,
     latest_track: usize,
-    /// The stand-in time of the current round of untimed samples.
+    /// The assigned time of the current round of untimed samples.
     round: Time,
     longest_join_us: i64,
-    weight: u64,
+    size_in_samples: u64,
     /// By the index of their GPU.
-    streaks: Vec<Streak>,
+    row_groups: Vec<RowGroup>,
 }
 
-impl Tape {
-    /// Every series. A [`Point`] names its own by its place here.
+impl Store {
+    /// Every series. A [`Point`] names its own by its index here.
     pub(crate) fn tracks(&self) -> &[Track] {
         &self.tracks
     }
 
     /// The number of samples that would take as much memory as this does.
-    pub(crate) fn weight(&self) -> u64 {
-        self.weight
+    pub(crate) fn size_in_samples(&self) -> u64 {
+        self.size_in_samples
     }
 
-    /// Goes over the records that are neither samples nor watermarks.
-    pub(crate) fn play_others(&self, mut visit: impl FnMut(Record<'_>)) {
+    #[allow(dead_code, reason = "examples/store_and_codec.rs uses it")]
+    pub(crate) fn encoded_bytes(&self) -> usize {
+        self.blocks().map(Block::encoded_bytes).sum()
+    }
+
+    /// Visits the records that are neither samples nor watermarks.
+    pub(crate) fn scan_others(&self, mut visit: impl FnMut(Record<'_>)) {
         self.blocks().flat_map(Block::others).for_each(&mut visit);
     }
 
-    /// Goes over the samples within `span`, and those outside it from which a line could lead into it.
-    pub(crate) fn play_around(&self, span: Span, mut visit: impl FnMut(Point)) {
+    /// Visits the samples within `span`, and those outside it from which a line could lead into it.
+    pub(crate) fn scan_around(&self, span: Span, mut visit: impl FnMut(Point)) {
         let reach = Span { start: span.start.plus(-self.longest_join_us), end: span.end.plus(self.longest_join_us) };
         for block in self.blocks().filter(|block| !block.span().overlap(reach).is_empty()) {
-            Self::play_block(block, reach, &mut visit);
+            Self::scan_block(block, reach, &mut visit);
         }
     }
 
-    /// Gives `sink` the records as they were, leaving out untimed samples whose stand-in times are outside `rounds`.
+    /// Gives `sink` the records as they were, leaving out untimed samples whose assigned times are outside `rounds`.
     pub(crate) fn replay(&self, rounds: Span, sink: &mut impl Sink) {
         self.blocks().for_each(|block| self.replay_block(block, rounds, sink));
     }
 
     // A browser swaps in a function's optimised code only at its next call, so each block gets a call of its own.
     #[inline(never)]
-    fn play_block(block: &Block, reach: Span, visit: &mut impl FnMut(Point)) {
-        block.play(|entry| match entry {
+    fn scan_block(block: &Block, reach: Span, visit: &mut impl FnMut(Point)) {
+        block.decode(|entry| match entry {
             Entry::Point(point) if reach.contains(point.time) => visit(point),
             Entry::Row { first, values } if reach.contains(first.time) => {
                 for (track, &value) in (first.track..).zip(values) {
@@ -94,8 +84,9 @@ impl Tape {
 
     #[inline(never)]
     fn replay_block(&self, block: &Block, rounds: Span, sink: &mut impl Sink) {
-        let (mut others, mut row) = (block.others(), Vec::new());
-        block.play(|entry| match entry {
+        let mut others = block.others();
+        let mut row = Vec::new();
+        block.decode(|entry| match entry {
             Entry::Point(Point { track, time, value, .. }) => {
                 let Track { series, is_timed, .. } = self.tracks[track];
                 if is_timed || rounds.contains(time) {
@@ -109,7 +100,11 @@ impl Tape {
                 sink.row(first.time, self.tracks[first.track].series.gpu, &row);
             }
             Entry::Watermark(watermark) => sink.record(Record::Watermark(watermark)),
-            Entry::Other => others.next().into_iter().for_each(|record| sink.record(record)),
+            Entry::Other => {
+                if let Some(record) = others.next() {
+                    sink.record(record);
+                }
+            }
         });
     }
 
@@ -117,32 +112,40 @@ impl Tape {
         self.full.iter().chain([&self.open])
     }
 
-    fn place_of(&mut self, series: Series, is_timed: bool) -> usize {
+    fn index_of(&mut self, series: Series, is_timed: bool) -> usize {
         let guess = self.tracks.get(self.latest_track).map(|latest| latest.successor);
-        let is_right = |&place: &usize| self.tracks[place].series == series && self.tracks[place].is_timed == is_timed;
+        let is_right = |&index: &usize| self.tracks[index].series == series && self.tracks[index].is_timed == is_timed;
         self.latest_track = guess.filter(is_right).unwrap_or_else(|| self.search(series, is_timed));
         self.latest_track
     }
 
     #[cold]
     fn search(&mut self, series: Series, is_timed: bool) -> usize {
-        let place = *self.places.entry((series, is_timed)).or_insert_with(|| {
-            let (span, joiner) = (Span::EMPTY, Joiner::new());
-            self.tracks.push(Track { series, is_timed, span, values: 0, joiner, base: None, successor: 0 });
-            self.weight += 2 * WEIGHT_OF_OTHERS;
+        let index = *self.indices.entry((series, is_timed)).or_insert_with(|| {
+            let joiner = Joiner::new();
+            self.tracks.push(Track {
+                series,
+                is_timed,
+                span: Span::EMPTY,
+                values: 0,
+                joiner,
+                base: None,
+                successor: 0,
+            });
+            self.size_in_samples += 2 * SAMPLES_PER_RECORD;
             self.tracks.len() - 1
         });
-        self.tracks[self.latest_track].successor = place;
-        place
+        self.tracks[self.latest_track].successor = index;
+        index
     }
 
     #[inline(never)]
-    fn begin_streak(&mut self, time: Time, gpu: u16, row: &[Observation]) {
+    fn begin_row_group(&mut self, time: Time, gpu: u16, row: &[Observation]) {
         let block = self.full.len();
         row.iter().for_each(|observation| self.sample(observation.at(time, gpu)));
         if let Some(first) = (self.latest_track + 1).checked_sub(row.len()).filter(|_| self.full.len() == block) {
-            self.streaks.resize_with(self.streaks.len().max(usize::from(gpu) + 1), Streak::default);
-            self.streaks[usize::from(gpu)].begin(first, &self.tracks, time, gpu, row);
+            self.row_groups.resize_with(self.row_groups.len().max(usize::from(gpu) + 1), RowGroup::default);
+            self.row_groups[usize::from(gpu)].begin(first, &self.tracks, time, gpu, row);
         }
     }
 
@@ -150,21 +153,21 @@ impl Tape {
     fn close_if_full(&mut self) {
         if self.open.is_full() {
             self.flush();
-            self.full.push(std::mem::replace(&mut self.open, Block::with_room()));
+            self.full.push(std::mem::replace(&mut self.open, Block::preallocated()));
         }
     }
 }
 
-impl Sink for Tape {
+impl Sink for Store {
     fn record(&mut self, record: Record<'_>) {
         match record {
             Record::Sample(sample) => return self.sample(sample),
             Record::Watermark(watermark) => {
-                self.weight += 1;
+                self.size_in_samples += 1;
                 self.open.push_watermark(watermark);
             }
             other => {
-                self.weight += WEIGHT_OF_OTHERS;
+                self.size_in_samples += SAMPLES_PER_RECORD;
                 self.open.push_other(other);
             }
         }
@@ -173,11 +176,11 @@ impl Sink for Tape {
 
     #[inline]
     fn sample(&mut self, sample: Sample) {
-        if let Some(streak) = self.streaks.get_mut(usize::from(sample.series.gpu)) {
-            streak.end(&mut self.tracks);
+        if let Some(row_group) = self.row_groups.get_mut(usize::from(sample.series.gpu)) {
+            row_group.end(&mut self.tracks);
         }
-        let place = self.place_of(sample.series, sample.time.is_some());
-        let track = &mut self.tracks[place];
+        let index = self.index_of(sample.series, sample.time.is_some());
+        let track = &mut self.tracks[index];
         let time = sample.time.unwrap_or_else(|| {
             // A round ends when one of its series comes again.
             if track.span.contains(self.round) {
@@ -198,32 +201,33 @@ impl Sink for Tape {
             (Some((of_block, Ok(base))), Ok(value)) if of_block == block => Value::Change(value.wrapping_sub(base)),
             (_, value) => value.map_or_else(Value::Absent, Value::Whole),
         };
-        self.open.push_sample(place, time, value, join_us > 0);
-        self.weight += 1;
+        self.open.push_sample(index, time, value, join_us > 0);
+        self.size_in_samples += 1;
         self.close_if_full();
     }
 
     #[inline]
     fn row(&mut self, time: Time, gpu: u16, observations: &[Observation]) {
-        let streak = self.streaks.get_mut(usize::from(gpu));
-        let Some(join_us) = streak.and_then(|streak| streak.try_push(time, observations, &mut self.open)) else {
-            return self.begin_streak(time, gpu, observations);
+        let row_group = self.row_groups.get_mut(usize::from(gpu));
+        let Some(join_us) = row_group.and_then(|row_group| row_group.try_push(time, observations, &mut self.open))
+        else {
+            return self.begin_row_group(time, gpu, observations);
         };
         self.longest_join_us = self.longest_join_us.max(join_us);
-        self.weight += observations.len() as u64;
+        self.size_in_samples += observations.len() as u64;
         self.close_if_full();
     }
 
     /// Brings the [tracks](Self::tracks) up to date.
     #[inline(never)]
     fn flush(&mut self) {
-        self.streaks.iter_mut().for_each(|streak| streak.end(&mut self.tracks));
+        self.row_groups.iter_mut().for_each(|row_group| row_group.end(&mut self.tracks));
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use gpulse_core::{Absence, Column, Gpu, Job, Mark, Meaning, Metric, Origin, Process, Unit, Watermark};
+    use gpulse_core::{Absence, Column, Gpu, Job, Mark, Meaning, Metric, Origin, Process, Reading, Unit, Watermark};
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
 
@@ -232,10 +236,10 @@ mod tests {
     const POWER: Series = Series::new(0, Metric::POWER, Meaning::Point);
 
     fn assert_replays(records: &[Record<'_>]) {
-        let mut tape = Tape::default();
-        records.iter().for_each(|&record| tape.record(record));
+        let mut store = Store::default();
+        records.iter().for_each(|&record| store.record(record));
         let mut expected = records.iter();
-        tape.replay(Span::ALL, &mut |record: Record<'_>| assert_eq!(Some(&record), expected.next()));
+        store.replay(Span::ALL, &mut |record: Record<'_>| assert_eq!(Some(&record), expected.next()));
         assert_eq!(expected.next(), None);
     }
 
@@ -266,7 +270,7 @@ mod tests {
 
         #[test]
         fn rows_are_kept_as_their_samples_are(rows in proptest::collection::vec(any_row(), 0..12_000)) {
-            let (mut by_rows, mut by_samples, mut time) = (Tape::default(), Tape::default(), Time::ZERO);
+            let (mut by_rows, mut by_samples, mut time) = (Store::default(), Store::default(), Time::ZERO);
             for (n, (step_s, values)) in (0..).zip(rows) {
                 time = time.plus(step_s * SECOND);
                 let metrics = [Metric::POWER, Metric::GPU_UTIL, Metric::TEMPERATURE].into_iter().zip(values);
@@ -276,23 +280,31 @@ mod tests {
                 row.iter().for_each(|observation| by_samples.sample(observation.at(time, n % 2)));
             }
             by_rows.flush();
-            let played = |tape: &Tape| {
+            let scanned = |store: &Store| {
                 let (mut points, mut records) = (Vec::new(), Vec::new());
-                tape.play_around(Span::ALL, |point| points.push(point));
-                tape.replay(Span::ALL, &mut |record: Record<'_>| records.push(format!("{record:?}")));
-                (points, records, tape.tracks().iter().map(|track| (track.span, track.values)).collect::<Vec<_>>())
+                store.scan_around(Span::ALL, |point| points.push(point));
+                store.replay(Span::ALL, &mut |record: Record<'_>| records.push(format!("{record:?}")));
+                (points, records, store.tracks().iter().map(|track| (track.span, track.values)).collect::<Vec<_>>())
             };
-            prop_assert!(played(&by_rows) == played(&by_samples));
+            prop_assert!(scanned(&by_rows) == scanned(&by_samples));
         }
     }
 
     #[test]
     fn declarations_keep_all_their_text() {
         let mut gpu = Gpu::new(100);
-        (gpu.uuid, gpu.name, gpu.bus_id, gpu.parent, gpu.instance, gpu.minor) =
-            ("u", "n", "b", Some(0), Some(1), Some(2));
+        gpu.uuid = "u";
+        gpu.name = "n";
+        gpu.bus_id = "b";
+        gpu.parent = Some(0);
+        gpu.instance = Some(1);
+        gpu.minor = Some(2);
         let mut origin = Origin::new("nvml");
-        (origin.driver, origin.host, origin.job_id, origin.replay, origin.rank) = ("580", "node", "7", true, Some(3));
+        origin.driver = "580";
+        origin.host = "node";
+        origin.job_id = "7";
+        origin.replay = true;
+        origin.rank = Some(3);
         assert_replays(&[
             Record::Origin(origin),
             Record::Gpu(gpu),
@@ -304,22 +316,22 @@ mod tests {
 
     #[test]
     fn a_span_brings_its_samples_and_their_neighbours() {
-        let mut tape = Tape::default();
-        (0..100_000).for_each(|n| tape.sample(Sample::new(Time::from_us(n * SECOND), POWER, Ok(n))));
+        let mut store = Store::default();
+        (0..100_000).for_each(|n| store.sample(Sample::new(Time::from_us(n * SECOND), POWER, Ok(n))));
         let mut values = Vec::new();
         let span = Span { start: Time::from_us(70_000 * SECOND + 1), end: Time::from_us(70_002 * SECOND - 1) };
-        tape.play_around(span, |point| values.push(point.value));
+        store.scan_around(span, |point| values.push(point.value));
         assert_eq!(values, [Ok(70_000), Ok(70_001), Ok(70_002)]);
     }
 
     #[test]
-    fn untimed_samples_of_one_round_share_a_place() {
-        let mut tape = Tape::default();
+    fn untimed_samples_of_one_round_share_a_time() {
+        let mut store = Store::default();
         for gpu in [0, 0, 1, 0, 1] {
-            tape.sample(Sample::new(None, Series::new(gpu, Metric::POWER, Meaning::Point), Ok(1)));
+            store.sample(Sample::new(None, Series::new(gpu, Metric::POWER, Meaning::Point), Ok(1)));
         }
         let mut rounds = Vec::new();
-        tape.play_around(Span::ALL, |point| rounds.push(point.time.as_us() / SECOND));
+        store.scan_around(Span::ALL, |point| rounds.push(point.time.as_us() / SECOND));
         assert_eq!(rounds, [0, 1, 1, 2, 2]);
     }
 }

@@ -1,4 +1,4 @@
-//! A stretch of a tape that can be read alone.
+//! A part of a store that can be read alone.
 //!
 //! Each entry starts with a varint tag. For a sample, that holds its track and says which varints follow: the change
 //! in time since the entry before, and the value. For a row, it holds its first track, and after the change in time come
@@ -23,10 +23,10 @@ const NEW_TIME: u64 = 1 << 3;
 const JOINED: u64 = 1 << 4;
 const FLAG_BITS: u32 = 5;
 
-/// A sample as a tape keeps it.
+/// A sample as a store keeps it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Point {
-    /// Its place in [`Tape::tracks`](super::Tape::tracks).
+    /// Its index in [`Store::tracks`](super::Store::tracks).
     pub(crate) track: usize,
     pub(crate) time: Time,
     pub(crate) value: Reading,
@@ -67,12 +67,16 @@ pub(super) struct Block {
 }
 
 impl Block {
-    pub(super) fn with_room() -> Self {
+    pub(super) fn preallocated() -> Self {
         Self { bytes: Vec::with_capacity(FULL_BYTES + SPARE_BYTES), ..Self::default() }
     }
 
+    pub(super) fn encoded_bytes(&self) -> usize {
+        self.bytes.len()
+    }
+
     pub(super) fn is_full(&self) -> bool {
-        self.bytes.len() >= FULL_BYTES
+        self.encoded_bytes() >= FULL_BYTES
     }
 
     /// The time that its samples span.
@@ -155,7 +159,8 @@ impl Block {
     }
 
     pub(super) fn others(&self) -> impl Iterator<Item = Record<'_>> {
-        let (mut rest, mut lengths) = (self.text.as_str(), self.lengths.iter());
+        let mut rest = self.text.as_str();
+        let mut lengths = self.lengths.iter();
         self.others.iter().filter_map(move |&record| {
             map_text(record, |_| {
                 let text;
@@ -167,16 +172,17 @@ impl Block {
 
     // A call for each entry would cost as much as decoding it.
     #[inline(always)]
-    pub(super) fn play(&self, mut visit: impl FnMut(Entry<'_>)) {
-        let (bytes, mut time) = (&mut self.bytes.iter(), Time::ZERO);
+    pub(super) fn decode(&self, mut visit: impl FnMut(Entry<'_>)) {
+        let bytes = &mut self.bytes.iter();
+        let mut time = Time::ZERO;
         let mut latest: Vec<Reading> = vec![Ok(0); self.tracks];
         while !bytes.as_slice().is_empty() {
             let tag = take_varint(bytes);
             if tag & NEW_TIME != 0 {
                 time = time.plus(take_signed(bytes));
             }
-            let (track, is_joined) = ((tag >> FLAG_BITS) as usize, tag & JOINED != 0);
-            let point = |value| Point { track, time, value, is_joined };
+            let track = (tag >> FLAG_BITS) as usize;
+            let point = |value| Point { track, time, value, is_joined: tag & JOINED != 0 };
             let changed = |old: Reading, change| old.map(|old| old.wrapping_add(change));
             visit(match tag & KIND {
                 ROW => {
@@ -224,24 +230,34 @@ fn map_text<'a, 'b>(record: Record<'a>, mut map: impl FnMut(&'a str) -> &'b str)
     Some(match record {
         Record::Origin(old) => {
             let mut new = Origin::new(map(old.source));
-            (new.driver, new.host, new.job_id) = (map(old.driver), map(old.host), map(old.job_id));
-            (new.replay, new.rank) = (old.replay, old.rank);
+            new.driver = map(old.driver);
+            new.host = map(old.host);
+            new.job_id = map(old.job_id);
+            new.replay = old.replay;
+            new.rank = old.rank;
             Record::Origin(new)
         }
         Record::Gpu(old) => {
             let mut new = Gpu::new(old.index);
-            (new.uuid, new.name, new.bus_id) = (map(old.uuid), map(old.name), map(old.bus_id));
-            (new.parent, new.instance, new.minor) = (old.parent, old.instance, old.minor);
+            new.uuid = map(old.uuid);
+            new.name = map(old.name);
+            new.bus_id = map(old.bus_id);
+            new.parent = old.parent;
+            new.instance = old.instance;
+            new.minor = old.minor;
             Record::Gpu(new)
         }
         Record::Process(old) => {
             let mut new = Process::new(old.pid, map(old.command));
-            (new.start, new.role) = (old.start, old.role);
+            new.start = old.start;
+            new.role = old.role;
             Record::Process(new)
         }
         Record::Mark(old) => {
             let mut new = Mark::begin(old.time, old.writer, old.id, map(old.name));
-            (new.edge, new.gpu, new.items) = (old.edge, old.gpu, old.items);
+            new.edge = old.edge;
+            new.gpu = old.gpu;
+            new.items = old.items;
             Record::Mark(new)
         }
         Record::Column(old) => Record::Column(Column::new(old.metric, map(old.name), old.unit)),

@@ -1,24 +1,24 @@
-//! Rows of one GPU that follow each other with the same columns. One [`Joiner`] speaks for all their tracks, which are
-//! brought up to date only when the streak ends.
+//! Rows of one GPU that follow each other with the same columns. One [`Joiner`] serves all their tracks, which are
+//! brought up to date only when the group ends.
 
 use gpulse_core::stats::{Joiner, Step};
 use gpulse_core::{Observation, Time};
 
-use super::Track;
 use super::block::Block;
+use super::track::Track;
 
 #[derive(Debug, Default)]
-pub(super) struct Streak {
-    /// The place of its first track. The others follow it.
+pub(super) struct RowGroup {
+    /// The index of its first track. The others follow it.
     first: usize,
-    /// The latest row, which is in the open block; empty if there is no streak.
+    /// The latest row, which is in the open block; empty if there is no group.
     latest: Vec<Observation>,
     end: Time,
     joiner: Joiner,
     rows: u64,
 }
 
-impl Streak {
+impl RowGroup {
     /// Starts from a row that the tracks from `first` on have just been given, if they have.
     pub(super) fn begin(&mut self, first: usize, tracks: &[Track], time: Time, gpu: u16, row: &[Observation]) {
         let has_it = |(track, observation): (&Track, &Observation)| {
@@ -27,7 +27,9 @@ impl Streak {
         if let Some(tracks @ [leader, ..]) = tracks.get(first..first + row.len())
             && tracks.iter().zip(row).all(has_it)
         {
-            (self.first, self.end, self.joiner) = (first, time, leader.joiner);
+            self.first = first;
+            self.end = time;
+            self.joiner = leader.joiner;
             self.joiner.push(time, Ok(0));
             self.latest.extend(row);
         }
@@ -61,7 +63,9 @@ impl Streak {
     pub(super) fn end(&mut self, tracks: &mut [Track]) {
         let rows = std::mem::take(&mut self.rows);
         for (observation, track) in self.latest.drain(..).zip(tracks.iter_mut().skip(self.first)).filter(|_| rows > 0) {
-            (track.span.end, track.joiner, track.base) = (self.end, self.joiner, None);
+            track.span.end = self.end;
+            track.joiner = self.joiner;
+            track.base = None;
             track.joiner.push(self.end, observation.value);
             track.values += if observation.value.is_ok() { rows } else { 0 };
         }

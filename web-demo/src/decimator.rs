@@ -4,10 +4,10 @@
 use gpulse_core::Time;
 use gpulse_core::stats::Span;
 
-use crate::tape::Point;
+use crate::store::Point;
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Thinner {
+pub(crate) struct Decimator {
     /// For flags, every change counts, and not only the extremes.
     keeps_changes: bool,
     /// From the last point that was passed on to the end of its column; empty if the next point must be passed on.
@@ -16,7 +16,7 @@ pub(crate) struct Thinner {
     held: [(Time, i64); 3],
 }
 
-impl Thinner {
+impl Decimator {
     pub(crate) fn new(keeps_changes: bool) -> Self {
         Self { keeps_changes, open: Span::EMPTY, held: [(Time::MIN, 0); 3] }
     }
@@ -39,7 +39,8 @@ impl Thinner {
 
     /// Gives the points that it has held, in order.
     pub(crate) fn release(&mut self, track: usize) -> impl Iterator<Item = Point> + use<> {
-        let (mut after, mut held) = (std::mem::take(&mut self.open).start, self.held);
+        let mut after = std::mem::take(&mut self.open).start;
+        let mut held = self.held;
         if held[0].0 > held[1].0 {
             held.swap(0, 1);
         }
@@ -53,7 +54,8 @@ impl Thinner {
     /// Starts from a point that has been passed on, and whose column lasts at least until `end`.
     pub(crate) fn begin(&mut self, point: Point, end: Time) {
         if let Ok(value) = point.value {
-            (self.open, self.held) = (Span { start: point.time, end }, [(point.time, value); 3]);
+            self.open = Span { start: point.time, end };
+            self.held = [(point.time, value); 3];
         }
     }
 }
