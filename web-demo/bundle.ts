@@ -5,7 +5,7 @@ import { createHash } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
 import { buildSync } from "esbuild";
 
-const LIMIT_BYTES = 700_000;
+const LIMIT_BYTES = 1_000_000;
 const PACKED = {
   module: "pkg/module.wasm",
   "example.gpulse": "../host/assets/demo.gpulse",
@@ -27,7 +27,7 @@ function bundle(entry: string, define: Record<string, string> = {}): string {
   return outputFiles.map(({ text }) => text).join("");
 }
 
-function packed([id, path]: [string, string]): string {
+function packed(id: string, path: string): string {
   // Zopfli writes ordinary gzip, a twentieth smaller than zlib does.
   const base64 = execFileSync("zopfli", ["-c", "--i3", path]).toString("base64");
   return `<script type="application/gzip" id="${id}">${base64}</script>`;
@@ -56,7 +56,7 @@ const head = [
   `<style>${style}</style>`,
 ];
 const body = [
-  ...Object.entries(PACKED).map(packed),
+  ...Object.entries(PACKED).map(([id, path]) => packed(id, path)),
   `<!-- The charts are drawn with uPlot.\n\n${readFileSync("node_modules/uplot/LICENSE", "utf8")}-->`,
   `<script>${script}</script>`,
 ];

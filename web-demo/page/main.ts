@@ -2,13 +2,13 @@
 
 import { byId, el, fill } from "./dom";
 import { compileModule, embedded } from "./embedded";
-import { Engine, EngineError } from "./engine";
 import { installIntake } from "./intake";
 import type { Options, Source, Span } from "./model";
 import { optionsForm } from "./panels/options";
 import { Run } from "./run";
 import { installTheme } from "./theme";
 import { type Actions, Viewer } from "./viewer";
+import { WorkerClient, WorkerError } from "./worker-client";
 import { localZone } from "./zone";
 
 /** Given the runs that were just read, says which runs the page is to show. */
@@ -31,9 +31,9 @@ const module = compileModule(byId("module", HTMLScriptElement));
 let runs: Run[] = [];
 let viewer: Viewer | undefined;
 /** The workers that are still reading. */
-let reading: Engine[] = [];
+let reading: WorkerClient[] = [];
 /** A worker that has been started ahead of the first input. */
-const rehearsed: Engine[] = [];
+const warmWorkers: WorkerClient[] = [];
 let mode: "open" | "compare" | "view" = "open";
 
 function setMode(next: typeof mode): void {
@@ -77,7 +77,7 @@ const actions: Actions = {
 
 function show(next: Run[], span: Span | null = null): void {
   viewer?.close();
-  for (const run of runs) if (!next.includes(run)) run.engine.close();
+  for (const run of runs) if (!next.includes(run)) run.worker.close();
   runs = next;
   document.title = `${runs.map(({ name }) => name).join(" and ")} · gpulse`;
   setMode("view");
@@ -86,7 +86,7 @@ function show(next: Run[], span: Span | null = null): void {
 }
 
 function stopReading(): void {
-  for (const engine of reading) engine.close();
+  for (const worker of reading) worker.close();
   reading = [];
   page.loading.hidden = true;
 }
@@ -104,13 +104,13 @@ async function open(sources: Source[], place: Placement, spanOf?: (run: Run) => 
 
   const shares = sources.map(() => 0);
   const opening = sources.map(async (source, n) => {
-    const engine = rehearsed.pop() ?? new Engine();
-    engine.onProgress = (share) => {
+    const worker = warmWorkers.pop() ?? new WorkerClient();
+    worker.onProgress = (share) => {
       shares[n] = share;
       page.progress.value = shares.reduce((sum, part) => sum + part);
     };
-    reading.push(engine);
-    return Run.open(engine, await module, source);
+    reading.push(worker);
+    return Run.open(worker, await module, source);
   });
   try {
     const opened = await Promise.all(opening);
@@ -126,7 +126,7 @@ async function open(sources: Source[], place: Placement, spanOf?: (run: Run) => 
         place,
         spanOf,
       );
-    if (options && error instanceof EngineError && error.needsColumns) {
+    if (options && error instanceof WorkerError && error.needsColumns) {
       showProblem("Which columns does this log have?", error, optionsForm(options, true, retry));
     } else showProblem(`Cannot read ${name}`, error);
   }
@@ -138,15 +138,16 @@ function openFiles(files: File[]): void {
   void open([{ files, options }], (opened) => [...kept, ...opened]);
 }
 
-async function rehearse(): Promise<void> {
-  const [compiled, engine] = [await module, new Engine()];
-  rehearsed.push(engine);
-  await engine.call("rehearse", compiled);
+async function warmUp(): Promise<void> {
+  const compiled = await module;
+  const worker = new WorkerClient();
+  warmWorkers.push(worker);
+  await worker.call("warmUp", compiled);
 }
 
 async function openEmbedded(): Promise<void> {
   const data = await embedded();
-  if (!data) return rehearse();
+  if (!data) return warmUp();
   page.intake.hidden = true;
   const { sources, from_us, to_us } = data;
   const spanOf = ({ overview: { zero_us, span_s } }: Run): Span => ({

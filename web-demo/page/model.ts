@@ -38,7 +38,7 @@ export interface Metric {
   description: string;
   unit: Unit;
   of_process: boolean;
-  /** The places in `Overview.gpus` of those that have a value for it. */
+  /** The indices in `Overview.gpus` of those that have a value for it. */
   gpus: number[];
 }
 
@@ -71,10 +71,18 @@ export interface LineKey {
   pid: number | null;
 }
 
-/** Points in order of time. A NaN in `y` lifts the pen. */
+/** Points in order of time. A NaN in `y` marks a gap. */
 export interface Line extends LineKey {
   x: Float64Array;
   y: Float64Array;
+}
+
+export interface LabelledLine {
+  line: Line;
+  label: string;
+  colour: string;
+  /** What the line cannot pass: the power limit, or the memory installed. */
+  ceiling: Line | undefined;
 }
 
 export interface Throttle extends Span {
@@ -84,7 +92,7 @@ export interface Throttle extends Span {
 
 export interface Band extends Span {
   row: number;
-  /** A place in `Overview.phase_names`. */
+  /** An index in `Overview.phase_names`. */
   name: number;
   /** More than one where occurrences are too short to draw apart. */
   count: number;

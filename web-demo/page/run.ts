@@ -1,11 +1,10 @@
 // One run on the page: its worker, what that last gave, and what the user has switched on.
 
-import type { Engine } from "./engine";
 import { CEILINGS } from "./metrics";
-import type { Frame, Line, LineKey, Metric, Overview, Source, Span } from "./model";
+import type { Frame, LabelledLine, Line, LineKey, Metric, Overview, Source, Span } from "./model";
 import { allProcesses, type ProcessSummary, type Report } from "./summary";
 import { seriesColour } from "./theme";
-import type { Labelled } from "./timeline/lines";
+import type { WorkerClient } from "./worker-client";
 
 /** As many as have colours of their own. */
 const FIRST_GPUS = 8;
@@ -23,7 +22,7 @@ export function stemOf(path: string): string {
 }
 
 export class Run {
-  readonly engine: Engine;
+  readonly worker: WorkerClient;
   readonly source: Source;
   readonly overview: Overview;
   /** The report on all of the run. */
@@ -35,24 +34,24 @@ export class Run {
   letter = "";
   readonly shownGpus: Set<number>;
   #shownProcesses: ShownProcess[] = [];
-  readonly #places: Map<string, number>;
+  readonly #gpuIndices: Map<string, number>;
 
-  private constructor(engine: Engine, source: Source, overview: Overview, whole: Report) {
-    this.engine = engine;
+  private constructor(worker: WorkerClient, source: Source, overview: Overview, whole: Report) {
+    this.worker = worker;
     this.source = source;
     this.overview = overview;
     this.whole = whole;
     this.report = whole;
-    this.#places = new Map(overview.gpus.map(({ host, index }, place) => [`${index} ${host}`, place]));
+    this.#gpuIndices = new Map(overview.gpus.map(({ host, index }, n) => [`${index} ${host}`, n]));
     this.shownGpus = new Set([...overview.gpus.keys()].slice(0, FIRST_GPUS));
     const weight = ({ metrics }: ProcessSummary): number => metrics.mem_used?.max ?? metrics.sm_util?.mean ?? 0;
     const heaviest = allProcesses(whole.summary).sort((a, b) => weight(b) - weight(a));
     for (const process of heaviest.slice(0, FIRST_PROCESSES)) this.showProcess(process, true);
   }
 
-  static async open(engine: Engine, module: WebAssembly.Module, source: Source): Promise<Run> {
-    const overview = await engine.call("load", { module, source });
-    return new Run(engine, source, overview, await engine.call("report", null));
+  static async open(worker: WorkerClient, module: WebAssembly.Module, source: Source): Promise<Run> {
+    const overview = await worker.call("load", { module, source });
+    return new Run(worker, source, overview, await worker.call("report", null));
   }
 
   /** Of a long path, only the last folder is kept. */
@@ -74,23 +73,23 @@ export class Run {
     return this.whole.summary.snapshot || this.overview.span_s === 0;
   }
 
-  /** The place in `Overview.gpus` of a GPU that a summary names. */
-  placeOf(host: string | null, index: number): number {
-    return this.#places.get(`${index} ${host}`) ?? -1;
+  /** The index in `Overview.gpus` of a GPU that a summary names. */
+  gpuIndex(host: string | null, index: number): number {
+    return this.#gpuIndices.get(`${index} ${host}`) ?? -1;
   }
 
-  gpuLabel(place: number): string {
-    return this.overview.gpus[place]?.label ?? "GPU";
+  gpuLabel(gpu: number): string {
+    return this.overview.gpus[gpu]?.label ?? "GPU";
   }
 
   /** The colour of a process's lines, if they are shown. */
   colourOf({ host, gpu, pid }: ProcessSummary): string | undefined {
-    const place = this.placeOf(host, gpu);
-    return this.#shownProcesses.find((shown) => shown.gpu === place && shown.pid === pid)?.colour;
+    const index = this.gpuIndex(host, gpu);
+    return this.#shownProcesses.find((shown) => shown.gpu === index && shown.pid === pid)?.colour;
   }
 
   showProcess({ host, gpu: index, pid, command }: ProcessSummary, shown: boolean): void {
-    const gpu = this.placeOf(host, index);
+    const gpu = this.gpuIndex(host, index);
     const others = this.#shownProcesses.filter((other) => other.gpu !== gpu || other.pid !== pid);
     let free = 0;
     while (free < others.length && others.some(({ colour }) => colour === seriesColour(free))) free++;
@@ -102,14 +101,14 @@ export class Run {
   async fetchFrame(span: Span, columns: number, metrics: Metric[]): Promise<Frame> {
     const lines = metrics.flatMap((metric): LineKey[] => {
       const names = [metric.name, CEILINGS.get(metric.name)?.metric ?? []].flat();
-      return this.#subjects(metric).flatMap(({ gpu, pid }) => names.map((name) => ({ gpu, pid, metric: name })));
+      return this.#shownSeries(metric).flatMap(({ gpu, pid }) => names.map((name) => ({ gpu, pid, metric: name })));
     });
-    return this.engine.call("frame", { ...span, columns, lines });
+    return this.worker.call("frame", { ...span, columns, lines });
   }
 
   /** The lines of a metric in the latest frame. */
-  lines(metric: Metric): Labelled[] {
-    return this.#subjects(metric).flatMap(({ gpu, pid, label, colour }) => {
+  lines(metric: Metric): LabelledLine[] {
+    return this.#shownSeries(metric).flatMap(({ gpu, pid, label, colour }) => {
       const find = (name: string | undefined): Line | undefined =>
         this.frame.lines.find((line) => line.gpu === gpu && line.pid === pid && line.metric === name);
       const line = find(metric.name);
@@ -118,7 +117,7 @@ export class Run {
   }
 
   /** The GPUs or processes that are switched on and have this metric. */
-  #subjects({ name, of_process }: Metric): (Omit<ShownProcess, "pid"> & { pid: number | null })[] {
+  #shownSeries({ name, of_process }: Metric): (Omit<ShownProcess, "pid"> & { pid: number | null })[] {
     const gpus = this.overview.metrics.find((own) => own.name === name)?.gpus ?? [];
     if (of_process) return this.#shownProcesses.filter(({ gpu }) => gpus.includes(gpu) && this.shownGpus.has(gpu));
     return gpus

@@ -128,7 +128,7 @@ export class Viewer {
   async #fetchReports(): Promise<void> {
     const fetching = this.#runs.map(async (run) => {
       const span = this.#spanOf(run);
-      run.report = span ? await run.engine.call("report", span) : run.whole;
+      run.report = span ? await run.worker.call("report", span) : run.whole;
     });
     await Promise.all(fetching);
     // Findings come and go above the charts, which must not slide from under the pointer.
@@ -149,7 +149,7 @@ export class Viewer {
 
   async #saveCsv(run: Run, input: number): Promise<void> {
     try {
-      const csv = await run.engine.call("csv", { input, span: this.#spanOf(run) });
+      const csv = await run.worker.call("csv", { input, span: this.#spanOf(run) });
       download(`${stemOf(run.whole.summary.inputs[input]?.name ?? "")}.csv`, csv);
     } catch (error) {
       this.#actions.fail(error);

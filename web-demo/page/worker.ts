@@ -6,7 +6,7 @@ import type { Report } from "./summary";
 
 /** Each step of the bar is a repaint, which competes with the reading. */
 const PROGRESS_EVERY_MS = 200;
-const REHEARSED_MINUTES = 300;
+const WARM_UP_MINUTES = 300;
 const PIECE_BYTES = 1 << 20;
 
 export type Calls = typeof calls;
@@ -43,35 +43,36 @@ async function* pieces(file: Blob): AsyncGenerator<Uint8Array> {
 
 const calls = {
   /** Reads a made-up log and drops it. A browser optimises only code that has run, and can do so while the user chooses. */
-  rehearse(module: WebAssembly.Module): void {
+  warmUp(module: WebAssembly.Module): void {
     initSync({ module });
     const loader = new Loader(JSON.stringify({ zone: [[0, 0]] }), 0);
     const feed = (text: string): void => loader.feed(new TextEncoder().encode(text));
     loader.begin("");
     feed("timestamp, index, name, utilization.gpu, power.draw, temperature.gpu, clocks_event_reasons.active\n");
-    for (let minute = 0; minute < REHEARSED_MINUTES; minute++) {
+    for (let minute = 0; minute < WARM_UP_MINUTES; minute++) {
       const time = new Date(minute * 60_000).toISOString().slice(0, 17).replaceAll("-", "/").replace("T", " ");
       const row = (n: number): string => `${time}${(10 + n / 2).toFixed(3)}, 0, GPU, ${n} %, 1${n}.25 W, ${n}, 0x4\n`;
       feed(Array.from({ length: 100 }, (_, n) => row(n)).join(""));
     }
-    const rehearsal = loader.finish();
+    const sample = loader.finish();
     const lines = ["gpu_util", "power", "temperature"].map((metric) => ({ gpu: 0, pid: null, metric }));
-    rehearsal.frame(JSON.stringify({ from_s: 0, to_s: 60 * REHEARSED_MINUTES, columns: 1000, lines }), { push() {} });
-    rehearsal.free();
+    sample.frame(JSON.stringify({ from_s: 0, to_s: 60 * WARM_UP_MINUTES, columns: 1000, lines }), { push() {} });
+    sample.free();
   },
 
   async load({ module, source }: { module: WebAssembly.Module; source: Source }): Promise<Overview> {
     initSync({ module });
     const total = source.files.reduce((sum, file) => sum + file.size, 0);
     const loader = new Loader(JSON.stringify(source.options), total);
-    let [done, nextNews] = [0, 0];
+    let done = 0;
+    let nextProgress_ms = 0;
     for (const file of source.files) {
       loader.begin(file.name);
       for await (const piece of pieces(file)) {
         loader.feed(piece);
         done += piece.length;
-        if (performance.now() < nextNews) continue;
-        nextNews = performance.now() + PROGRESS_EVERY_MS;
+        if (performance.now() < nextProgress_ms) continue;
+        nextProgress_ms = performance.now() + PROGRESS_EVERY_MS;
         reply({ progress: done / total });
       }
     }

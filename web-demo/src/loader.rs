@@ -2,7 +2,7 @@
 
 use std::io;
 
-use gpulse_core::{Observation, Record, Sample, Sink, Time};
+use gpulse_core::{ByRef, Tee};
 use gpulse_report::input::{DateOrder, InputInfo, ReadError, ReadOptions, Reader};
 use gpulse_report::phases::{PhaseList, PhaseListError};
 use gpulse_report::{Summarizer, SummaryOptions, printable};
@@ -82,41 +82,13 @@ struct OpenFile {
     store: Store,
 }
 
-/// Summarises a file while it goes into its store, which saves a replay before anything can be shown.
-struct Tee<'a>(&'a mut Store, &'a mut Option<Summarizer>);
-
-impl Sink for Tee<'_> {
-    fn record(&mut self, record: Record<'_>) {
-        self.0.record(record);
-        if let Some(summarizer) = self.1 {
-            summarizer.record(record);
-        }
-    }
-
-    #[inline]
-    fn sample(&mut self, sample: Sample) {
-        self.0.sample(sample);
-        if let Some(summarizer) = self.1 {
-            summarizer.sample(sample);
-        }
-    }
-
-    #[inline]
-    fn row(&mut self, time: Time, gpu: u16, observations: &[Observation]) {
-        self.0.row(time, gpu, observations);
-        if let Some(summarizer) = self.1 {
-            summarizer.row(time, gpu, observations);
-        }
-    }
-}
-
 /// A file that cannot be read is left out, and is an error only if that leaves none.
 #[derive(Debug)]
 pub(crate) struct Loader {
     read_options: ReadOptions,
     summary_options: SummaryOptions,
     current: Option<OpenFile>,
-    /// Only while there is one file. Several must first be put in order.
+    /// Summarises a single file as it is read, which saves a replay. Several files must first be put in order.
     summarizer: Option<Summarizer>,
     inputs: Vec<Input>,
     unread: Vec<(String, ReadError)>,
@@ -161,7 +133,7 @@ impl Loader {
     pub(crate) fn feed(&mut self, bytes: &[u8]) -> Result<(), Error> {
         for step in bytes.chunks(STEP_BYTES) {
             let Some(OpenFile { name, reader, store }) = &mut self.current else { break };
-            if let Err(cause) = reader.feed(step, &mut Tee(store, &mut self.summarizer)) {
+            if let Err(cause) = reader.feed(step, &mut Tee(ByRef(store), ByRef(&mut self.summarizer))) {
                 self.unread.push((std::mem::take(name), cause));
                 self.current = None;
             } else if store.size_in_samples() > self.samples_left {
@@ -191,7 +163,7 @@ impl Loader {
 
     fn end(&mut self) {
         let Some(OpenFile { name, reader, mut store }) = self.current.take() else { return };
-        match reader.finish(&mut Tee(&mut store, &mut self.summarizer)) {
+        match reader.finish(&mut Tee(ByRef(&mut store), ByRef(&mut self.summarizer))) {
             Ok(info) => {
                 if let Some(summarizer) = &mut self.summarizer {
                     summarizer.end_input(&name, &info);

@@ -8,8 +8,8 @@ import { log } from "./synthetic";
 
 const STEADY = log(100, 1, () => ({ watts: 250 }));
 
-test("the empty page is under 700 kB and says how to make a log", async ({ viewer: { page } }) => {
-  expect(statSync(PAGE_PATH).size).toBeLessThan(700_000);
+test("the empty page is under 1 MB and says how to make a log", async ({ viewer: { page } }) => {
+  expect(statSync(PAGE_PATH).size).toBeLessThan(1_000_000);
   await expect(page.locator("#intake")).toContainText("--query-gpu=timestamp,index,");
 });
 

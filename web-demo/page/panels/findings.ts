@@ -4,7 +4,7 @@ import { button, el } from "../dom";
 import type { Finding } from "../summary";
 
 /** A job may have the same finding on each of hundreds of GPUs. Past this many, only the first shows until asked. */
-const MOST_OF_A_KIND = 2;
+const MAX_PER_KIND = 2;
 
 function item({ severity, text, advice }: Finding, isFirst: boolean): HTMLElement {
   const remedy = isFirst && advice && el("span", { className: "advice" }, ` ${advice}`);
@@ -20,7 +20,7 @@ export function findingItems(findings: Finding[]): HTMLElement[] {
   return [...kinds.values()].flatMap((alike) => {
     const items = alike.map((finding, n) => item(finding, n === 0));
     const [first, ...rest] = items;
-    if (items.length <= MOST_OF_A_KIND || alike[0]?.severity === "error") return items;
+    if (items.length <= MAX_PER_KIND || alike[0]?.severity === "error") return items;
     const unfold = (): void => {
       first?.after(...rest);
       more.remove();

@@ -63,7 +63,7 @@ export function holders(run: Run): Panel | null {
   if (!run.isSnapshot) return null;
   const { summary } = run.whole;
   const bars = devices(summary).flatMap((gpu, place) => {
-    const own = allProcesses(summary).filter((process) => run.placeOf(process.host, process.gpu) === place);
+    const own = allProcesses(summary).filter((process) => run.gpuIndex(process.host, process.gpu) === place);
     return gpuBar(run.gpuLabel(place), gpu, own) ?? [];
   });
   if (bars.length === 0) return null;

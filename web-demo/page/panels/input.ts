@@ -12,7 +12,7 @@ import { Table } from "./table";
 
 type Skipped = Input["first_skipped"][number];
 
-/** A job may have a thousand files. The trouble of this many is spelt out, and the table counts that of all. */
+/** A job may have a thousand files. This many have their warnings listed, and the table counts those of all. */
 const DETAILED_INPUTS = 20;
 
 export interface InputActions {
@@ -22,7 +22,7 @@ export interface InputActions {
   split: (() => void) | null;
 }
 
-function trouble({ name, format, skipped, first_skipped, warnings }: Input): HTMLElement {
+function warningsOf({ name, format, skipped, first_skipped, warnings }: Input): HTMLElement {
   const table = new Table<Skipped>("Skipped lines", [
     { title: "Line", value: ({ number }) => number },
     { title: "Reason", isText: true, value: ({ reason }) => reason },
@@ -62,7 +62,7 @@ export function inputPanel(run: Run, { reread, saveCsv, split }: InputActions): 
     "",
     files(inputs, saveCsv),
     split && el("p", {}, "These two files are shown as one job. ", button("Compare them instead", split)),
-    ...troubled.slice(0, DETAILED_INPUTS).map(trouble),
+    ...troubled.slice(0, DETAILED_INPUTS).map(warningsOf),
     el(
       "details",
       { open: run.lacksTimes },

@@ -15,10 +15,12 @@ function measured<Row>(title: string, unit: Unit, value: (row: Row) => number | 
   return { title, value, cell: (row) => quantity(value(row), unit) };
 }
 
+type Quantity = { title: string; metric: string; unit: Unit };
+
 /** A statistic of a metric. A single reading has only its value, which goes under a plain title. */
 function statistic<Row extends { metrics: Metrics }>(
   run: Run,
-  [title, metric, unit]: [string, string, Unit],
+  { title, metric, unit }: Quantity,
   ...which: ("mean" | "max")[]
 ): Column<Row>[] {
   const column = (heading: string, key: "mean" | "max"): Column<Row> =>
@@ -27,8 +29,8 @@ function statistic<Row extends { metrics: Metrics }>(
   return which.map((key) => column(`${key === "mean" ? "Mean" : "Peak"} ${title}`, key));
 }
 
-const MEMORY: [string, string, Unit] = ["memory", "mem_used", "B"];
-const MEMORY_BUSY: [string, string, Unit] = ["memory busy time", "mem_util", "%"];
+const MEMORY: Quantity = { title: "memory", metric: "mem_used", unit: "B" };
+const MEMORY_BUSY: Quantity = { title: "memory busy time", metric: "mem_util", unit: "%" };
 
 export function processTable(run: Run, onChoice: () => void): Panel | null {
   if (allProcesses(run.whole.summary).length === 0) return null;
@@ -45,14 +47,14 @@ export function processTable(run: Run, onChoice: () => void): Panel | null {
     paint();
     return el("label", {}, box, text);
   };
-  const place = ({ host, gpu }: ProcessSummary): number => run.placeOf(host, gpu);
+  const place = ({ host, gpu }: ProcessSummary): number => run.gpuIndex(host, gpu);
   const table = new Table<ProcessSummary>("Processes", [
     { title: "Command", isText: true, value: ({ command }) => command, cell: name },
     { title: "PID", value: ({ pid }) => pid },
     { title: "GPU", isText: true, value: place, cell: (process) => run.gpuLabel(place(process)) },
     { title: "Part of", isText: true, value: ({ role }) => (role === "unknown" ? null : role) },
     ...statistic<ProcessSummary>(run, MEMORY, "max", "mean"),
-    ...statistic<ProcessSummary>(run, ["utilisation", "sm_util", "%"], "mean", "max"),
+    ...statistic<ProcessSummary>(run, { title: "utilisation", metric: "sm_util", unit: "%" }, "mean", "max"),
     ...statistic<ProcessSummary>(run, MEMORY_BUSY, "mean"),
   ]);
   const element = card("Processes", run.isSnapshot ? "" : "tick one to chart its use over time", table.element);
@@ -104,7 +106,7 @@ export function gpuTable(run: Run): Panel | null {
   const hasMuch = ({ name, metrics, status }: GpuSummary): boolean =>
     name !== null || status !== "ok" || Object.keys(metrics).length > 0;
   if (!devices(run.whole.summary).some(hasMuch)) return null;
-  const place = ({ host, index }: GpuSummary): number => run.placeOf(host, index);
+  const place = ({ host, index }: GpuSummary): number => run.gpuIndex(host, index);
   const label = (gpu: GpuSummary): Child =>
     el("span", { title: gpu.uuid ?? "" }, swatch(seriesColour(place(gpu))), run.gpuLabel(place(gpu)));
   const throttled = ({ activity }: GpuSummary): number | null => activity.throttled_s;
@@ -113,13 +115,13 @@ export function gpuTable(run: Run): Panel | null {
     { title: "Model", isText: true, value: ({ name }) => name },
     { title: "Status", isText: true, value: ({ status }) => status },
     measured("Energy", "J", ({ energy_j }) => energy_j),
-    ...statistic<GpuSummary>(run, ["power", "power", "W"], "mean", "max"),
-    ...statistic<GpuSummary>(run, ["utilisation", "gpu_util", "%"], "mean"),
-    ...statistic<GpuSummary>(run, ["SM activity", "sm_activity", "%"], "mean"),
-    ...statistic<GpuSummary>(run, ["tensor cores", "tensor_activity", "%"], "mean"),
+    ...statistic<GpuSummary>(run, { title: "power", metric: "power", unit: "W" }, "mean", "max"),
+    ...statistic<GpuSummary>(run, { title: "utilisation", metric: "gpu_util", unit: "%" }, "mean"),
+    ...statistic<GpuSummary>(run, { title: "SM activity", metric: "sm_activity", unit: "%" }, "mean"),
+    ...statistic<GpuSummary>(run, { title: "tensor cores", metric: "tensor_activity", unit: "%" }, "mean"),
     ...statistic<GpuSummary>(run, MEMORY, "max"),
     ...statistic<GpuSummary>(run, MEMORY_BUSY, "mean"),
-    ...statistic<GpuSummary>(run, ["temperature", "temperature", "°C"], "max"),
+    ...statistic<GpuSummary>(run, { title: "temperature", metric: "temperature", unit: "°C" }, "max"),
     { title: "Throttled", value: throttled, cell: (gpu) => duration(throttled(gpu)) },
   ]);
   return { element: card("GPUs", "", table.element), update: () => table.show(devices(run.report.summary)) };
@@ -130,7 +132,7 @@ export function eventTable(run: Run): Panel | null {
   const when = ({ time_us }: EventSummary): string =>
     time_us === null ? ABSENT : timestamp(time_us / 1e6, run.source.options.zone);
   const where = ({ host, gpu }: EventSummary): string =>
-    gpu === null ? (host ?? "All") : run.gpuLabel(run.placeOf(host, gpu));
+    gpu === null ? (host ?? "All") : run.gpuLabel(run.gpuIndex(host, gpu));
   const table = new Table<EventSummary>("Events", [
     { title: "When", isText: true, value: ({ time_us }) => time_us, cell: when },
     { title: "GPU", isText: true, value: where },

@@ -4,7 +4,7 @@ import { counted, duration, energy } from "../format";
 import type { Band, Marker, Span } from "../model";
 import type { Run } from "../run";
 import { canvasFont, resolve, seriesColour } from "../theme";
-import type { Picture, Reading, Surface } from "./chart";
+import type { Picture, Reading, Surface } from "./picture";
 
 const ROW_PX = 22;
 /** Narrower phases would only stripe the charts behind them. */
@@ -20,7 +20,7 @@ function markerColour(marker: Marker): string {
 }
 
 /** The left edge and the width of the part of a span that is in view. Nothing is thinner than a pixel. */
-function across({ x, box, ratio }: Surface, span: Span): [left: number, width: number] {
+function pixelExtent({ x, box, ratio }: Surface, span: Span): [left: number, width: number] {
   const left = Math.max(box.left, x(span.from_s));
   return [left, Math.max(ratio, Math.min(box.left + box.width, x(span.to_s)) - left)];
 }
@@ -37,8 +37,8 @@ function under<Item extends Span>(spans: Item[], at_s: number, reach_s: number):
 function shownMarkers(run: Run): Marker[] {
   const { markers, span_s } = run.overview;
   // A job that starts and ends with its recording needs no mark for that.
-  const isWorthIt = ({ is_fault, at_s }: Marker): boolean => is_fault || Math.abs(at_s / span_s - 0.5) < 0.49;
-  return markers.filter((marker) => isWorthIt(marker) && (marker.gpu === null || run.shownGpus.has(marker.gpu)));
+  const isNotable = ({ is_fault, at_s }: Marker): boolean => is_fault || Math.abs(at_s / span_s - 0.5) < 0.49;
+  return markers.filter((marker) => isNotable(marker) && (marker.gpu === null || run.shownGpus.has(marker.gpu)));
 }
 
 function strip(title: string, note: string, labels: string[]): Omit<Picture, "paint" | "read"> {
@@ -59,7 +59,7 @@ function caption({ context, ratio }: Surface, texts: string[], left: number, wid
 /** A band in row `row` of `rows`, counted from the top: tinted, with a solid edge below, and named if there is room. */
 function paintBand(surface: Surface, span: Span, row: number, rows: number, colour: string, texts: string[]): void {
   const { context, ratio, y } = surface;
-  const [left, full] = across(surface, span);
+  const [left, full] = pixelExtent(surface, span);
   const width = full > 4 * ratio ? full - ratio : full;
   const [top, bottom] = [y(rows - row) + 2 * ratio, y(rows - row - 1)];
   context.fillStyle = `${colour}${full > 4 * ratio ? "48" : "b0"}`;
@@ -99,7 +99,9 @@ export function phasePicture(run: Run): Picture | null {
 }
 
 function paintMarker({ context, ratio, x, y }: Surface, marker: Marker, middle: number): void {
-  const [at, height, size] = [x(marker.at_s), y(middle), 6 * ratio];
+  const at = x(marker.at_s);
+  const height = y(middle);
+  const size = 6 * ratio;
   context.fillStyle = resolve(markerColour(marker));
   context.beginPath();
   context.moveTo(at - size, height);
@@ -110,7 +112,7 @@ function paintMarker({ context, ratio, x, y }: Surface, marker: Marker, middle: 
 }
 
 /** A row for each GPU that was ever throttled or had an event, and one for events of no GPU. */
-export function troublePicture(run: Run): Picture | null {
+export function eventPicture(run: Run): Picture | null {
   const markers = shownMarkers(run);
   const throttled = run.overview.throttled_gpus.filter((gpu) => run.shownGpus.has(gpu));
   if (throttled.length === 0 && !markers.some(({ is_fault }) => is_fault)) return null;
@@ -129,15 +131,15 @@ export function troublePicture(run: Run): Picture | null {
   };
   const read = (at_s: number, reach_s: number): Reading[] =>
     gpus.flatMap((gpu) => {
-      const place = { label: labelOf(gpu), at: middleOf(gpu) };
+      const row = { label: labelOf(gpu), at: middleOf(gpu) };
       const marker = markers.find((marker) => marker.gpu === gpu && Math.abs(marker.at_s - at_s) < 7 * reach_s);
-      if (marker) return { ...place, colour: markerColour(marker), text: marker.text };
+      if (marker) return { ...row, colour: markerColour(marker), text: marker.text };
       const span = under(
         throttles.filter((span) => span.gpu === gpu),
         at_s,
         reach_s,
       );
-      return span ? { ...place, colour: THROTTLE, text: span.text } : [];
+      return span ? { ...row, colour: THROTTLE, text: span.text } : [];
     });
   return {
     ...strip("Throttling and faults", "bars are throttling, diamonds are events", gpus.map(labelOf)),
@@ -146,13 +148,13 @@ export function troublePicture(run: Run): Picture | null {
   };
 }
 
-/** Tints a chart behind each phase that is wide enough, and rules it at each event. */
+/** Tints a chart behind each phase that is wide enough, and draws a line at each event. */
 export function backdrop(run: Run): (surface: Surface) => void {
   return (surface) => {
     const { context, box, ratio } = surface;
     const colours = run.overview.phase_names.map((_, name) => resolve(phaseColour(name)));
     for (const band of run.frame.bands) {
-      const [left, width] = across(surface, band);
+      const [left, width] = pixelExtent(surface, band);
       if (width < BACKDROP_MIN_PX * ratio) continue;
       context.fillStyle = `${colours[band.name]}12`;
       context.fillRect(left, box.top, width, box.height);

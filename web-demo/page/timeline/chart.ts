@@ -1,60 +1,17 @@
 // One strip of the timeline: uPlot for the axes and lines, with our own cursor and selection on top. uPlot's own
-// answer to the mouse alone, and ours must follow touch and the keyboard as well.
+// follow only the mouse, and ours must follow touch and the keyboard as well.
 
 import uPlot from "uplot";
 import { el, fill, swatch } from "../dom";
-import type { Line, Span } from "../model";
+import type { Span } from "../model";
 import { canvasFont, resolve } from "../theme";
 import { isDense, linear, paintDense, TINT_ALPHA } from "./dense";
-import { type Scale, type TimeAxis, timeTicks } from "./scale";
+import type { Picture, Reading, Surface, Trace } from "./picture";
+import { type TimeAxis, timeTicks } from "./scale";
 
 const TIME_AXIS_PX = 24;
 const TOP_PX = 8;
 const FACETS = ["x", "y"].map((scale) => ({ scale, auto: false }));
-
-export interface Trace {
-  line: Line;
-  colour: string;
-  dash: number[];
-  /** The place on the scale down to which the area below the line is tinted, if it is. */
-  floor: number | null;
-  /** Where a value lies on the chart's scale. */
-  place: (value: number) => number;
-}
-
-/** What a chart says at the cursor. With `at`, it is shown at that height on the scale. */
-export interface Reading {
-  colour: string;
-  label: string;
-  text: string;
-  at?: number;
-}
-
-/** The canvas, in its own pixels. */
-export interface Surface {
-  context: CanvasRenderingContext2D;
-  /** Canvas pixels in one CSS pixel. */
-  ratio: number;
-  box: uPlot.BBox;
-  x: (seconds: number) => number;
-  y: (place: number) => number;
-}
-
-/** All that a chart shows. */
-export interface Picture {
-  title: string;
-  note: string;
-  legend: { colour: string; label: string }[];
-  height_px: number;
-  /** `rows` puts labels between the grid lines, which lie at whole numbers. */
-  scale: Scale & { rows: boolean };
-  timeAxis: boolean;
-  traces: Trace[];
-  /** Draws what lies behind the traces. */
-  paint: (surface: Surface) => void;
-  /** `reach_s` is how far from the cursor a sample may be and still count as under it. */
-  read: (at_s: number, reach_s: number) => Reading[];
-}
 
 /** What all charts have in common, which keeps them aligned. */
 export interface Layout {
@@ -63,14 +20,13 @@ export interface Layout {
   labelWidth_px: number;
 }
 
-/** Unlike uPlot's own builder, this lifts the pen at NaN, and draws a sample between two gaps as a dot. */
+/** Unlike uPlot's own builder, this breaks the line at NaN, and draws a sample between two gaps as a dot. */
 function paths(plot: uPlot, { line: { x, y }, place, floor }: Trace): uPlot.Series.Paths {
   const [stroke, fill] = [new Path2D(), new Path2D()];
-  const [toX, toY] = [
-    linear((at) => plot.valToPos(at, "x", true)),
-    linear((at) => plot.valToPos(place(at), "y", true)),
-  ];
-  const [base, dot] = [plot.valToPos(floor ?? 0, "y", true), 2 * uPlot.pxRatio];
+  const toX = linear((at) => plot.valToPos(at, "x", true));
+  const toY = linear((at) => plot.valToPos(place(at), "y", true));
+  const base = plot.valToPos(floor ?? 0, "y", true);
+  const dot = 2 * uPlot.pxRatio;
   for (let start = 0, end = 0; start < y.length; start = ++end) {
     while (Number.isFinite(y[end])) end++;
     const [left, top] = [toX(x[start] ?? 0), toY(y[start] ?? 0)];

@@ -8,7 +8,7 @@ import { seriesColour } from "../theme";
 import type { Navigation } from "./navigation";
 
 /** More rows than this would be too many to read, or to draw quickly. */
-const MOST_GPUS_AT_ONCE = 64;
+const MAX_GPUS_AT_ONCE = 64;
 
 function setIn<Item>(set: Set<Item>, item: Item, present: boolean): void {
   if (present) set.add(item);
@@ -27,25 +27,25 @@ function chips(label: string, ...content: (HTMLElement | false)[]): HTMLElement 
 /** They are the legend too. */
 export function gpuSwitches(run: Run, onChange: () => void): HTMLElement {
   const { gpus } = run.overview;
-  const switches = gpus.map(({ label, name }, place) => {
+  const switches = gpus.map(({ label, name }, index) => {
     const flip = (on: boolean): void => {
-      setIn(run.shownGpus, place, on);
+      setIn(run.shownGpus, index, on);
       onChange();
     };
-    const chip = toggle(run.shownGpus.has(place), flip, swatch(seriesColour(place)), label);
+    const chip = toggle(run.shownGpus.has(index), flip, swatch(seriesColour(index)), label);
     chip.title = name ?? "";
     return chip;
   });
   const setAll = (on: boolean) => (): void => {
-    switches.forEach((chip, place) => {
-      setIn(run.shownGpus, place, on);
+    switches.forEach((chip, index) => {
+      setIn(run.shownGpus, index, on);
       chip.ariaPressed = String(on);
     });
     onChange();
   };
   return chips(
     `GPUs ${run.letter}`.trim(),
-    gpus.length > 2 && gpus.length <= MOST_GPUS_AT_ONCE && button("All", setAll(true), { className: "chip" }),
+    gpus.length > 2 && gpus.length <= MAX_GPUS_AT_ONCE && button("All", setAll(true), { className: "chip" }),
     gpus.length > 2 && button("None", setAll(false), { className: "chip" }),
     ...switches,
   );

@@ -2,7 +2,7 @@
 // them is a range in each column, so that is written straight into an image.
 
 import { resolve } from "../theme";
-import type { Surface, Trace } from "./chart";
+import type { Surface, Trace } from "./picture";
 
 const DENSE_POINTS = 2000;
 /** How opaque the area below a line is, of 0xff. */
@@ -12,10 +12,11 @@ export function isDense({ line, dash }: Trace): boolean {
   return line.x.length > DENSE_POINTS && dash.length === 0;
 }
 
-/** A quick equal of a linear function. */
+/** A faster equivalent of a linear function. */
 export function linear(slow: (value: number) => number): (value: number) => number {
   // Far apart, so that the slope is exact enough even for bytes.
-  const [zero, slope] = [slow(0), (slow(1e9) - slow(0)) / 1e9];
+  const zero = slow(0);
+  const slope = (slow(1e9) - zero) / 1e9;
   return (value) => zero + slope * value;
 }
 
@@ -62,14 +63,14 @@ export function paintDense(surface: Surface, traces: Trace[]): void {
   };
   for (const trace of traces) {
     const [tops, bottoms] = ranges(surface, trace, width);
-    const [ink, tint] = [pixel(trace.colour, 0xff), pixel(trace.colour, TINT_ALPHA)];
+    const [stroke, tint] = [pixel(trace.colour, 0xff), pixel(trace.colour, TINT_ALPHA)];
     const floor = trace.floor === null ? 0 : surface.y(trace.floor);
     const half = Math.round(1.5 * ratio) / 2;
     tops.forEach((top, column) => {
       const bottom = bottoms[column] ?? -Infinity;
       if (top > bottom) return;
       paint(column, bottom, floor, tint);
-      paint(column, top - half, bottom + half, ink);
+      paint(column, top - half, bottom + half, stroke);
     });
   }
   // An image that is put replaces what is there, and one that is drawn blends with it.

@@ -1,8 +1,8 @@
 // Charts of one metric: its lines laid over each other, or each in a row of its own.
 
 import { quantity, range } from "../format";
-import type { Line, Unit } from "../model";
-import type { Picture, Reading, Surface, Trace } from "./chart";
+import type { LabelledLine, Line, Unit } from "../model";
+import type { Picture, Reading, Surface, Trace } from "./picture";
 import { type Scale, valueScale } from "./scale";
 
 const ROW_PX = 30;
@@ -10,14 +10,6 @@ const ROW_PX = 30;
 const ROW_FILL = 0.86;
 /** Overlaid lines differ in pattern too, from the fourth on, for those who see few colours. */
 const DASHES = [[], [], [], [7, 3], [2, 2], [9, 3, 2, 3], [4, 4], [12, 3]];
-
-export interface Labelled {
-  line: Line;
-  label: string;
-  colour: string;
-  /** What the line cannot pass: the power limit, or the memory installed. */
-  ceiling: Line | undefined;
-}
 
 function extent(lines: Line[]): { low: number; high: number } | null {
   let [low, high] = [Infinity, -Infinity];
@@ -31,18 +23,18 @@ function extent(lines: Line[]): { low: number; high: number } | null {
   return low <= high ? { low, high } : null;
 }
 
-function ceilings(lines: Labelled[]): Line[] {
+function ceilings(lines: LabelledLine[]): Line[] {
   return lines.flatMap(({ ceiling }) => ceiling ?? []);
 }
 
 /** One scale for all these lines. It reaches up to their ceiling, unless that would flatten them. */
-export function sharedScale(lines: Labelled[], unit: Unit): Scale {
+export function sharedScale(lines: LabelledLine[], unit: Unit): Scale {
   const { low, high } = extent(lines.map(({ line }) => line)) ?? { low: 0, high: 0 };
   const ceiling = extent(ceilings(lines))?.high ?? high;
   return valueScale(low, ceiling <= 1.5 * high ? Math.max(high, ceiling) : high, unit);
 }
 
-/** The place of the first point at or after `at_s`. */
+/** The index of the first point at or after `at_s`. */
 function search(x: Float64Array, at_s: number): number {
   let [low, high] = [0, x.length];
   while (low < high) {
@@ -70,7 +62,7 @@ export interface LineChart {
   /** What the lines' ceiling is called. */
   ceilingName: string;
   unit: Unit;
-  lines: Labelled[];
+  lines: LabelledLine[];
   scale: Scale;
   /** Its height when the lines are overlaid. */
   height_px: number;

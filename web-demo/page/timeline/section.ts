@@ -13,7 +13,7 @@ import { lengthLabel, type TimeAxis, timeLabel } from "./scale";
 import { Timeline } from "./timeline";
 
 /** More lines than this hide each other when they are overlaid. */
-const MOST_OVERLAID = 2;
+const MAX_OVERLAID = 2;
 /** A run that is longer than this is easier to read by the time of day. */
 const CLOCK_FROM_S = 3600;
 const KEYS =
@@ -50,7 +50,7 @@ export class ChartSection {
     this.#timeline = new Timeline(runs, this.navigation);
     this.#metrics = inOrder(runs.flatMap(({ overview }) => overview.metrics));
     this.#shownMetrics = usual(this.#metrics);
-    this.#inRows = runs.some(({ shownGpus }) => shownGpus.size > MOST_OVERLAID);
+    this.#inRows = runs.some(({ shownGpus }) => shownGpus.size > MAX_OVERLAID);
     const [first, second] = runs;
     const origin_us = !second && first?.overview.has_dates ? first.overview.zero_us : null;
     this.#clock =
@@ -79,9 +79,8 @@ export class ChartSection {
   /** Gets and draws the frames for what is now in view. */
   async fetch(): Promise<void> {
     const columns = Math.min(4096, Math.round(this.#timeline.areaWidth_px));
-    const [span, metrics] = [this.navigation.span, this.#chosenMetrics];
     const fetching = this.#runs.map(async (run) => {
-      run.frame = await run.fetchFrame(span, columns, metrics);
+      run.frame = await run.fetchFrame(this.navigation.span, columns, this.#chosenMetrics);
     });
     await Promise.all(fetching);
     this.draw();

@@ -4,15 +4,16 @@ import { el, fill } from "../dom";
 import { CEILINGS, titleOf } from "../metrics";
 import type { Metric } from "../model";
 import type { Run } from "../run";
-import { backdrop, phasePicture, troublePicture } from "./bands";
-import { Chart, type Picture, RIGHT_PX } from "./chart";
+import { backdrop, eventPicture, phasePicture } from "./bands";
+import { Chart, RIGHT_PX } from "./chart";
 import { linePicture, sharedScale } from "./lines";
 import type { Navigation } from "./navigation";
+import type { Picture } from "./picture";
 import type { TimeAxis } from "./scale";
 
 /** Few charts share the room that many would take. */
-const HEIGHT_PX = { least: 112, most: 240, all: 560 };
-const LABEL_PX = { least: 60, most: 150, character: 6.2 };
+const HEIGHT_PX = { min: 112, max: 240, all: 560 };
+const LABEL_PX = { min: 60, max: 150, character: 6.2 };
 
 export interface Settings {
   metrics: Metric[];
@@ -29,7 +30,7 @@ function metricPictures(runs: Run[], metric: Metric, { metrics, inRows }: Settin
     ceilingName: CEILINGS.get(metric.name)?.name ?? "",
     unit: metric.unit,
     scale: sharedScale(lines.flat(), metric.unit),
-    height_px: Math.round(Math.max(HEIGHT_PX.least, Math.min(HEIGHT_PX.most, HEIGHT_PX.all / metrics.length))),
+    height_px: Math.round(Math.max(HEIGHT_PX.min, Math.min(HEIGHT_PX.max, HEIGHT_PX.all / metrics.length))),
     inRows: inRows && !metric.of_process,
     hasLegend: metric.of_process,
   };
@@ -60,7 +61,7 @@ export class Timeline {
 
   /** The width of one chart's area, which is how many columns are worth asking for. */
   get areaWidth_px(): number {
-    return Math.max(100, this.#chartWidth_px() - LABEL_PX.least - RIGHT_PX);
+    return Math.max(100, this.#chartWidth_px() - LABEL_PX.min - RIGHT_PX);
   }
 
   draw(settings: Settings): void {
@@ -68,7 +69,7 @@ export class Timeline {
     const runs = this.#runs;
     const all: [key: string, pictures: (Picture | null)[]][] = [
       ["phases", runs.map(phasePicture)],
-      ["trouble", runs.map(troublePicture)],
+      ["events", runs.map(eventPicture)],
       ...metrics.map((metric): (typeof all)[number] => [
         `metric ${metric.name}`,
         metricPictures(runs, metric, settings),
@@ -77,10 +78,9 @@ export class Timeline {
     const wanted = all.filter(([, pictures]) => pictures.some(Boolean));
     const labels = wanted.flatMap(([, pictures]) => pictures.flatMap((picture) => picture?.scale.ticks ?? []));
     const longest = labels.reduce((most, { label }) => Math.max(most, label.length), 0);
-    const labelWidth_px = Math.round(
-      Math.min(LABEL_PX.most, Math.max(LABEL_PX.least, 12 + longest * LABEL_PX.character)),
-    );
-    const [layout, width_px] = [{ span: this.#navigation.span, axis, labelWidth_px }, this.#chartWidth_px()];
+    const labelWidth_px = Math.round(Math.min(LABEL_PX.max, Math.max(LABEL_PX.min, 12 + longest * LABEL_PX.character)));
+    const layout = { span: this.#navigation.span, axis, labelWidth_px };
+    const width_px = this.#chartWidth_px();
 
     const rows = wanted.map(([key, pictures]) => {
       const row = this.#row(key);

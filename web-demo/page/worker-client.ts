@@ -9,7 +9,7 @@ declare const WORKER_SOURCE: string;
 // A classic worker from a Blob is the only kind that a page opened from file:// may start.
 const workerUrl = URL.createObjectURL(new Blob([WORKER_SOURCE], { type: "text/javascript" }));
 
-export class EngineError extends Error {
+export class WorkerError extends Error {
   readonly needsColumns: boolean;
 
   constructor(failure: Failure) {
@@ -18,7 +18,7 @@ export class EngineError extends Error {
   }
 }
 
-export class Engine {
+export class WorkerClient {
   readonly #worker = new Worker(workerUrl);
   readonly #waiting = new Map<number, { resolve: (value: never) => void; reject: (error: Error) => void }>();
   #nextId = 0;
@@ -30,7 +30,7 @@ export class Engine {
       if ("progress" in data) return this.onProgress(data.progress);
       const caller = this.#waiting.get(data.id);
       this.#waiting.delete(data.id);
-      if ("failure" in data) caller?.reject(new EngineError(data.failure));
+      if ("failure" in data) caller?.reject(new WorkerError(data.failure));
       else caller?.resolve(data.value as never);
     };
     this.#worker.onerror = (event) => {
