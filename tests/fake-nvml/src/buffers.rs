@@ -2,7 +2,7 @@
 
 use crate::abi::{self, BufferedSample, Code, Handle};
 use crate::call::{Call, Out, exports};
-use crate::readings::{UTIL_STEP_US, narrow_value};
+use crate::conventions::{UTIL_STEP_US, narrow_value};
 use crate::script::Key;
 
 /// A ring of samples. Sample `n` is taken at `n` times the spacing, and up to `lateness_us` after that.

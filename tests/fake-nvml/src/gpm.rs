@@ -2,8 +2,8 @@
 
 use crate::abi::{self, Code, GpmMetric, GpmMetrics, GpmSample, GpmSupport, Handle};
 use crate::call::{Call, Out, exports};
+use crate::conventions::check_version;
 use crate::identity::instance_id;
-use crate::readings::check_version;
 use crate::script::Key;
 
 /// A shorter window gives NaN, with a code of success.

@@ -80,6 +80,7 @@ mod abi;
 mod buffers;
 mod call;
 mod clock;
+mod conventions;
 mod events;
 mod gpm;
 mod identity;

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use crate::abi::{self, Code, Handle, ProcessSample, ProcessSampleV2, ProcessV1, ProcessV2, ProcessesUtilization};
 use crate::call::{Call, Out, exports};
+use crate::conventions::{UTIL_STEP_US, check_version, last_step_us};
 use crate::identity::instance_id;
-use crate::readings::{UTIL_STEP_US, check_version, last_step_us};
 use crate::script::{self, Key, Pids, Scene};
 
 const DEFAULT_BYTES: f64 = (1_u64 << 30) as f64;

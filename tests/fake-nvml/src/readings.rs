@@ -1,14 +1,14 @@
 //! The calls that give a GPU's present state.
 
-use crate::abi::{self, Code, FieldValue, Handle, MemoryV1, MemoryV2, Temperature, Utilization, Value};
+use crate::abi::{self, Code, FieldValue, Handle, MemoryV1, MemoryV2, Temperature, Utilization};
 use crate::buffers::power_mw;
 use crate::call::{Call, Out, exports};
+use crate::conventions::{UTIL_STEP_US, check_version, last_step_us, narrow_value};
 use crate::processes;
 use crate::script::Key;
 
 /// How often an H100 refreshes what it gives for power and energy.
 const POWER_STEP_US: i64 = 100_000;
-pub(crate) const UTIL_STEP_US: i64 = 200_000;
 const RESERVED_BYTES: u64 = 480 << 20;
 const INSTANCE_BYTES: u64 = 9984 << 20;
 
@@ -78,22 +78,6 @@ exports! {
     fn nvmlDeviceGetFieldValues(device: Handle, count: i32, fields: Out<FieldValue>) about device |call| {
         (0..count as usize).try_for_each(|index| fields.at(index).set(answer(call.whole()?, fields.at(index).get()?)))
     };
-}
-
-pub(crate) fn check_version(given: u32, expected: u32) -> Result<(), Code> {
-    if given == expected { Ok(()) } else { Err(abi::ARGUMENT_VERSION_MISMATCH) }
-}
-
-/// When a value that moves in steps last did.
-pub(crate) fn last_step_us(call: &Call, step_us: i64) -> i64 {
-    call.scene.time_us - call.scene.time_us.rem_euclid(step_us)
-}
-
-/// A value whose unused half is not zero, which catches a reader that takes more than its type says.
-pub(crate) fn narrow_value(number: u32) -> Value {
-    let mut value = Value { u64: u64::MAX };
-    value.u32 = number;
-    value
 }
 
 fn clock_key(clock: u32) -> Key {
