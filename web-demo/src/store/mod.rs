@@ -1,7 +1,17 @@
 //! One input's records, kept in memory so that each zoom can go over them again without parsing.
 //!
-//! A sample takes two or three bytes. Unlike a recording, a store has no checksums, says which samples are joined by a
-//! line, and lets a reader pass over the blocks outside a span of time.
+//! Unlike a recording, a store has no checksums, keeps rows together, and says which samples a line joins. The frames of
+//! [`gpulse_core::codec`] would take three times the memory and make each zoom four times as slow:
+//!
+//! | For a synthetic 107 MB log of eight GPUs, with 7 million samples | Store | Codec |
+//! | --- | --- | --- |
+//! | Encoded size | 13.6 MB | 39.9 MB |
+//! | Parsing the log into it | 409 ms | 478 ms |
+//! | Summarising it, as each zoom does | 121 ms | 421 ms |
+//! | Decoding all samples for the charts | 28 ms | 189 ms |
+//! | Decoding a tenth of the time | 3 ms | 20 ms |
+//!
+//! These are from `examples/store_and_codec.rs`: medians of five CPU times, in an optimised native build without LTO.
 
 mod block;
 mod row_group;
