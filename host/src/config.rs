@@ -22,7 +22,8 @@ pub struct Config {
     pub metrics: Vec<(Metric, Option<Duration>)>,
     /// Polls the metrics that have no period at this rate, except that expensive and slow-moving ones keep their own.
     ///
-    /// Zero is refused. Power is drained from the driver's buffer too, where there is one, since that gives energy best.
+    /// Power is drained from the driver's buffer too, where there is one, since energy is best taken from that.
+    /// An interval of zero is refused.
     pub interval: Option<Duration>,
     /// Whether the present matters more than the history: utilisation is then polled, and not drained 10 s late.
     pub is_live: bool,

@@ -51,7 +51,7 @@ impl Child {
         }
     }
 
-    /// Whether it exits with 0, now that its output has ended. Where the caller's program has reaped it, it is taken to.
+    /// Whether it exits with 0, now that its output has ended. True if the caller's program has reaped it.
     pub(super) fn has_succeeded(mut self) -> bool {
         for _ in 0..100 {
             match self.process.try_wait() {
