@@ -1,7 +1,7 @@
 //! Samples GPUs, with no daemon and no root.
 //!
-//! Readings arrive as [`engine::Record`]s in a [`engine::Sink`]: a closure, a [`Recorder`], or the summarizer of
-//! [`report`]. Choose who does the polling:
+//! Readings arrive as [`Record`]s in a [`Sink`]: a closure, a [`Recorder`], or a [`Session`], which records and
+//! summarises this program and its phases as `gpulse run` would. Choose who does the polling:
 //!
 //! | | Runs in | If the driver hangs or crashes |
 //! | --- | --- | --- |
@@ -51,6 +51,7 @@ pub use job::ThisJob;
 pub use monitor::{Isolation, Monitor};
 pub use recorder::Recorder;
 pub use sampler::Sampler;
+pub use session::{Finished, Session};
 pub use sys::clock;
 #[doc(hidden)]
 pub use sys::lock;

@@ -6,6 +6,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use gpulse_core::buffer::Spool;
@@ -28,9 +29,10 @@ const TIMEOUT: Duration = Duration::from_secs(3);
 pub struct Recorder {
     spool: Spool<Vec<u8>, Vec<u8>>,
     /// The one buffer that goes to the thread and back, while it is here. It holds what is still to be written.
-    parcel: Option<Vec<u8>>,
+    buffer: Option<Vec<u8>>,
     to_thread: SyncSender<Vec<u8>>,
     from_thread: Receiver<(Vec<u8>, io::Result<()>)>,
+    thread: JoinHandle<()>,
     /// How many writes the thread has got through.
     writes: Arc<AtomicUsize>,
     error: Option<io::Error>,
@@ -45,19 +47,29 @@ impl Recorder {
 
     /// Records to any output.
     pub fn new(mut output: impl Write + Send + 'static) -> io::Result<Self> {
-        let ((to_thread, parcels), (receipts, from_thread)) = (sync_channel::<Vec<u8>>(1), sync_channel(1));
+        let (to_thread, full) = sync_channel::<Vec<u8>>(1);
+        let (replies, from_thread) = sync_channel(1);
         let writes = Arc::new(AtomicUsize::new(0));
         let counter = Arc::clone(&writes);
-        std::thread::Builder::new().name("gpulse-writer".into()).spawn(move || {
-            for mut parcel in parcels {
-                let outcome = write_some(&mut output, &mut parcel, &counter);
-                receipts.send((parcel, outcome)).ok();
+        let thread = std::thread::Builder::new().name("gpulse-writer".into()).spawn(move || {
+            for mut buffer in full {
+                let outcome = write_some(&mut output, &mut buffer, &counter);
+                replies.send((buffer, outcome)).ok();
             }
         })?;
-        let mut parcel = Vec::with_capacity(HEADER.len() + SPOOL_BYTES);
-        parcel.extend(HEADER);
+        let mut buffer = Vec::with_capacity(HEADER.len() + SPOOL_BYTES);
+        buffer.extend(HEADER);
         let spool = Spool::new(vec![0; MAX_FRAME], vec![0; SPOOL_BYTES]);
-        Ok(Self { spool, parcel: Some(parcel), to_thread, from_thread, writes, error: None, len: HEADER.len() as u64 })
+        Ok(Self {
+            spool,
+            buffer: Some(buffer),
+            to_thread,
+            from_thread,
+            thread,
+            writes,
+            error: None,
+            len: HEADER.len() as u64,
+        })
     }
 
     /// Why the latest write failed, if it did.
@@ -72,19 +84,26 @@ impl Recorder {
 
     /// Writes what is left. It gives up on an output that fails, or that takes nothing for three seconds.
     pub fn finish(mut self) -> io::Result<()> {
+        self.sync()?;
+        drop(self.to_thread);
+        self.thread.join().map_err(|_| io::Error::other("the output panicked"))
+    }
+
+    /// Waits until the output has every record so far. It gives up as [`finish`](Self::finish) does.
+    pub(crate) fn sync(&mut self) -> io::Result<()> {
         let mut may_retry = true;
         loop {
             self.flush();
-            if self.parcel.is_some() {
+            if self.buffer.is_some() {
                 return Ok(());
             }
             let writes = self.writes.load(Ordering::Relaxed);
-            let (parcel, outcome) = match self.from_thread.recv_timeout(TIMEOUT) {
-                Ok(receipt) => receipt,
+            let (buffer, outcome) = match self.from_thread.recv_timeout(TIMEOUT) {
+                Ok(reply) => reply,
                 Err(_) if self.writes.load(Ordering::Relaxed) != writes => continue,
                 Err(_) => return Err(io::Error::new(io::ErrorKind::TimedOut, "the output has stalled")),
             };
-            self.parcel = Some(parcel);
+            self.buffer = Some(buffer);
             // The first failure may be an old one, from before there was room again.
             if outcome.is_err() && !std::mem::take(&mut may_retry) {
                 return outcome;
@@ -121,17 +140,18 @@ impl Sink for Recorder {
 
     fn flush(&mut self) {
         self.spool.flush();
-        if let Ok((parcel, outcome)) = self.from_thread.try_recv() {
-            (self.parcel, self.error) = (Some(parcel), outcome.err());
+        if let Ok((buffer, outcome)) = self.from_thread.try_recv() {
+            self.buffer = Some(buffer);
+            self.error = outcome.err();
         }
-        let Some(parcel) = &mut self.parcel else { return };
+        let Some(buffer) = &mut self.buffer else { return };
         let pending = self.spool.pending();
-        let taken = pending.len().min(parcel.capacity() - parcel.len());
-        parcel.extend(&pending[..taken]);
+        let taken = pending.len().min(buffer.capacity() - buffer.len());
+        buffer.extend(&pending[..taken]);
         self.spool.consume(taken);
         self.len += taken as u64;
-        if let Some(parcel) = self.parcel.take_if(|parcel| !parcel.is_empty()) {
-            self.to_thread.send(parcel).ok();
+        if let Some(buffer) = self.buffer.take_if(|buffer| !buffer.is_empty()) {
+            self.to_thread.send(buffer).ok();
         }
     }
 }
@@ -194,7 +214,7 @@ mod tests {
         for _second in 0..4 {
             (0..20_000).for_each(|id| recorder.record(Record::Mark(Mark::begin(Time::ZERO, 1, id, &name))));
             recorder.flush();
-            recorder.parcel = Some(recorder.from_thread.recv().unwrap().0);
+            recorder.buffer = Some(recorder.from_thread.recv().unwrap().0);
             assert_eq!(recorder.spool.pending().len(), 0);
         }
         assert!(disk.0.lock().unwrap().1.len() > 4 * 20_000 * name.len());

@@ -9,7 +9,7 @@ python=$TOOLS/python/bin/python
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-cargo build --quiet --locked -p gpulse-fake-nvml
+cargo build --quiet --locked -p gpulse-fake-nvml -p gpulse-ffi
 "$TOOLS/python/bin/maturin" build --quiet --locked --profile dev --strip --interpreter "$python" --out "$work"
 
 # An environment of its own for the wheel, which borrows the tools.

@@ -3,31 +3,23 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use gpulse::marks::{Collector, WithMarks};
-use gpulse::{Config, ErrorKind, Gpus, Isolation, Monitor, Recorder, ThisJob, Visibility};
-use gpulse_core::Sink;
+use gpulse::{Config, ErrorKind, Gpus, Isolation, Monitor, Recorder, Visibility};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
 use crate::command::worker_command;
 
 /// A driver that is not in persistence mode can take this long to start on a large machine.
-const START_PATIENCE: Duration = Duration::from_secs(60);
-const WRITE_PATIENCE: Duration = Duration::from_secs(3);
-/// The power sensor lags, and is sampled every 20 ms: the end of a phase shows only in the samples after it.
-const TAIL: Duration = Duration::from_millis(80);
-
-type Running = Monitor<ThisJob<WithMarks<Recorder>>>;
+const START_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A worker process that samples, and the marks of this process, going into one file.
 #[pyclass(frozen, module = "gpulse._native")]
 pub(crate) struct Session {
     /// `None` once it has stopped. It is locked only without the GIL.
-    running: Mutex<Option<Running>>,
-    file: File,
+    running: Mutex<Option<Monitor<gpulse::Session>>>,
     pid: u32,
 }
 
@@ -36,16 +28,16 @@ impl Session {
     /// Starts to record into the empty file at `path`, and waits until the GPUs are being sampled.
     #[new]
     fn new(py: Python<'_>, path: PathBuf, options: Options, worker: Vec<OsString>) -> PyResult<Self> {
-        let (config, isolation) = (options.config()?, Isolation::Process(worker_command(worker)?));
+        let config = options.config()?;
+        let isolation = Isolation::Process(worker_command(worker)?);
         let file = File::options().append(true).open(path)?;
-        let collector = Collector::for_this_process()?;
+        let session = gpulse::Session::of_this_process(Some(Recorder::new(file)?), None)?;
         // This is for children that are not forked. It is left set, since a later session uses the same ring.
-        let (variable, address) = collector.environment();
-        py.import("os")?.getattr("environ")?.set_item(variable, address)?;
-
-        let sink = ThisJob::new(WithMarks::new(collector, Recorder::new(file.try_clone()?)?));
-        let monitor = Monitor::start(config, isolation, sink).map_err(exception)?;
-        let deadline = Instant::now() + START_PATIENCE;
+        if let Some((variable, address)) = session.environment() {
+            py.import("os")?.getattr("environ")?.set_item(variable, address)?;
+        }
+        let monitor = Monitor::start(config, isolation, session).map_err(exception)?;
+        let deadline = Instant::now() + START_TIMEOUT;
         // Short waits let Ctrl-C through.
         while let Err(error) = py.detach(|| monitor.wait_ready(Duration::from_millis(100))) {
             if error.kind() != ErrorKind::Unresponsive || Instant::now() > deadline {
@@ -57,33 +49,25 @@ impl Session {
         }
         // The stream's clock and its GPUs must be declared before any mark.
         py.detach(|| monitor.flush());
-        Ok(Self { running: Mutex::new(Some(monitor)), file, pid: std::process::id() })
+        Ok(Self { running: Mutex::new(Some(monitor)), pid: std::process::id() })
     }
 
     /// Brings the file up to the present.
     fn flush(&self, py: Python<'_>) -> PyResult<()> {
-        py.detach(|| {
-            let Some(running) = self.lock() else { return Ok(()) };
-            running.as_ref().map_or(Ok(()), |monitor| write_out(monitor, &self.file))
-        })
+        Ok(py.detach(|| self.lock().and_then(|running| running.as_ref().map(Monitor::sync))).transpose().map(drop)?)
     }
 
     /// Ends the recording.
     fn stop(&self, py: Python<'_>) -> PyResult<()> {
-        py.detach(|| {
-            let Some(mut running) = self.lock() else { return Ok(()) };
-            let Some(monitor) = running.take() else { return Ok(()) };
-            monitor.with(ThisJob::end);
-            std::thread::sleep(TAIL);
-            Ok(monitor.stop().into_inner().finish().finish()?)
-        })
+        let finish = || self.lock().and_then(|mut running| Some(running.take()?.finish().recorded));
+        Ok(py.detach(finish).transpose().map(drop)?)
     }
 }
 
 impl Session {
     /// `None` in a forked child, which has none of the threads and must leave the parent's recording alone.
-    fn lock(&self) -> Option<MutexGuard<'_, Option<Running>>> {
-        (self.pid == std::process::id()).then(|| self.running.lock().unwrap_or_else(PoisonError::into_inner))
+    fn lock(&self) -> Option<MutexGuard<'_, Option<Monitor<gpulse::Session>>>> {
+        (self.pid == std::process::id()).then(|| gpulse::lock(&self.running))
     }
 }
 
@@ -93,23 +77,6 @@ impl Drop for Session {
             std::mem::forget(std::mem::take(&mut self.running));
         }
     }
-}
-
-/// The recorder hands its thread one parcel at a time, so all is written once a flush finds nothing to hand over.
-fn write_out(monitor: &Running, file: &File) -> PyResult<()> {
-    std::thread::sleep(TAIL);
-    monitor.flush();
-    let (deadline, mut settled) = (Instant::now() + WRITE_PATIENCE, 0);
-    while settled < 2 && Instant::now() < deadline {
-        let written = file.metadata()?.len();
-        let handed_over = monitor.with(|sink| {
-            sink.flush();
-            sink.get_mut().drained().bytes()
-        });
-        settled = if handed_over == written { settled + 1 } else { 0 };
-        std::thread::sleep(Duration::from_millis(2));
-    }
-    Ok(())
 }
 
 fn exception(error: gpulse::Error) -> PyErr {

@@ -139,7 +139,7 @@ impl Phase {
     }
 
     fn with_open<T>(&self, change: impl FnOnce(&mut Vec<Open>) -> T) -> T {
-        change(&mut self.open.lock().unwrap_or_else(std::sync::PoisonError::into_inner))
+        change(&mut gpulse::lock(&self.open))
     }
 
     fn mark_begin(&self, py: Python<'_>) -> PyResult<Open> {

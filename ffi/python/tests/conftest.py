@@ -12,6 +12,7 @@ import pytest
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[2]
+BUILT = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "debug"
 COMMAND = str(Path(sysconfig.get_path("scripts")) / "gpulse")
 
 
@@ -20,7 +21,7 @@ class Machine:
 
     def __init__(self, folder):
         self.folder = folder
-        library = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")) / "debug/libgpulse_fake_nvml.so"
+        library = BUILT / "libgpulse_fake_nvml.so"
         (folder / "libnvidia-ml.so.1").symlink_to(library.resolve(strict=True))
         self.environment = {
             "PATH": f"{Path(COMMAND).parent}:{os.defpath}",

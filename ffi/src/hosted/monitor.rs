@@ -4,12 +4,10 @@ use std::ffi::{CString, c_char};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use gpulse::marks::{Collector, WithMarks};
 use gpulse::report::phases::PhaseRow;
-use gpulse::report::{Summarizer, Summary, SummaryOptions};
+use gpulse::report::{Summary, SummaryOptions};
 use gpulse::watch::{Watcher, WatcherError};
-use gpulse::{Recorder, clock};
-use gpulse_core::{Record, Sink, Time};
+use gpulse::{Finished, Recorder, Session, Time, clock};
 
 use super::error::{because, of_file};
 use super::options::{Plan, gpulse_options};
@@ -25,7 +23,9 @@ pub const GPULSE_FORMAT_JSON: u32 = 1;
 /// Samples this machine's GPUs. Any number of threads may use it at once, until one of them frees it.
 #[derive(Debug)]
 pub struct gpulse_monitor {
-    pub(super) watcher: Watcher<Stream>,
+    pub(super) watcher: Watcher<Option<Session>>,
+    /// The path of the recording, for messages.
+    recording: PathBuf,
     /// Set by the stop, if a summary was kept.
     report: OnceLock<Report>,
 }
@@ -45,71 +45,48 @@ impl From<Summary> for Report {
     }
 }
 
-/// Where the records go. With nowhere to go, marks are not collected and so cost nothing.
-#[derive(Debug)]
-pub(super) struct Stream(Option<WithMarks<Outputs>>);
-
-#[derive(Debug)]
-struct Outputs {
-    summarizer: Option<Summarizer>,
-    recorder: Option<(Recorder, PathBuf)>,
+/// With no summary and no recording there is no session, and marks cost nothing.
+fn open_session(plan: &Plan<'_>) -> Outcome<Option<Session>> {
+    if !plan.has_summary && plan.recording.is_none() {
+        return Ok(None);
+    }
+    let create = |path| Recorder::create(path).map_err(|error| of_file("create", path, &error));
+    let recorder = plan.recording.map(create).transpose()?;
+    let session = Session::of_this_process(recorder, plan.has_summary.then(SummaryOptions::default));
+    session.map(Some).map_err(|error| {
+        discard(plan.recording);
+        because(GPULSE_IO, format_args!("cannot make shared memory for phase marks: {error}"))
+    })
 }
 
-impl Sink for Stream {
-    fn record(&mut self, record: Record<'_>) {
-        self.0.iter_mut().for_each(|sink| sink.record(record));
-    }
-
-    fn flush(&mut self) {
-        self.0.iter_mut().for_each(Sink::flush);
-    }
-}
-
-impl Sink for Outputs {
-    fn record(&mut self, record: Record<'_>) {
-        self.summarizer.iter_mut().for_each(|summarizer| summarizer.record(record));
-        self.recorder.iter_mut().for_each(|(recorder, _)| recorder.record(record));
-    }
-
-    fn flush(&mut self) {
-        self.recorder.iter_mut().for_each(|(recorder, _)| recorder.flush());
-    }
-}
-
-impl Stream {
-    fn open(plan: &Plan<'_>) -> Outcome<Self> {
-        if !plan.has_summary && plan.recording.is_none() {
-            return Ok(Self(None));
-        }
-        let collector = Collector::for_this_process()
-            .map_err(|error| because(GPULSE_IO, format_args!("cannot make shared memory for phase marks: {error}")))?;
-        let create = |path: &Path| match Recorder::create(path) {
-            Ok(recorder) => Ok((recorder, path.to_owned())),
-            Err(error) => Err(of_file("create", path, &error)),
-        };
-        let summarizer = plan.has_summary.then(|| Summarizer::new(SummaryOptions::default()));
-        Ok(Self(Some(WithMarks::new(
-            collector,
-            Outputs { summarizer, recorder: plan.recording.map(create).transpose()? },
-        ))))
+/// Removes a recording that is new and empty, and would only stand in the way of the next try.
+fn discard(recording: Option<&Path>) {
+    if let Some(path) = recording {
+        std::fs::remove_file(path).ok();
     }
 }
 
 impl gpulse_monitor {
     fn start(plan: Plan<'_>) -> Outcome<Self> {
-        let stream = Stream::open(&plan)?;
-        // The recording is new and empty, and would only stand in the way of the next try.
-        let discard = |_: &_| plan.recording.iter().for_each(|path| _ = std::fs::remove_file(path));
-        let watcher = Watcher::with_sink(plan.config, plan.mode, stream).inspect_err(discard)?;
-        Ok(Self { watcher, report: OnceLock::new() })
+        let session = open_session(&plan)?;
+        let watcher = Watcher::with_sink(plan.config, plan.mode, session).inspect_err(|_| discard(plan.recording))?;
+        Ok(Self { watcher, recording: plan.recording.map(Path::to_owned).unwrap_or_default(), report: OnceLock::new() })
     }
 
-    fn close(&self, stream: Stream) -> Outcome {
-        let Some(Outputs { summarizer, recorder }) = stream.0.map(WithMarks::finish) else { return Ok(()) };
-        if let Some(summarizer) = summarizer {
-            self.report.get_or_init(|| summarizer.finish().into());
+    /// Ends the job, and then the sampling.
+    fn stop(&self) -> Result<Option<Session>, WatcherError> {
+        if let Some(sensor_settles) = self.watcher.with(|session| session.as_mut().map(Session::end_job))? {
+            std::thread::sleep(clock::until(sensor_settles));
         }
-        recorder.map_or(Ok(()), |(recorder, path)| recorder.finish().map_err(|error| of_file("write", &path, &error)))
+        self.watcher.stop()
+    }
+
+    fn close(&self, session: Option<Session>) -> Outcome {
+        let Some(Finished { summary, recorded, .. }) = session.map(Session::finish) else { return Ok(()) };
+        if let Some(summary) = summary {
+            self.report.get_or_init(|| summary.into());
+        }
+        recorded.map_err(|error| of_file("write", &self.recording, &error))
     }
 
     fn report(&self) -> Outcome<&Report> {
@@ -157,13 +134,14 @@ pub unsafe extern "C" fn gpulse_poll(monitor: *mut gpulse_monitor, wait_us: *mut
 }
 
 /// Reads everything once more, closes the recording and makes the summary. Watched values stay readable.
+/// The summary charges the program with the GPUs that it used. It first waits 80 ms for the power sensor, which lags.
 ///
 /// If the driver hangs in a thread, it returns after 2 s and leaves that thread behind; the summary names the fault.
 /// `GPULSE_IO` means that the recording is incomplete. The summary is whole even then.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpulse_stop(monitor: *mut gpulse_monitor) -> gpulse_status {
     // SAFETY: the header's rule for pointers.
-    unsafe { with(monitor, |monitor| monitor.close(monitor.watcher.stop()?)) }
+    unsafe { with(monitor, |monitor| monitor.close(monitor.stop()?)) }
 }
 
 /// After `gpulse_stop`, gives the report in one of the `GPULSE_FORMAT_`s. The monitor owns the text until it is freed.
@@ -213,9 +191,9 @@ pub unsafe extern "C" fn gpulse_free(monitor: *mut gpulse_monitor) {
     guard(|| {
         // SAFETY: it came from `gpulse_start`, and the caller gives it up.
         let monitor = unsafe { Box::from_raw(monitor.as_ptr()) };
-        match monitor.watcher.stop() {
+        match monitor.stop() {
             Err(WatcherError::Stopped) => Ok(()),
-            stream => monitor.close(stream?),
+            session => monitor.close(session?),
         }
     });
 }

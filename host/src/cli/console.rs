@@ -3,7 +3,7 @@
 use std::io;
 
 use crate::ErrorKind;
-pub(super) use crate::sys::stderr::{mention, say, warn};
+pub(super) use crate::sys::stderr::{say, warn};
 
 /// An error in how the command was called. It exits with 2, where any other exits with 1.
 #[derive(Debug, thiserror::Error)]

@@ -3,7 +3,7 @@
 use std::fmt::Write as _;
 use std::io::Write as _;
 
-use gpulse_core::{Absence, Metric, Time};
+use gpulse_core::{Absence, Metric};
 use gpulse_report::printable;
 use serde_json::{Value, json};
 
@@ -27,12 +27,9 @@ pub(super) struct Args {
 pub(super) fn run(args: Args, worker: &WorkerCommand) -> anyhow::Result<()> {
     let mut config = args.sampling.config(Gpus::All);
     config.metrics.clear();
-    let mut event_loop = EventLoop::start(config, worker, Purpose::Service, &Signals::stopping())?;
-    event_loop.wait_for_driver(Time::MAX);
-    let Some(status) = event_loop.supervisor.status() else {
-        anyhow::bail!("stopped before the GPU driver had answered")
-    };
-    let inventory = status.clone()?;
+    let mut event_loop = EventLoop::new(&Signals::stopping())?;
+    event_loop.start_sampling(config, worker, Purpose::Service);
+    let inventory = event_loop.inventory()?;
     let text = if args.json { format!("{:#}\n", to_json(&inventory)) } else { to_text(&inventory) };
     Ok(std::io::stdout().write_all(text.as_bytes())?)
 }

@@ -15,14 +15,14 @@ const POWER_SPACING_US: i64 = 20 * MILLISECOND;
 
 /// What the stream has said so far.
 #[derive(Debug, Default)]
-pub(super) struct Stream {
+pub(super) struct Merger {
     /// In order of index.
-    gpus: Vec<Track>,
+    gpus: Vec<GpuTrack>,
     driver_fault: Option<Fault>,
 }
 
 #[derive(Debug)]
-struct Track {
+struct GpuTrack {
     index: u16,
     last_samples: LastSamples,
     fault: Option<Fault>,
@@ -31,20 +31,20 @@ struct Track {
     watermark: Time,
 }
 
-impl Stream {
-    fn track(&mut self, index: u16) -> &mut Track {
-        let place = self.gpus.binary_search_by_key(&index, |gpu| gpu.index).unwrap_or_else(|place| {
-            let track = Track {
+impl Merger {
+    fn track(&mut self, index: u16) -> &mut GpuTrack {
+        let position = self.gpus.binary_search_by_key(&index, |gpu| gpu.index).unwrap_or_else(|position| {
+            let track = GpuTrack {
                 index,
                 last_samples: LastSamples::new(),
                 fault: None,
                 is_unattended: false,
                 watermark: Time::MIN,
             };
-            self.gpus.insert(place, track);
-            place
+            self.gpus.insert(position, track);
+            position
         });
-        &mut self.gpus[place]
+        &mut self.gpus[position]
     }
 
     pub(super) fn fault_of(&self, gpu: u16) -> Option<Fault> {
@@ -87,21 +87,22 @@ impl Stream {
 
     /// A sink for the records of the worker that was started at this time.
     pub(super) fn join<'a>(&'a mut self, started: Time, sink: &'a mut dyn Sink) -> MergeSink<'a> {
-        MergeSink { stream: self, started, sink }
+        MergeSink { merger: self, started, sink }
     }
 }
 
-pub(super) fn absence_for(fault: Fault) -> Absence {
+/// Why a GPU with this fault has no values.
+pub(crate) fn absence_for(fault: Fault) -> Absence {
     if fault == Fault::Hung { Absence::TimedOut } else { Absence::Lost }
 }
 
 pub(super) struct MergeSink<'a> {
-    stream: &'a mut Stream,
+    merger: &'a mut Merger,
     started: Time,
     sink: &'a mut dyn Sink,
 }
 
-impl Track {
+impl GpuTrack {
     /// The buffered power that the driver overwrote between the last worker's drain and this sample of the next.
     fn loss_before(&self, sample: &Sample, started: Time) -> Option<Loss> {
         let time = sample.time.filter(|_| sample.series.meaning == Meaning::Filtered)?;
@@ -124,16 +125,16 @@ impl Sink for MergeSink<'_> {
             Record::Sample(sample) => self.sample(sample),
             Record::Clock(clock) => {
                 self.sink.record(record);
-                let unattended = self.stream.gpus.iter_mut().filter(|track| track.is_unattended);
+                let unattended = self.merger.gpus.iter_mut().filter(|track| track.is_unattended);
                 unattended.for_each(|track| track.advance(clock.time.plus(-MIN_LAG_US), self.sink));
             }
-            Record::Watermark(Watermark { gpu, time }) => self.stream.track(gpu).advance(time, self.sink),
+            Record::Watermark(Watermark { gpu, time }) => self.merger.track(gpu).advance(time, self.sink),
             Record::Gpu(gpu) => {
-                self.stream.track(gpu.index).is_unattended = false;
+                self.merger.track(gpu.index).is_unattended = false;
                 self.sink.record(record);
             }
             Record::Event(Event { gpu: Some(gpu), kind: EventKind::Fault(fault), .. }) => {
-                if self.stream.track(gpu).fault.replace(fault) != Some(fault) {
+                if self.merger.track(gpu).fault.replace(fault) != Some(fault) {
                     self.sink.record(record);
                 }
             }
@@ -145,7 +146,7 @@ impl Sink for MergeSink<'_> {
 
     #[inline]
     fn sample(&mut self, sample: Sample) {
-        let track = self.stream.track(sample.series.gpu);
+        let track = self.merger.track(sample.series.gpu);
         if let Some(loss) = track.loss_before(&sample, self.started) {
             self.sink.record(Record::Loss(loss));
         }

@@ -6,6 +6,7 @@ mod protocol;
 mod supervisor;
 mod worker;
 
+pub(crate) use merge::absence_for;
 #[cfg(feature = "cli")]
 pub(crate) use protocol::Link;
 pub(crate) use supervisor::{Purpose, Supervisor};

@@ -13,9 +13,9 @@ use crate::sampler::Command;
 use crate::sys::{Activity, Beat, Heartbeat};
 use crate::{WorkerCommand, clock};
 
-/// A worker sends a frame at each beat. One that is this late with it is looked at.
+/// A worker sends a frame at the end of each chunk. One that is this late with it is looked at.
 const LATENESS_US: i64 = 250 * MILLISECOND;
-const LOOK_PERIOD_US: i64 = 100 * MILLISECOND;
+const CHECK_PERIOD_US: i64 = 100 * MILLISECOND;
 /// With [`LATENESS_US`], a second overdue: the others' power is then still in the driver's 2.4 s buffer.
 const READ_TIMEOUT_US: i64 = 750 * MILLISECOND;
 /// Initialising a driver that nothing else has open takes seconds for each GPU.
@@ -26,25 +26,26 @@ const IDLE_TIMEOUT_US: i64 = 10 * SECOND;
 const LAST_START_US: i64 = 5 * SECOND;
 
 #[derive(Debug)]
-pub(super) struct Process {
+pub(super) struct WorkerProcess {
     child: Child,
     pub(super) link: Link,
     heartbeat: Heartbeat,
     pub(super) started: Time,
     pub(super) is_ready: bool,
-    pub(super) beat_us: i64,
+    pub(super) chunk_period_us: i64,
     /// How many flushes it has yet to confirm.
-    pub(super) flushes_owed: u32,
+    pub(super) flushes_pending: u32,
     attach_timeout_us: i64,
     is_finishing: bool,
-    pub(super) look_at: Time,
+    pub(super) check_at: Time,
     /// What it was doing at the last look, and since when that has been seen.
-    suspicion: Option<(Beat, Time)>,
+    last_beat: Option<(Beat, Time)>,
 }
 
-impl Process {
+impl WorkerProcess {
     pub(super) fn start(command: &WorkerCommand, init: &WorkerInit, attach_timeout_us: i64) -> io::Result<Self> {
-        let ((link, their_link), (heartbeat, their_heartbeat)) = (Link::pair()?, Heartbeat::create()?);
+        let (link, their_link) = Link::pair()?;
+        let (heartbeat, their_heartbeat) = Heartbeat::create()?;
         link.send(init)?;
         let mut command = command.titled("gpulse-worker");
         command.env(worker::VARIABLE, worker::RELEASE).stdin(their_link).stdout(their_heartbeat).stderr(Stdio::null());
@@ -57,12 +58,12 @@ impl Process {
             heartbeat,
             started,
             is_ready: false,
-            beat_us: SECOND,
-            flushes_owed: 0,
+            chunk_period_us: SECOND,
+            flushes_pending: 0,
             attach_timeout_us,
             is_finishing: false,
-            look_at: started.plus(LOOK_PERIOD_US),
-            suspicion: None,
+            check_at: started.plus(CHECK_PERIOD_US),
+            last_beat: None,
         })
     }
 
@@ -74,16 +75,16 @@ impl Process {
     /// A worker that cannot be told anything is dead or stuck, and will be found to be so.
     pub(super) fn tell(&mut self, command: Command) {
         let is_sent = self.link.send(&command).is_ok();
-        self.flushes_owed += u32::from(is_sent && command == Command::Flush);
+        self.flushes_pending += u32::from(is_sent && command == Command::Flush);
         if command == Command::Finish {
             self.is_finishing = true;
-            self.look_at = self.look_at.min(clock::now().plus(LOOK_PERIOD_US));
+            self.check_at = self.check_at.min(clock::now().plus(CHECK_PERIOD_US));
         }
     }
 
     pub(super) fn was_heard(&mut self, now: Time) {
-        self.look_at = now.plus(if self.is_finishing { LOOK_PERIOD_US } else { self.beat_us + LATENESS_US });
-        self.suspicion = None;
+        self.check_at = now.plus(if self.is_finishing { CHECK_PERIOD_US } else { self.chunk_period_us + LATENESS_US });
+        self.last_beat = None;
     }
 
     pub(super) fn activity(&self) -> Activity {
@@ -94,14 +95,14 @@ impl Process {
     ///
     /// That is judged from two looks and not from its silence, which a suspended machine would cause too.
     pub(super) fn is_stuck(&mut self, now: Time) -> bool {
-        if now < self.look_at {
+        if now < self.check_at {
             return false;
         }
         let beat = self.heartbeat.look();
-        let since = self.suspicion.filter(|&(seen, _)| seen == beat).map_or(now, |(_, since)| since);
-        self.suspicion = Some((beat, since));
+        let since = self.last_beat.filter(|&(seen, _)| seen == beat).map_or(now, |(_, since)| since);
+        self.last_beat = Some((beat, since));
         let deadline = self.deadline(beat.activity(), since);
-        self.look_at = deadline.min(now.plus(LOOK_PERIOD_US));
+        self.check_at = deadline.min(now.plus(CHECK_PERIOD_US));
         now >= deadline
     }
 

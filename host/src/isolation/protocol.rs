@@ -17,9 +17,9 @@ pub(crate) const MAX_MESSAGE: usize = 200 * 1024;
 /// A supervisor's first message. [`Command`](crate::sampler::Command)s follow.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct WorkerInit {
-    pub(crate) orders: SamplerConfig,
+    pub(crate) config: SamplerConfig,
     /// Whether the inventory is to say what each GPU supports.
-    pub(crate) is_thorough: bool,
+    pub(crate) probes_metrics: bool,
 }
 
 /// What a worker sends besides frames.
@@ -28,7 +28,7 @@ pub(crate) enum Reply {
     Ready {
         inventory: Inventory,
         slots: usize,
-        beat_us: i64,
+        chunk_period_us: i64,
     },
     Failed(Error),
     /// The frames that a flush asked for have been sent.

@@ -5,17 +5,16 @@
 
 use std::ffi::OsString;
 use std::io;
-use std::os::fd::AsFd;
+use std::os::fd::{AsFd, BorrowedFd};
 use std::os::unix::process::CommandExt;
 use std::sync::Arc;
 
 use super::protocol::{Link, MAX_MESSAGE, Reply, WorkerInit};
+use gpulse_core::MILLISECOND;
 use gpulse_core::codec::{MAX_FRAME, Writer};
-use gpulse_core::{MILLISECOND, Time};
-use rustix::event::{PollFd, PollFlags};
 use rustix::process::Signal;
 
-use crate::sampler::Command;
+use crate::sampler::{Command, Controller};
 use crate::sys::{Heartbeat, signals};
 use crate::{Error, ErrorKind, Sampler, clock};
 
@@ -24,8 +23,6 @@ pub(crate) const VARIABLE: &str = "GPULSE_WORKER";
 pub(crate) const RELEASE: &str = env!("CARGO_PKG_VERSION");
 /// How often at most a live output's frames are sent.
 const LIVE_FLUSH_US: i64 = 50 * MILLISECOND;
-/// For how long fast polling may sleep without listening for commands, which is the cheaper way to sleep.
-const DEAF_US: i64 = 20 * MILLISECOND;
 
 /// A command line that starts a worker: the `gpulse` command of this release, or any program that begins with
 /// [`run_worker_if_asked`].
@@ -89,46 +86,42 @@ fn serve(is_same_release: bool) -> io::Result<()> {
         return link.send(&Reply::Failed(Error::new(ErrorKind::System, cause, "install the same release of both")));
     }
     let mut buffer = vec![0; MAX_MESSAGE];
-    let WorkerInit { orders, is_thorough } = link.receive(&mut buffer).ok_or(io::ErrorKind::InvalidData)?;
-    let mut sampler = match Sampler::follow(&orders, Some(Arc::new(heartbeat)), Box::new(clock::anchor)) {
+    let WorkerInit { config, probes_metrics } = link.receive(&mut buffer).ok_or(io::ErrorKind::InvalidData)?;
+    let mut sampler = match Sampler::from_config(&config, Some(Arc::new(heartbeat)), Box::new(clock::anchor)) {
         Ok(sampler) => sampler,
         Err(error) => return link.send(&Reply::Failed(error)),
     };
     link.send(&Reply::Ready {
-        inventory: sampler.survey(is_thorough),
+        inventory: sampler.describe(probes_metrics),
         slots: sampler.slots(),
-        beat_us: sampler.beat_us(),
+        chunk_period_us: sampler.chunk_period_us(),
     })?;
 
     // A frame cannot be sent only when the supervisor has gone, which the next receive shows.
     let mut frames = Writer::new(vec![0; MAX_FRAME], |frame: &[u8]| _ = link.send_bytes(frame));
-    let mut flush_at = if orders.config.is_live { Time::MIN } else { Time::MAX };
-    let mut listen_at = Time::MIN;
-    loop {
-        let next = sampler.poll(&mut frames);
-        if next > flush_at {
-            frames.flush();
-            flush_at = next.plus(LIVE_FLUSH_US);
-        }
-        if next == Time::MAX {
-            return link.send(&Reply::Done);
-        }
-        if next < listen_at {
-            std::thread::sleep(clock::until(next));
-            continue;
-        }
-        listen_at = next.plus(DEAF_US);
-        if clock::wait(&mut [PollFd::from_borrowed_fd(link.as_fd(), PollFlags::IN)], next) {
-            let Some(command) = link.receive(&mut buffer) else { return Ok(()) };
-            listen_at = Time::MIN;
-            sampler.obey(command, &mut frames);
-            frames.flush();
-            match command {
-                Command::Flush => link.send(&Reply::Flushed)?,
-                Command::Finish => return link.send(&Reply::Done),
-                _ => {}
-            }
-        }
+    let flush_period_us = config.config.is_live.then_some(LIVE_FLUSH_US);
+    sampler.run(&mut SupervisorLink { link: &link, buffer }, flush_period_us, &mut frames);
+    link.send(&Reply::Done)
+}
+
+struct SupervisorLink<'a> {
+    link: &'a Link,
+    buffer: Vec<u8>,
+}
+
+impl Controller for SupervisorLink<'_> {
+    fn receive(&mut self) -> Option<Command> {
+        self.link.receive(&mut self.buffer)
+    }
+
+    fn confirm_flush(&mut self) {
+        self.link.send(&Reply::Flushed).ok();
+    }
+}
+
+impl AsFd for SupervisorLink<'_> {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.link.as_fd()
     }
 }
 

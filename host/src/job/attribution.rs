@@ -1,24 +1,27 @@
 //! Which processes of a stream are the job's.
 
+use std::borrow::Cow;
+
 use gpulse_core::{Event, EventKind, Job, JobEnd, Process, Record, Role, Sample, Sink, Time};
 
+#[cfg(feature = "cli")]
+use super::{attached::AttachedTree, child::ChildFilter};
 use crate::clock;
 use crate::sys::procfs::Stat;
 
 /// A [`Sink`] that makes this process and its descendants the job of the stream that passes through it.
 ///
-/// A report then charges the program, and its phases, with only the GPUs that it used, as under `gpulse run`.
+/// A [`Session`](crate::Session) does this, and collects the job's marks too.
 #[derive(Debug)]
 pub struct ThisJob<S> {
-    attribution: Attribution,
+    job: TrackedJob,
     sink: S,
 }
 
 impl<S: Sink> ThisJob<S> {
     /// Wraps `sink`. The job starts now.
     pub fn new(sink: S) -> Self {
-        let command = quoted(std::env::args_os().map(|word| word.to_string_lossy().into_owned().into()));
-        Self { attribution: Attribution { start: clock::now(), pid: std::process::id(), command }, sink }
+        Self { job: TrackedJob::this_process(), sink }
     }
 
     /// Says that the job ends now. Later samples are tail.
@@ -39,7 +42,7 @@ impl<S: Sink> ThisJob<S> {
 
 impl<S: Sink> Sink for ThisJob<S> {
     fn record(&mut self, record: Record<'_>) {
-        self.attribution.pass(record, |pid, _| pid == self.attribution.pid, &mut self.sink);
+        self.job.pass(record, &mut self.sink);
     }
 
     #[inline]
@@ -54,22 +57,41 @@ impl<S: Sink> Sink for ThisJob<S> {
 
 /// Names the job in a stream, and says whose each process is.
 #[derive(Debug)]
-pub(crate) struct Attribution {
-    pub(crate) start: Time,
-    pub(crate) pid: u32,
-    pub(crate) command: String,
+pub(crate) struct TrackedJob {
+    start: Time,
+    pid: u32,
+    command: String,
+    members: Members,
 }
 
-impl Attribution {
+/// Which processes are the job's, with all that descend from them.
+#[derive(Debug)]
+enum Members {
+    /// The first process.
+    First,
+    /// Our own children, since we inherit the orphans of a job that we started.
+    #[cfg(feature = "cli")]
+    Children(ChildFilter),
+    /// Those that were seen in its tree, since the orphans of a job that we attached to go elsewhere.
+    #[cfg(feature = "cli")]
+    Attached(AttachedTree),
+}
+
+impl TrackedJob {
+    pub(crate) fn this_process() -> Self {
+        let command = quoted(std::env::args_os().map(|word| word.to_string_lossy().into_owned().into()));
+        Self { start: clock::now(), pid: std::process::id(), command, members: Members::First }
+    }
+
     pub(crate) fn declare(&self, sink: &mut impl Sink) {
         sink.record(Record::Job(Job::new(self.start, self.pid, &self.command)));
     }
 
-    /// Passes a record on. A process is the job's if `is_member` says so of it, or of one of its ancestors.
-    pub(crate) fn pass(&self, record: Record<'_>, is_member: impl Fn(u32, &Stat) -> bool, sink: &mut impl Sink) {
+    /// Passes a record on, with a process's role filled in. The job is declared again after each origin.
+    pub(crate) fn pass(&self, record: Record<'_>, sink: &mut impl Sink) {
         match record {
             Record::Process(mut process) => {
-                process.role = role_of(&process, is_member);
+                process.role = self.role_of(&process);
                 sink.record(Record::Process(process));
             }
             Record::Origin(_) => {
@@ -79,20 +101,50 @@ impl Attribution {
             _ => sink.record(record),
         }
     }
+
+    fn role_of(&self, process: &Process<'_>) -> Role {
+        // With another start, or none, the driver's pid is not of the process that we see: it is replayed, or the host's.
+        let Some(stat) = Stat::of(process.pid).filter(|stat| Some(stat.start) == process.start) else {
+            return Role::Unknown;
+        };
+        let parent = |(_, stat): &(u32, Stat)| Some((stat.parent, Stat::of(stat.parent)?));
+        let mut ancestry = std::iter::successors(Some((process.pid, stat)), parent);
+        if ancestry.any(|(pid, stat)| self.is_member(pid, &stat)) { Role::Job } else { Role::Other }
+    }
+
+    #[cfg_attr(not(feature = "cli"), expect(unused_variables))]
+    fn is_member(&self, pid: u32, stat: &Stat) -> bool {
+        match &self.members {
+            Members::First => pid == self.pid,
+            #[cfg(feature = "cli")]
+            Members::Children(filter) => filter.includes(pid, stat),
+            #[cfg(feature = "cli")]
+            Members::Attached(tree) => tree.includes(pid, stat),
+        }
+    }
 }
 
-fn role_of(process: &Process<'_>, is_member: impl Fn(u32, &Stat) -> bool) -> Role {
-    // With another start, or none, the driver's pid is not of the process that we see: it is replayed, or the host's.
-    let Some(stat) = Stat::of(process.pid).filter(|stat| Some(stat.start) == process.start) else {
-        return Role::Unknown;
-    };
-    let parent = |(_, stat): &(u32, Stat)| Some((stat.parent, Stat::of(stat.parent)?));
-    let mut ancestry = std::iter::successors(Some((process.pid, stat)), parent);
-    if ancestry.any(|(pid, stat)| is_member(pid, &stat)) { Role::Job } else { Role::Other }
+#[cfg(feature = "cli")]
+impl TrackedJob {
+    /// The job that we started at `start`, from these words.
+    pub(crate) fn started(start: Time, child: &super::Child, words: &[std::ffi::OsString]) -> Self {
+        let command = quoted(words.iter().map(|word| word.to_string_lossy()));
+        Self { start, pid: child.pid, command, members: Members::Children(child.filter) }
+    }
+
+    /// A job that was running already. It counts from now.
+    pub(crate) fn attached(tree: AttachedTree) -> Self {
+        let command = quoted(tree.command_line().into_iter().map(Into::into));
+        Self { start: clock::now(), pid: tree.pid(), command, members: Members::Attached(tree) }
+    }
+
+    pub(crate) fn attached_tree(&mut self) -> Option<&mut AttachedTree> {
+        if let Members::Attached(tree) = &mut self.members { Some(tree) } else { None }
+    }
 }
 
 /// A command line as a shell would need it.
-pub(crate) fn quoted<'a>(words: impl IntoIterator<Item = std::borrow::Cow<'a, str>>) -> String {
+fn quoted<'a>(words: impl IntoIterator<Item = Cow<'a, str>>) -> String {
     let is_plain =
         |word: &str| !word.is_empty() && word.chars().all(|c| c.is_alphanumeric() || "-_./:=,@%+".contains(c));
     let quote =

@@ -14,7 +14,7 @@ use crate::WorkerCommand;
 use crate::sys::procfs::Stat;
 use crate::sys::{Received, Signals, is_ignored};
 
-/// A job that is about to be started.
+/// Starts a job.
 pub(crate) struct Launcher {
     ignores_children: bool,
     probe: Option<SignalProbe>,
@@ -38,7 +38,8 @@ impl Launcher {
         signals: &Signals,
     ) -> io::Result<Child> {
         let (program, arguments) = words.split_first().ok_or(io::ErrorKind::NotFound)?;
-        let (mask, ignores_children) = (signals.original_mask, self.ignores_children);
+        let mask = signals.original_mask;
+        let ignores_children = self.ignores_children;
         let restore = move || {
             // SAFETY: both calls are async-signal-safe, and the mask is initialised.
             unsafe {
@@ -112,7 +113,9 @@ impl Child {
             }
         }
         let mut end = JobEnd::default();
-        (end.exit_code, end.cpu_us, end.peak_rss) = (Some(exit_code?), Some(self.cpu_us), Some(self.peak_rss));
+        end.exit_code = Some(exit_code?);
+        end.cpu_us = Some(self.cpu_us);
+        end.peak_rss = Some(self.peak_rss);
         Some(end)
     }
 }

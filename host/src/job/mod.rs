@@ -10,13 +10,12 @@ mod signal_probe;
 #[cfg(feature = "cli")]
 mod tree;
 
-pub(crate) use attribution::Attribution;
 pub use attribution::ThisJob;
+pub(crate) use attribution::TrackedJob;
 #[cfg(feature = "cli")]
 pub(crate) use {
-    attached::AttachedJob,
-    attribution::quoted,
-    child::{Child, ChildFilter, Launcher},
+    attached::AttachedTree,
+    child::{Child, Launcher},
     signal_probe::run_probe_if_asked,
     tree::Tree,
 };

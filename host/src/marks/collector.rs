@@ -9,7 +9,7 @@ use gpulse_core::{Dropped, Edge, Loss, Mark, Record, Sample, Sink, Time};
 
 use super::device::Directory;
 use super::entry::Entry;
-use super::ring::{PATIENCE_US, Reader, Ring};
+use super::ring::{Reader, Ring, TIMEOUT_US};
 use super::{PhaseId, process};
 use crate::clock;
 
@@ -52,8 +52,14 @@ impl Collector {
     }
 
     fn of(ring: Arc<Ring>) -> Self {
-        let (started, pid) = (clock::now(), std::process::id());
-        Self { reader: Reader::open(&ring), ring, gpus: Directory::default(), by_name: ByName::default(), started, pid }
+        Self {
+            reader: Reader::open(&ring),
+            ring,
+            gpus: Directory::default(),
+            by_name: ByName::default(),
+            started: clock::now(),
+            pid: std::process::id(),
+        }
     }
 
     /// The name and value of the variable that leads a job's marks here, and on to any recorder around this one.
@@ -82,10 +88,10 @@ impl Collector {
         if self.reader.is_waiting() {
             std::thread::sleep(Duration::from_millis(20));
         }
-        // One turn may wait behind another, and each has its own share of patience.
+        // One turn may wait behind another, and each has its own timeout.
         for share in 1..=2 {
             if self.reader.is_waiting() {
-                self.drain_as_of(clock::now().plus(share * PATIENCE_US), sink);
+                self.drain_as_of(clock::now().plus(share * TIMEOUT_US), sink);
             }
         }
     }
@@ -100,7 +106,8 @@ impl Collector {
             let id = if entry.id == PhaseId::NONE { self.by_name.pair(&entry, gpu) } else { entry.id.serial() };
             // A time that cannot be true must not stretch the recording.
             let mut mark = Mark::begin(entry.time.clamp(self.started, latest), entry.id.pid(), id, entry.name);
-            (mark.edge, mark.items) = (entry.edge, entry.items);
+            mark.edge = entry.edge;
+            mark.items = entry.items;
             mark.gpu = gpu.filter(|_| entry.edge == Edge::Begin);
             sink.record(Record::Mark(mark));
         });
@@ -142,7 +149,7 @@ impl ByName {
         }
         let exact = self.open.iter().rposition(|(name, tie, _)| name == entry.name && *tie == gpu);
         let loose = || self.open.iter().rposition(|(name, tie, _)| name == entry.name && tie.and(gpu).is_none());
-        exact.or_else(loose).and_then(|place| self.open.remove(place)).map_or(self.serial, |(_, _, id)| id)
+        exact.or_else(loose).and_then(|index| self.open.remove(index)).map_or(self.serial, |(_, _, id)| id)
     }
 }
 

@@ -2,11 +2,11 @@
 //!
 //! | Word | Content |
 //! | --- | --- |
-//! | 0 | The seal (high half), and the shape: edge, length of the device and length of the name, a byte each |
+//! | 0 | The checksum (high half), and the shape: edge, length of the device and length of the name, a byte each |
 //! | 1 to 3 | Time, phase id, items |
 //! | then | The name and the device, each padded to whole words |
 //!
-//! The seal is a checksum of the rest and of the entry's place in the ring, and is stored last. So an entry that is
+//! The checksum covers the rest and the entry's position in the ring, and is stored last. So an entry that is
 //! half written, overwritten or left from an earlier turn does not read.
 
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -40,13 +40,13 @@ impl<'a> Entry<'a> {
 
     /// Fills `room`, which is as long as [`words`](Self::words) says.
     #[inline]
-    pub(super) fn store(&self, room: &[AtomicU64], place: u64) {
+    pub(super) fn store(&self, room: &[AtomicU64], position: u64) {
         let Some((first, rest)) = room.split_first() else { return };
         let shape = u32::from_le_bytes([self.name.len() as u8, self.device.len() as u8, self.edge as u8, 0]);
-        let mut seal = Seal::new(place, shape);
+        let mut checksum = Checksum::new(position, shape);
         let mut slots = rest.iter();
         let mut put = |word| {
-            seal.add(word);
+            checksum.add(word);
             if let Some(slot) = slots.next() {
                 slot.store(word, Ordering::Relaxed);
             }
@@ -59,11 +59,11 @@ impl<'a> Entry<'a> {
                 put(tail.iter().rfold(0, |word, &byte| word << 8 | u64::from(byte)));
             }
         }
-        first.store(seal.first_word(shape), Ordering::Release);
+        first.store(checksum.first_word(shape), Ordering::Release);
     }
 
     /// The entry at the start of `words`, if a whole one is there. Each word is read once, since it may change.
-    pub(super) fn load(words: &[AtomicU64], place: u64, scratch: &'a mut Scratch) -> Option<Self> {
+    pub(super) fn load(words: &[AtomicU64], position: u64, scratch: &'a mut Scratch) -> Option<Self> {
         let first = words.first()?.load(Ordering::Acquire);
         let shape = first as u32;
         let [name_bytes, device_bytes, edge, 0] = shape.to_le_bytes().map(usize::from) else { return None };
@@ -71,13 +71,13 @@ impl<'a> Entry<'a> {
         let (name_words, device_words) = (name_bytes.div_ceil(8), device_bytes.div_ceil(8));
         let ([_, fixed @ ..], text) = words.split_first_chunk::<FIXED_WORDS>()?;
 
-        let mut seal = Seal::new(place, shape);
-        let mut take = |slot: &AtomicU64| seal.add(slot.load(Ordering::Relaxed));
+        let mut checksum = Checksum::new(position, shape);
+        let mut take = |slot: &AtomicU64| checksum.add(slot.load(Ordering::Relaxed));
         let [time, id, items] = fixed.each_ref().map(&mut take);
         for (bytes, slot) in scratch.iter_mut().zip(text.get(..name_words + device_words)?) {
             *bytes = take(slot).to_le_bytes();
         }
-        if seal.first_word(shape) != first {
+        if checksum.first_word(shape) != first {
             return None;
         }
         let (name, device) = scratch.as_flattened().split_at(8 * name_words);
@@ -93,15 +93,15 @@ impl<'a> Entry<'a> {
 }
 
 /// A multiplicative hash. It guards against accidents only: a writer is free to make up marks anyway.
-struct Seal(u64);
+struct Checksum(u64);
 
-impl Seal {
+impl Checksum {
     #[inline]
-    fn new(place: u64, shape: u32) -> Self {
-        let mut seal = Self(0);
-        seal.add(place);
-        seal.add(shape.into());
-        seal
+    fn new(position: u64, shape: u32) -> Self {
+        let mut checksum = Self(0);
+        checksum.add(position);
+        checksum.add(shape.into());
+        checksum
     }
 
     /// Takes `word` in, and hands it back.

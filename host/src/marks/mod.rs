@@ -18,6 +18,7 @@
 mod collector;
 mod device;
 mod entry;
+mod phase_id;
 mod process;
 mod ring;
 mod segment;
@@ -25,9 +26,10 @@ mod writer;
 
 pub use collector::{Collector, WithMarks};
 pub use device::{Device, DeviceError};
+pub use phase_id::PhaseId;
 #[cfg(feature = "cli")]
 pub(crate) use writer::mark_by_name;
-pub use writer::{Phase, PhaseId, begin, begin_at, end, end_at, is_recording, phase, phase_on};
+pub use writer::{Phase, begin, begin_at, end, end_at, is_recording, phase, phase_on};
 
 /// The bytes of a phase's name that are kept.
 pub const MAX_NAME_BYTES: usize = 255;

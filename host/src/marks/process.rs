@@ -15,16 +15,16 @@ pub(super) const VARIABLE: &str = "GPULSE_MARKS";
 /// Zero until it is asked for, and again after a fork.
 static PID: AtomicU32 = AtomicU32::new(0);
 /// The newest link of a list that only grows. Null until the environment has been read.
-static OUTLETS: AtomicPtr<Outlet> = AtomicPtr::new(ptr::null_mut());
+static RINGS: AtomicPtr<RingNode> = AtomicPtr::new(ptr::null_mut());
 
 /// One link of the list. It is never freed, since another thread may be writing to its ring.
 #[derive(Debug)]
-struct Outlet {
+struct RingNode {
     /// `None` in the link that ends the list.
     ring: Option<Arc<Ring>>,
     /// The process that made the ring. Zero if it came from the environment.
     maker: u32,
-    next: *mut Outlet,
+    next: *mut RingNode,
 }
 
 #[inline]
@@ -50,15 +50,15 @@ fn learn_pid() -> u32 {
 /// The rings that someone reads. A forked child inherits them.
 #[inline]
 pub(super) fn open_rings() -> impl Iterator<Item = &'static Ring> {
-    outlets().filter_map(|outlet| outlet.ring.as_deref()).filter(|ring| ring.is_open())
+    nodes().filter_map(|node| node.ring.as_deref()).filter(|ring| ring.is_open())
 }
 
 /// A closed ring that this process writes to, for the caller alone to read.
 ///
 /// One whose reader has gone is used again, so that a notebook may start a monitor any number of times.
 pub(super) fn own_ring() -> io::Result<Arc<Ring>> {
-    let is_ours = |outlet: &&Outlet| outlet.maker == pid();
-    let spare = outlets().filter(is_ours).filter_map(|outlet| outlet.ring.as_ref()).find_map(|ring| {
+    let is_ours = |node: &&RingNode| node.maker == pid();
+    let spare = nodes().filter(is_ours).filter_map(|node| node.ring.as_ref()).find_map(|ring| {
         // The list holds one count. If two threads race for a ring, at most one of them sees only its own beside it.
         let claim = Arc::clone(ring);
         (Arc::strong_count(&claim) == 2).then_some(claim)
@@ -70,8 +70,8 @@ fn add_ring() -> io::Result<Arc<Ring>> {
     let ring = Arc::new(Ring::create()?);
     let mut next = newest();
     loop {
-        let outlet = link(Some(Arc::clone(&ring)), pid(), next);
-        match OUTLETS.compare_exchange(next, outlet, Ordering::AcqRel, Ordering::Acquire) {
+        let node = link(Some(Arc::clone(&ring)), pid(), next);
+        match RINGS.compare_exchange(next, node, Ordering::AcqRel, Ordering::Acquire) {
             Ok(_) => return Ok(ring),
             Err(newer) => next = newer,
         }
@@ -79,27 +79,27 @@ fn add_ring() -> io::Result<Arc<Ring>> {
 }
 
 #[inline]
-fn outlets() -> impl Iterator<Item = &'static Outlet> {
+fn nodes() -> impl Iterator<Item = &'static RingNode> {
     // SAFETY: each pointer is null or comes from `link`, and a link is neither changed nor freed once published.
-    let follow = |outlet: *mut Outlet| unsafe { outlet.as_ref() };
-    std::iter::successors(follow(newest()), move |outlet| follow(outlet.next))
+    let follow = |node: *mut RingNode| unsafe { node.as_ref() };
+    std::iter::successors(follow(newest()), move |node| follow(node.next))
 }
 
 #[inline]
-fn newest() -> *mut Outlet {
-    let newest = OUTLETS.load(Ordering::Acquire);
+fn newest() -> *mut RingNode {
+    let newest = RINGS.load(Ordering::Acquire);
     if newest.is_null() { read_environment() } else { newest }
 }
 
 /// Threads that race here each attach the rings, and all but one attachment lie unused.
 #[cold]
-fn read_environment() -> *mut Outlet {
+fn read_environment() -> *mut RingNode {
     let addresses = std::env::var(VARIABLE).unwrap_or_default();
     let rings = addresses.split(',').filter_map(Ring::attach);
     let list = rings.fold(link(None, 0, ptr::null_mut()), |next, ring| link(Some(Arc::new(ring)), 0, next));
-    OUTLETS.compare_exchange(ptr::null_mut(), list, Ordering::AcqRel, Ordering::Acquire).err().unwrap_or(list)
+    RINGS.compare_exchange(ptr::null_mut(), list, Ordering::AcqRel, Ordering::Acquire).err().unwrap_or(list)
 }
 
-fn link(ring: Option<Arc<Ring>>, maker: u32, next: *mut Outlet) -> *mut Outlet {
-    Box::into_raw(Box::new(Outlet { ring, maker, next }))
+fn link(ring: Option<Arc<Ring>>, maker: u32, next: *mut RingNode) -> *mut RingNode {
+    Box::into_raw(Box::new(RingNode { ring, maker, next }))
 }

@@ -5,7 +5,7 @@
 //! the busiest turn wrote, and a job that marks nothing costs one page. A writer owns nothing here, so any number
 //! may come and go, and one that dies costs only the entry that it was writing.
 //!
-//! The reader trusts nothing that it finds: every length is bounded, and every entry is sealed.
+//! The reader trusts nothing that it finds: every length is bounded, and every entry has a checksum.
 
 use std::hash::{BuildHasher, RandomState};
 use std::io;
@@ -35,7 +35,7 @@ const BEGIN_WORDS: usize = BANK_WORDS - BANK_WORDS / 8;
 const RESIDENT_WORDS: usize = BANK_WORDS / 8;
 
 /// How long the reader waits for a reserved entry before it takes its writer for dead.
-pub(super) const PATIENCE_US: i64 = 800 * MILLISECOND;
+pub(super) const TIMEOUT_US: i64 = 800 * MILLISECOND;
 
 /// The state of the present turn, which fits one word.
 #[derive(Clone, Copy, Debug, Default)]
@@ -63,9 +63,9 @@ impl Head {
     }
 }
 
-/// What an entry's seal is bound to.
+/// What an entry's checksum is bound to.
 #[inline]
-fn place(turn: u16, offset: usize) -> u64 {
+fn position(turn: u16, offset: usize) -> u64 {
     u64::from(turn) << 32 | offset as u64
 }
 
@@ -124,7 +124,7 @@ impl Ring {
     /// Writes an entry, or counts it as lost and returns false.
     #[inline]
     pub(super) fn push(&self, entry: &Entry<'_>) -> bool {
-        self.reserve(entry).map(|(room, place)| entry.store(room, place)).is_some()
+        self.reserve(entry).map(|(room, position)| entry.store(room, position)).is_some()
     }
 
     #[inline]
@@ -137,7 +137,7 @@ impl Ring {
             (head.is_open && next.words <= limit).then(|| next.pack())
         });
         let head = Head::unpack(reserved.inspect_err(|_| self.count_loss()).ok()?);
-        Some((&self.bank(head.turn)[head.words..][..length], place(head.turn, head.words)))
+        Some((&self.bank(head.turn)[head.words..][..length], position(head.turn, head.words)))
     }
 
     pub(super) fn count_loss(&self) {
@@ -179,7 +179,7 @@ impl Reader {
 
     /// Gives `take` the entries in the order of their reservation, and returns how many were lost.
     ///
-    /// It stops at an entry that is still being written, until [`PATIENCE_US`] have passed.
+    /// It stops at an entry that is still being written, until [`TIMEOUT_US`] have passed.
     pub(super) fn read(&mut self, ring: &Ring, now: Time, mut take: impl FnMut(Entry<'_>)) -> u64 {
         let mut lost = ring.word(REFUSED).swap(0, Ordering::Relaxed).min(u32::MAX.into());
         if let Some(batch) = self.waiting.take() {
@@ -204,17 +204,17 @@ impl Reader {
         let words = &ring.bank(batch.turn)[..batch.words];
         let mut scratch = SCRATCH;
         while batch.offset < batch.words {
-            match Entry::load(&words[batch.offset..], place(batch.turn, batch.offset), &mut scratch) {
+            match Entry::load(&words[batch.offset..], position(batch.turn, batch.offset), &mut scratch) {
                 Some(entry) => {
                     batch.offset += entry.words();
                     batch.unread = batch.unread.saturating_sub(1);
                     take(entry);
                 }
-                None if now.since(batch.ended) < PATIENCE_US => {
+                None if now.since(batch.ended) < TIMEOUT_US => {
                     self.waiting = Some(batch);
                     return 0;
                 }
-                // Its length is unknown, so look for the next seal.
+                // Its length is unknown, so look for the next checksum.
                 None => batch.offset += 1,
             }
         }

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use gpulse_core::{Edge, Gpu, Record, Sink, Time, Watermark};
 
 use super::entry::Entry;
-use super::ring::{BANK_WORDS, PATIENCE_US, Reader, Ring};
+use super::ring::{BANK_WORDS, Reader, Ring, TIMEOUT_US};
 use super::*;
 
 fn entry(edge: Edge, items: u64, name: &str) -> Entry<'_> {
@@ -46,8 +46,8 @@ fn texts_of_every_length_survive() {
 fn only_the_exact_address_attaches() {
     let (ring, _) = open();
     let address = ring.address();
-    let (place, _) = address.rsplit_once(':').unwrap();
-    for wrong in [format!("{place}:1"), address.replace("v1", "v2"), "v1:-1:0".into(), "v1".into(), String::new()] {
+    let (position, _) = address.rsplit_once(':').unwrap();
+    for wrong in [format!("{position}:1"), address.replace("v1", "v2"), "v1:-1:0".into(), "v1".into(), String::new()] {
         assert!(Ring::attach(&wrong).is_none(), "{wrong}");
     }
     drop(ring);
@@ -59,13 +59,13 @@ fn a_slow_writer_is_waited_for() {
     let (ring, mut reader) = open();
     let slow = entry(Edge::Begin, 2, "slow");
     ring.push(&entry(Edge::Begin, 1, "a"));
-    let (room, place) = ring.reserve(&slow).unwrap();
+    let (room, position) = ring.reserve(&slow).unwrap();
     ring.push(&entry(Edge::End, 3, ""));
     assert_eq!(read(&ring, &mut reader, 0), (vec![1], 0));
     ring.push(&entry(Edge::End, 4, ""));
-    assert_eq!(read(&ring, &mut reader, PATIENCE_US - 1), (vec![], 0));
-    slow.store(room, place);
-    assert_eq!(read(&ring, &mut reader, PATIENCE_US), (vec![2, 3, 4], 0));
+    assert_eq!(read(&ring, &mut reader, TIMEOUT_US - 1), (vec![], 0));
+    slow.store(room, position);
+    assert_eq!(read(&ring, &mut reader, TIMEOUT_US), (vec![2, 3, 4], 0));
 }
 
 #[test]
@@ -78,7 +78,7 @@ fn a_dead_writer_costs_one_entry_and_an_earlier_turn_does_not_show_through() {
     ring.reserve(&entry(Edge::Begin, 1, "same")).unwrap();
     ring.push(&entry(Edge::End, 2, ""));
     assert_eq!(read(&ring, &mut reader, 0), (vec![], 0));
-    assert_eq!(read(&ring, &mut reader, PATIENCE_US), (vec![2], 1));
+    assert_eq!(read(&ring, &mut reader, TIMEOUT_US), (vec![2], 1));
 }
 
 #[test]
@@ -120,7 +120,7 @@ fn the_ring_works_again_after_any_scribbling() {
     let (ring, mut reader) = open();
     let mut noise = 1_u64;
     for round in 0..4 {
-        let now_us = 2 * round * PATIENCE_US;
+        let now_us = 2 * round * TIMEOUT_US;
         for index in 0..20_000 {
             noise = noise.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
             // Some rounds leave shapes that could be an entry's.
@@ -128,9 +128,9 @@ fn the_ring_works_again_after_any_scribbling() {
             ring.word(index).store(noise & mask, Ordering::Relaxed);
         }
         assert_eq!(read(&ring, &mut reader, now_us).0, [0_u64; 0]);
-        assert_eq!(read(&ring, &mut reader, now_us + PATIENCE_US).0, [0_u64; 0]);
+        assert_eq!(read(&ring, &mut reader, now_us + TIMEOUT_US).0, [0_u64; 0]);
         ring.push(&entry(Edge::Begin, 9, "after"));
-        assert_eq!(read(&ring, &mut reader, now_us + PATIENCE_US), (vec![9], 0));
+        assert_eq!(read(&ring, &mut reader, now_us + TIMEOUT_US), (vec![9], 0));
     }
 }
 

@@ -7,6 +7,7 @@ mod gpu;
 mod live;
 mod origin;
 mod replay;
+mod run_loop;
 mod selection;
 
 use std::fmt;
@@ -22,6 +23,7 @@ use live::Live;
 #[cfg(feature = "cli")]
 pub(crate) use origin::Provenance;
 use replay::Replay;
+pub(crate) use run_loop::Controller;
 pub(crate) use selection::whole;
 
 use crate::config::check_period;
@@ -38,8 +40,8 @@ pub(crate) enum Command {
     },
     /// Repeat the declarations with the next poll, and read every metric, as at the start.
     Declare,
-    /// Look at who holds memory with the next poll, due or not.
-    Glance,
+    /// Read who holds memory with the next poll, due or not.
+    ReadMemory,
     /// Read everything now.
     Flush,
     Finish,
@@ -50,7 +52,7 @@ pub(crate) enum Command {
 /// The driver runs in your process, where it can block or crash. [`Monitor`](crate::Monitor) contains that.
 ///
 /// ```no_run
-/// use gpulse::{Config, Sampler, clock, engine::Record};
+/// use gpulse::{Config, Sampler, Record, clock};
 ///
 /// let mut sampler = Sampler::open(&Config::default())?;
 /// let mut print = |record: Record<'_>| println!("{record:?}");
@@ -62,11 +64,11 @@ pub(crate) enum Command {
 /// # Ok::<(), gpulse::Error>(())
 /// ```
 pub struct Sampler {
-    engine: Engine,
+    backend: Backend,
     clock: Box<dyn FnMut() -> Clock + Send>,
 }
 
-enum Engine {
+enum Backend {
     Live(Box<Live>),
     Replay(Box<Replay>),
 }
@@ -85,50 +87,50 @@ impl Sampler {
 
     /// As [`open`](Self::open), on a clock of your own, such as a test's.
     pub fn with_clock(config: &Config, mut clock: impl FnMut() -> Clock + Send + 'static) -> Result<Self, Error> {
-        Self::follow(&SamplerConfig::new(config.clone(), clock().time), None, Box::new(clock))
+        Self::from_config(&SamplerConfig::new(config.clone(), clock().time), None, Box::new(clock))
     }
 
-    pub(crate) fn follow(
-        orders: &SamplerConfig,
+    pub(crate) fn from_config(
+        settings: &SamplerConfig,
         heartbeat: Option<Arc<Heartbeat>>,
         mut clock: Box<dyn FnMut() -> Clock + Send>,
     ) -> Result<Self, Error> {
-        orders.config.validate()?;
-        let engine = match &orders.config.source {
-            SourceKind::Replay(path) => Engine::Replay(Box::new(Replay::open(path, &orders.config)?)),
-            _ => Engine::Live(Box::new(Live::open(orders, heartbeat, &mut clock)?)),
+        settings.config.validate()?;
+        let backend = match &settings.config.source {
+            SourceKind::Replay(path) => Backend::Replay(Box::new(Replay::open(path, &settings.config)?)),
+            _ => Backend::Live(Box::new(Live::open(settings, heartbeat, &mut clock)?)),
         };
-        Ok(Self { engine, clock })
+        Ok(Self { backend, clock })
     }
 
     /// The GPUs, and which metrics each has. The first call asks the driver about every metric.
     pub fn inventory(&mut self) -> Inventory {
-        self.survey(true)
+        self.describe(true)
     }
 
-    /// The inventory; unless `is_thorough`, without what each GPU supports, which takes milliseconds to find out.
-    pub(crate) fn survey(&mut self, is_thorough: bool) -> Inventory {
-        match &mut self.engine {
-            Engine::Live(live) => live.inventory(is_thorough),
-            Engine::Replay(replay) => replay.inventory().clone(),
+    /// The inventory; unless `probes_metrics`, without what each GPU supports, which takes milliseconds to find out.
+    pub(crate) fn describe(&mut self, probes_metrics: bool) -> Inventory {
+        match &mut self.backend {
+            Backend::Live(live) => live.inventory(probes_metrics),
+            Backend::Replay(replay) => replay.inventory().clone(),
         }
     }
 
     /// How many GPUs the drivers list, sampled or not.
     pub(crate) fn slots(&self) -> usize {
-        if let Engine::Live(live) = &self.engine { live.slots() } else { 0 }
+        if let Backend::Live(live) = &self.backend { live.slots() } else { 0 }
     }
 
     /// The time from one flush of the sink to the next.
-    pub(crate) fn beat_us(&self) -> i64 {
-        if let Engine::Live(live) = &self.engine { live.chunk_period_us() } else { SECOND }
+    pub(crate) fn chunk_period_us(&self) -> i64 {
+        if let Backend::Live(live) = &self.backend { live.chunk_period_us() } else { SECOND }
     }
 
     /// Reads what is due, and returns when to call again: within two seconds, or [`Time::MAX`] after a replay's end.
     pub fn poll(&mut self, sink: &mut impl Sink) -> Time {
-        match &mut self.engine {
-            Engine::Live(live) => live.poll(&mut self.clock, sink),
-            Engine::Replay(replay) => replay.poll((self.clock)(), sink),
+        match &mut self.backend {
+            Backend::Live(live) => live.poll(&mut self.clock, sink),
+            Backend::Replay(replay) => replay.poll((self.clock)(), sink),
         }
     }
 
@@ -136,9 +138,9 @@ impl Sampler {
     /// configuration says, which may be not at all.
     pub fn set_period(&mut self, gpu: u16, metric: Metric, period: Option<Duration>) -> Result<(), Error> {
         check_period(period)?;
-        match &mut self.engine {
-            Engine::Live(live) => live.set_period(gpu, metric, period),
-            Engine::Replay(replay) => replay.set_wanted(gpu, metric, period.is_some()),
+        match &mut self.backend {
+            Backend::Live(live) => live.set_period(gpu, metric, period),
+            Backend::Replay(replay) => replay.set_wanted(gpu, metric, period.is_some()),
         }
     }
 
@@ -153,21 +155,21 @@ impl Sampler {
         close((self.clock)().time, sink);
     }
 
-    pub(crate) fn read_all(&mut self, is_last: bool, sink: &mut impl Sink) {
-        match &mut self.engine {
-            Engine::Live(live) => live.read_all(is_last, &mut self.clock, sink),
-            Engine::Replay(replay) => _ = replay.poll((self.clock)(), sink),
+    fn read_all(&mut self, is_last: bool, sink: &mut impl Sink) {
+        match &mut self.backend {
+            Backend::Live(live) => live.read_all(is_last, &mut self.clock, sink),
+            Backend::Replay(replay) => _ = replay.poll((self.clock)(), sink),
         }
     }
 
-    pub(crate) fn obey(&mut self, command: Command, sink: &mut impl Sink) {
-        match (command, &mut self.engine) {
+    fn apply(&mut self, command: Command, sink: &mut impl Sink) {
+        match (command, &mut self.backend) {
             // Whoever sent it has checked it against the inventory.
             (Command::SetPeriod { gpu, metric, period }, _) => _ = self.set_period(gpu, metric, period),
-            (Command::Declare, Engine::Live(live)) => live.redeclare(),
-            (Command::Declare, Engine::Replay(replay)) => replay.redeclare(),
-            (Command::Glance, Engine::Live(live)) => live.read_memory_next(),
-            (Command::Glance, Engine::Replay(_)) => {}
+            (Command::Declare, Backend::Live(live)) => live.redeclare(),
+            (Command::Declare, Backend::Replay(replay)) => replay.redeclare(),
+            (Command::ReadMemory, Backend::Live(live)) => live.read_memory_next(),
+            (Command::ReadMemory, Backend::Replay(_)) => {}
             (Command::Flush | Command::Finish, _) => self.read_all(command == Command::Finish, sink),
         }
     }

@@ -1,13 +1,11 @@
-//! The latest of everything, for outputs that show the latest.
+//! The latest of everything, for outputs that show the present.
 
 use std::collections::BTreeMap;
 
 use gpulse_core::{Absence, EventKind, Fault, Metric, Reading, Record, SECOND, Sample, Sink, Time};
 
+use super::staleness::is_stale;
 use crate::{Config, Error, GpuInfo, Inventory, clock};
-
-/// How long after its successor was due a value still counts. A restarted worker has caught up by then.
-const GRACE_US: i64 = 5 * SECOND;
 
 /// A [`Sink`] that keeps the latest sample of each metric of each GPU.
 #[derive(Debug, Default)]
@@ -32,8 +30,8 @@ pub(crate) struct GpuState {
     pub(crate) processes: BTreeMap<u32, Values>,
     /// The time of its latest value.
     pub(crate) heard: Option<Time>,
-    /// How long a value of its quickest metric lasts.
-    shortest_life_us: Option<i64>,
+    /// The period of its quickest metric.
+    shortest_period_us: Option<i64>,
     /// Whether every metric has been read once.
     is_complete: bool,
 }
@@ -41,8 +39,8 @@ pub(crate) struct GpuState {
 impl GpuState {
     /// Whether it has no fault, and is still being heard from.
     pub(crate) fn is_answering(&self, now: Time) -> bool {
-        let due = self.heard.zip(self.shortest_life_us).map(|(heard, life_us)| heard.plus(life_us));
-        self.fault.is_none() && Some(now) <= due
+        let heard = self.heard.zip(self.shortest_period_us);
+        self.fault.is_none() && heard.is_some_and(|(time, period_us)| !is_stale(time, period_us, now))
     }
 
     /// The latest value, unless it is stale.
@@ -54,7 +52,8 @@ impl GpuState {
         // A suspended card is left alone on purpose, and has not fallen silent.
         if matches!(latest.value, Ok(_) | Err(Absence::Asleep)) {
             self.heard = self.heard.max(Some(latest.time));
-            self.shortest_life_us = Some(self.shortest_life_us.map_or(latest.life_us, |us| us.min(latest.life_us)));
+            self.shortest_period_us =
+                Some(self.shortest_period_us.map_or(latest.period_us, |us| us.min(latest.period_us)));
         }
     }
 }
@@ -66,14 +65,14 @@ pub(crate) struct Values(BTreeMap<Metric, Latest>);
 #[derive(Clone, Copy, Debug)]
 struct Latest {
     time: Time,
-    life_us: i64,
+    period_us: i64,
     value: Reading,
     last_known: Option<i64>,
 }
 
 impl Latest {
     fn is_fresh(&self, now: Time) -> bool {
-        now.since(self.time) <= self.life_us
+        !is_stale(self.time, self.period_us, now)
     }
 }
 
@@ -194,15 +193,16 @@ impl Sink for LatestValues {
         match record {
             Record::Sample(sample) => self.sample(sample),
             Record::Origin(origin) => {
-                (self.is_replay, self.source, self.driver) =
-                    (origin.replay, origin.source.into(), origin.driver.into());
+                self.is_replay = origin.replay;
+                self.source = origin.source.into();
+                self.driver = origin.driver.into();
                 self.commands.retain(|pid, _| self.gpus.values().any(|gpu| gpu.processes.contains_key(pid)));
             }
             Record::Gpu(gpu) if !gpu.name.is_empty() || !self.gpus.contains_key(&gpu.index) => {
                 self.gpu(gpu.index).info = gpu.into()
             }
             Record::Process(process) => _ = self.commands.insert(process.pid, process.command.to_owned()),
-            Record::Watermark(mark) => self.gpus.get_mut(&mark.gpu).into_iter().for_each(|gpu| gpu.is_complete = true),
+            Record::Watermark(mark) => _ = self.gpus.entry(mark.gpu).and_modify(|gpu| gpu.is_complete = true),
             Record::Event(event) => match (event.gpu, event.kind) {
                 (Some(index), EventKind::Fault(fault)) => {
                     let gpu = self.gpu(index);
@@ -219,8 +219,7 @@ impl Sink for LatestValues {
     fn sample(&mut self, Sample { time, series, value, .. }: Sample) {
         let usual_us = || series.metric.info().map_or(SECOND, |info| info.period_us);
         let period_us = self.periods_us.get(&series.metric).copied().unwrap_or_else(usual_us);
-        let (time, life_us) = (time.unwrap_or_default(), period_us.saturating_add(GRACE_US));
-        let latest = Latest { time, life_us, value, last_known: value.ok() };
+        let latest = Latest { time: time.unwrap_or_default(), period_us, value, last_known: value.ok() };
         let gpu = self.gpu(series.gpu);
         gpu.hear(latest);
         match (series.pid, value) {
@@ -263,7 +262,7 @@ mod tests {
     fn a_slow_interval_makes_values_last() {
         let mut latest = LatestValues::new(&Config { interval: Some(Duration::from_secs(30)), ..Config::default() });
         give(&mut latest, 0, Metric::TEMPERATURE);
-        assert_eq!([34, 36].map(|seconds| latest.gpus[&0].fresh(Metric::TEMPERATURE, at(seconds))), [Some(7), None]);
+        assert_eq!([33, 34].map(|seconds| latest.gpus[&0].fresh(Metric::TEMPERATURE, at(seconds))), [Some(7), None]);
     }
 
     #[test]

@@ -4,7 +4,12 @@
 mod event_loop;
 #[cfg(feature = "cli")]
 mod latest;
+mod pipeline;
+mod staleness;
 
+pub(crate) use pipeline::SENSOR_LAG;
+pub use pipeline::{Finished, Session};
+pub(crate) use staleness::is_stale;
 #[cfg(feature = "cli")]
 pub(crate) use {
     event_loop::EventLoop,

@@ -64,6 +64,20 @@ pub(crate) fn read<'a>(path: std::fmt::Arguments<'_>, buffer: &'a mut [u8]) -> O
     buffer.get(..length)
 }
 
+/// The strings of a file under `/proc/PID` that has a NUL after each. This one allocates.
+#[cfg(feature = "cli")]
+pub(crate) fn strings(pid: u32, name: &str) -> Vec<String> {
+    let bytes = std::fs::read(format!("/proc/{pid}/{name}")).unwrap_or_default();
+    String::from_utf8_lossy(&bytes).split_terminator('\0').map(Into::into).collect()
+}
+
+/// A descriptor that becomes readable when a process ends, if the kernel has such.
+#[cfg(feature = "cli")]
+pub(crate) fn exit_descriptor(pid: u32) -> Option<OwnedFd> {
+    use rustix::process::{Pid, PidfdFlags, pidfd_open};
+    pidfd_open(Pid::from_raw(pid.try_into().ok()?)?, PidfdFlags::empty()).ok()
+}
+
 fn open(path: std::fmt::Arguments<'_>) -> Option<OwnedFd> {
     let mut name = std::io::Cursor::new([0; 64]);
     name.write_fmt(path).ok()?;

@@ -1,9 +1,10 @@
 //! The signals that a command waits for, on a descriptor.
 
+use std::cell::Cell;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
 
-use crate::sys::signals::Mask;
+use super::signals::{FOR_THE_JOB, Mask};
 
 /// A signal that has arrived.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +16,8 @@ pub(crate) struct Received {
 
 pub(crate) struct Signals {
     descriptor: OwnedFd,
+    /// A signal that was taken and put back.
+    returned: Cell<Option<Received>>,
     /// What was blocked before, for a job to get back.
     pub(crate) original_mask: Mask,
 }
@@ -32,7 +35,7 @@ impl Signals {
             return Err(io::Error::last_os_error());
         }
         // SAFETY: the descriptor is new, and nothing else owns it.
-        Ok(Self { descriptor: unsafe { OwnedFd::from_raw_fd(descriptor) }, original_mask })
+        Ok(Self { descriptor: unsafe { OwnedFd::from_raw_fd(descriptor) }, returned: Cell::new(None), original_mask })
     }
 
     /// The signals that ask a command to stop. Under `nohup`, a hang-up is not one.
@@ -40,8 +43,27 @@ impl Signals {
         [libc::SIGINT, libc::SIGTERM].into_iter().chain((!is_ignored(libc::SIGHUP)).then_some(libc::SIGHUP)).collect()
     }
 
+    /// The signals that the parent of a job needs: those to pass on, and the one that says that a child has ended.
+    pub(crate) fn for_a_parent() -> Vec<i32> {
+        [&FOR_THE_JOB[..], &[libc::SIGCHLD]].concat()
+    }
+
     /// The next signal that is waiting, if any.
     pub(crate) fn take(&self) -> Option<Received> {
+        self.returned.take().or_else(|| self.read())
+    }
+
+    /// Makes a signal the next to be taken.
+    pub(crate) fn put_back(&self, signal: Received) {
+        self.returned.set(Some(signal));
+    }
+
+    /// Whether a signal has been put back. The descriptor does not show that one.
+    pub(crate) fn has_returned(&self) -> bool {
+        self.returned.get().is_some()
+    }
+
+    fn read(&self) -> Option<Received> {
         let mut info = [0; size_of::<libc::signalfd_siginfo>()];
         rustix::io::read(&self.descriptor, &mut info).ok()?;
         let field = |offset: usize| info[offset..].first_chunk().map(|&bytes| i32::from_ne_bytes(bytes));

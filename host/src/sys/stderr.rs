@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::{self, Write};
 
-use gpulse_core::Event;
+use gpulse_core::{Record, Sink};
 
 /// Prints a line on stderr, in one write. Unlike `eprintln!`, it survives a stderr that has been closed.
 pub(crate) fn say(message: impl Display) {
@@ -14,9 +14,15 @@ pub(crate) fn warn(message: impl Display) {
     say(format_args!("gpulse: warning: {message}"));
 }
 
-/// Warns of a fault, a recovery or an Xid error. Other events pass in silence.
-pub(crate) fn mention(event: &Event) {
-    if let Some(what) = gpulse_report::describe_event(event.kind) {
-        warn(event.gpu.map_or_else(|| format!("the driver {what}"), |gpu| format!("GPU {gpu} {what}")));
+/// A [`Sink`] that warns of each fault, recovery and Xid error.
+pub(crate) struct EventWarnings;
+
+impl Sink for EventWarnings {
+    fn record(&mut self, record: Record<'_>) {
+        if let Record::Event(event) = record
+            && let Some(what) = gpulse_report::describe_event(event.kind)
+        {
+            warn(event.gpu.map_or_else(|| format!("the driver {what}"), |gpu| format!("GPU {gpu} {what}")));
+        }
     }
 }

@@ -18,17 +18,16 @@
 mod table;
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub use gpulse_core::watch::{BATCH, Field, Missing, Value, Watch, WatchError, WatchId, in_batches};
-use gpulse_core::{Absence, Record, SECOND, Sink, Time};
-use table::{Feed, Table};
+use gpulse_core::{Absence, Record, Sink, Time};
+use table::{WatchSink, WatchTable};
 
+use crate::session::is_stale;
+use crate::sys::lock;
 use crate::{Config, Error, Inventory, Isolation, Monitor, Sampler, clock};
-
-/// How long past its period a value may still pass for the latest.
-const GRACE_US: i64 = 3 * SECOND;
 
 /// Who calls the driver.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -81,10 +80,10 @@ pub enum WatcherError {
 
 /// Reads the fields that are watched, and keeps their recent values. It may be shared between threads.
 ///
-/// Times are those of [`clock::now`]. Dropping it stops the sampling, and does not wait.
+/// Times are those of [`clock::now`]. Dropping it stops the sampling, as for a [`Monitor`].
 #[derive(Debug)]
 pub struct Watcher<S = fn(Record<'_>)> {
-    table: Arc<Table>,
+    table: Arc<WatchTable>,
     inventory: Inventory,
     is_polled: bool,
     /// `None` once stopped. Reads never lock it.
@@ -95,8 +94,8 @@ pub struct Watcher<S = fn(Record<'_>)> {
 
 #[derive(Debug)]
 enum Driver<S> {
-    Background(Monitor<Feed<S>>),
-    Polled(Sampler, Feed<S>),
+    Background(Monitor<WatchSink<S>>),
+    Polled(Sampler, WatchSink<S>),
 }
 
 impl Watcher {
@@ -110,12 +109,13 @@ impl<S: Sink + Send + 'static> Watcher<S> {
     /// Reads the metrics of `config` as well as what is watched, and gives `sink` every record.
     pub fn with_sink(config: Config, mode: Mode, sink: S) -> Result<Self, Error> {
         let config = Config { is_live: true, ..config };
-        let (table, is_polled) = (Arc::new(Table::new()), mode == Mode::Polled);
-        let feed = Feed { table: Arc::clone(&table), sink };
+        let table = Arc::new(WatchTable::new());
+        let is_polled = mode == Mode::Polled;
+        let feed = WatchSink { table: Arc::clone(&table), sink };
         let (inventory, driver) = match mode {
-            Mode::Background(isolation, patience) => {
+            Mode::Background(isolation, timeout) => {
                 let monitor = Monitor::start(config, isolation, feed)?;
-                (monitor.wait_ready(patience)?, Driver::Background(monitor))
+                (monitor.wait_ready(timeout)?, Driver::Background(monitor))
             }
             Mode::Polled => {
                 let mut sampler = Sampler::open(&config)?;
@@ -183,9 +183,10 @@ impl<S: Sink + Send + 'static> Watcher<S> {
     pub fn latest(&self, field: Field) -> Value {
         let state = self.table.lock();
         let mut latest = state.watches.latest(field);
-        let due = latest.time.zip(state.watches.shared(field)).map(|(time, watch)| time.plus(watch.period_us));
+        let read = latest.time.zip(state.watches.shared(field));
+        let is_overdue = read.is_some_and(|(time, watch)| is_stale(time, watch.period_us, clock::now()));
         let is_expected = !self.is_polled && !state.is_closed && !state.is_replay;
-        if is_expected && latest.value.is_ok() && due.is_some_and(|due| clock::now().since(due) > GRACE_US) {
+        if is_expected && latest.value.is_ok() && is_overdue {
             latest.value = Err(Missing::Absent(Absence::TimedOut));
         }
         latest
@@ -205,6 +206,14 @@ impl<S: Sink + Send + 'static> Watcher<S> {
     /// Delivers the [latest](Self::latest) value of each field, in order and [`in_batches`].
     pub fn fetch<E>(&self, fields: &[Field], deliver: impl FnMut(&[Value]) -> Result<(), E>) -> Result<(), E> {
         in_batches(fields.iter().map(|field| self.latest(*field)), deliver)
+    }
+
+    /// Gives `look` the sink. Sampling waits meanwhile, so be brief.
+    pub fn with<T>(&self, look: impl FnOnce(&mut S) -> T) -> Result<T, WatcherError> {
+        self.with_driver(|driver| match driver {
+            Driver::Background(monitor) => Ok(monitor.with(|feed| look(&mut feed.sink))),
+            Driver::Polled(_, feed) => Ok(look(&mut feed.sink)),
+        })
     }
 
     /// Reads everything once more, ends the stream, and hands the sink back. The values stay readable.
@@ -239,9 +248,4 @@ impl<S: Sink + Send + 'static> Watcher<S> {
         }
         Ok(())
     }
-}
-
-/// A panic in a caller's closure leaves the data as it was.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

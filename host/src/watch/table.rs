@@ -5,12 +5,15 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use gpulse_core::watch::{Cell, Field, Missing, Slot, Watch, WatchError, WatchId, Watches};
-use gpulse_core::{Absence, Event, EventKind, Fault, Meaning, Metric, Record, Sample, Series, Sink, Time};
+use gpulse_core::{Event, EventKind, Fault, Meaning, Metric, Record, Sample, Series, Sink, Time};
+
+use crate::isolation::absence_for;
+use crate::sys::lock;
 
 const MAX_CELLS: usize = 1 << 24;
 
 #[derive(Debug)]
-pub(super) struct Table {
+pub(super) struct WatchTable {
     state: Mutex<State>,
     changed: Condvar,
 }
@@ -26,7 +29,7 @@ pub(super) struct State {
     waiters: usize,
 }
 
-impl Table {
+impl WatchTable {
     pub(super) fn new() -> Self {
         let watches = Watches::new(Time::ZERO, Vec::new(), Vec::new());
         let state = State { watches, is_replay: false, is_closed: false, buffered: BTreeSet::new(), waiters: 0 };
@@ -34,7 +37,7 @@ impl Table {
     }
 
     pub(super) fn lock(&self) -> MutexGuard<'_, State> {
-        super::lock(&self.state)
+        lock(&self.state)
     }
 
     /// Begins a watch, with just as much more storage as it needs.
@@ -104,7 +107,7 @@ impl State {
 
     /// Ends the values of a GPU that has failed or, with no GPU named, of all.
     fn fail(&mut self, time: Time, gpu: Option<u16>, fault: Fault) {
-        let reason = if fault == Fault::Hung { Absence::TimedOut } else { Absence::Lost };
+        let reason = absence_for(fault);
         let is_hit = |field: &Field| gpu.is_none_or(|gpu| gpu == field.gpu);
         for field in self.watches.fields().filter(is_hit).collect::<Vec<_>>() {
             self.watches.sample(Sample::new(time, Series::new(field.gpu, field.metric, Meaning::Point), Err(reason)));
@@ -114,12 +117,12 @@ impl State {
 
 /// Fills the table, and passes the stream on.
 #[derive(Debug)]
-pub(super) struct Feed<S> {
-    pub(super) table: Arc<Table>,
+pub(super) struct WatchSink<S> {
+    pub(super) table: Arc<WatchTable>,
     pub(super) sink: S,
 }
 
-impl<S: Sink> Sink for Feed<S> {
+impl<S: Sink> Sink for WatchSink<S> {
     fn record(&mut self, record: Record<'_>) {
         match record {
             Record::Sample(sample) => return self.sample(sample),
@@ -145,17 +148,19 @@ impl<S: Sink> Sink for Feed<S> {
 
 #[cfg(test)]
 mod tests {
+    use gpulse_core::Absence;
+
     use super::*;
 
     const POWER: Field = Field::new(0, Metric::POWER);
 
-    fn feed(period_us: i64) -> Feed<fn(Record<'_>)> {
-        let table = Arc::new(Table::new());
+    fn feed(period_us: i64) -> WatchSink<fn(Record<'_>)> {
+        let table = Arc::new(WatchTable::new());
         table.watch(Watch::new(POWER, period_us, 10)).unwrap();
-        Feed { table, sink: |_| {} }
+        WatchSink { table, sink: |_| {} }
     }
 
-    fn history(feed: &Feed<impl Sink>) -> Vec<Result<i64, Missing>> {
+    fn history(feed: &WatchSink<impl Sink>) -> Vec<Result<i64, Missing>> {
         feed.table.lock().watches.since(POWER, Time::MIN).unwrap().map(|value| value.value).collect()
     }
 

@@ -1,5 +1,6 @@
 //! The Rust API: a sampler on a scripted clock, and monitors.
 
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use gpulse::{Config, ErrorKind, Isolation, Monitor, Recorder, Sampler, WorkerCommand};
@@ -156,7 +157,7 @@ fn a_driver_that_is_missing_is_an_error_with_a_remedy() {
 #[test]
 fn a_monitor_samples_in_a_thread_or_through_a_worker() {
     Sandbox::enter(BUSY, || {
-        for isolation in [Isolation::Thread, Isolation::Process(WorkerCommand::new("gpulse"))] {
+        for isolation in isolations() {
             let monitor = Monitor::start(config("power", None), isolation, Tape::default()).unwrap();
             assert_eq!(monitor.wait_ready(Duration::MAX).unwrap().gpus.len(), 2);
             assert!(monitor.set_period(0, Metric::FAN, Some(Duration::from_secs(60))).is_err());
@@ -195,4 +196,45 @@ fn a_period_of_zero_is_refused_before_anything_starts() {
             assert_eq!((error.kind(), error.cause()), (ErrorKind::InvalidRequest, "a period must be more than zero"));
         }
     }
+}
+
+fn isolations() -> [Isolation; 2] {
+    [Isolation::Thread, Isolation::Process(WorkerCommand::new("gpulse"))]
+}
+
+#[test]
+fn a_panic_in_the_sink_reaches_the_caller_and_is_no_hung_driver() {
+    Sandbox::enter("", || {
+        for isolation in isolations() {
+            let sink = |record: Record<'_>| assert!(!matches!(record, Record::Sample(_)), "the sink's own words");
+            let monitor = Monitor::start(Config::default(), isolation, sink).unwrap();
+            monitor.flush();
+            let panic = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| _ = monitor.stop())).unwrap_err();
+            assert_eq!(panic.downcast_ref(), Some(&"the sink's own words"));
+        }
+    });
+}
+
+#[test]
+fn a_monitor_that_is_stopped_or_dropped_has_joined_its_thread() {
+    /// Its copy in a thread is dropped only as that thread ends.
+    static TOKEN: LazyLock<Arc<()>> = LazyLock::new(Default::default);
+    thread_local!(static HELD: Arc<()> = TOKEN.clone());
+    Sandbox::enter("", || {
+        for (isolation, stops) in isolations().into_iter().flat_map(|each| [(each.clone(), true), (each, false)]) {
+            let sink = |record: Record<'_>| {
+                if matches!(record, Record::Sample(_)) {
+                    HELD.with(|_| {});
+                }
+            };
+            let monitor = Monitor::start(Config::default(), isolation, sink).unwrap();
+            eventually("a sample has come", || (Arc::strong_count(&TOKEN) == 2).then_some(()));
+            if stops {
+                _ = monitor.stop()
+            } else {
+                drop(monitor)
+            }
+            assert_eq!(Arc::strong_count(&TOKEN), 1);
+        }
+    });
 }

@@ -2,15 +2,14 @@
 
 use std::time::Duration;
 
-use gpulse::engine::{MILLISECOND, Metric};
-use gpulse::marks::{self, Collector, WithMarks};
-use gpulse::report::{Summarizer, SummaryOptions};
+use gpulse::engine::MILLISECOND;
+use gpulse::report::SummaryOptions;
 use gpulse::watch::{Field, Mode, Watch, Watcher};
-use gpulse::{Config, clock};
+use gpulse::{Config, Metric, Session, clock, marks};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let summarizer = WithMarks::new(Collector::for_this_process()?, Summarizer::new(SummaryOptions::default()));
-    let watcher = Watcher::with_sink(Config::default(), Mode::default(), summarizer)?;
+    let session = Session::of_this_process(None, Some(SummaryOptions::default()))?;
+    let watcher = Watcher::with_sink(Config::default(), Mode::default(), session)?;
     let power = Field::new(0, Metric::POWER);
     watcher.watch(Watch::new(power, 50 * MILLISECOND, 100))?;
     watcher.wait(Duration::from_secs(60))?;
@@ -24,6 +23,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let watts: Vec<f64> = watcher.since(power, start, |values| values.flat_map(|value| value.quantity()).collect())?;
     println!("During: {watts:?}");
 
-    print!("{}", watcher.stop()?.finish().finish());
+    // The power sensor lags, so sampling goes on for a moment after the job.
+    std::thread::sleep(clock::until(watcher.with(Session::end_job)?));
+    print!("{}", watcher.stop()?.finish().summary.ok_or("no summary")?);
     Ok(())
 }

@@ -10,19 +10,20 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use files::{Files, Rotation};
-use gpulse_core::{Record, Sample, Sink, Time};
+use gpulse_core::{Tee, Time};
 use screen::{Format, Screen};
 
-use super::console::{self, Usage};
+use super::console::Usage;
 use super::destination::{self, IfTaken};
 use super::sampling::SamplingArgs;
 use super::units;
 use crate::isolation::Purpose;
-use crate::job::AttachedJob;
-use crate::sampler::{self, Command, Provenance};
+use crate::job::{AttachedTree, TrackedJob};
+use crate::sampler::{Command, Provenance};
 use crate::session::EventLoop;
-use crate::sys::Signals;
-use crate::{Gpus, Visibility, WorkerCommand, clock};
+use crate::sys::stderr::EventWarnings;
+use crate::sys::{Signals, procfs};
+use crate::{Config, Gpus, Session, Visibility, WorkerCommand, clock};
 
 #[derive(Debug, clap::Args)]
 #[command(group = clap::ArgGroup::new("rotation").multiple(true).requires("output"))]
@@ -74,108 +75,56 @@ pub(super) fn run(args: Args, worker: &WorkerCommand) -> anyhow::Result<()> {
     args.check()?;
     let path = args.output.as_ref().map(|path| destination::expand(path, &Provenance::here())).transpose()?;
     let format = args.format.or(path.is_none().then_some(Format::Table));
-    let job = args.pid.map(AttachedJob::find).transpose()?;
-    let mut config =
-        args.sampling.config(Gpus::Visible(job.as_ref().map_or_else(Visibility::from_env, AttachedJob::visibility)));
-    config.is_live = format.is_some();
+    let tree = args.pid.map(AttachedTree::find).transpose()?;
+    let visibility = tree.as_ref().map_or_else(Visibility::from_env, AttachedTree::visibility);
+    let job = tree.map(TrackedJob::attached);
+    let config = Config { is_live: format.is_some(), ..args.sampling.config(Gpus::Visible(visibility)) };
     let screen = format.map(|format| Screen::new(format, &config, args.sampling.names_metrics()));
 
-    let mut event_loop = EventLoop::start(config, worker, Purpose::Job, &Signals::stopping())?;
-    if event_loop.wait_for_driver(Time::MAX).is_some() {
-        anyhow::bail!("stopped before the GPU driver had answered");
-    }
-    if let Some(Err(error)) = event_loop.supervisor.status() {
-        return Err(error.clone().into());
-    }
+    let mut event_loop = EventLoop::new(&Signals::stopping())?;
+    event_loop.start_sampling(config, worker, Purpose::Job);
+    event_loop.inventory()?;
     let end = args.duration.map_or(Time::MAX, |duration| clock::now().plus(clock::micros(duration)));
     let if_taken = if args.force { IfTaken::Overwrite } else { IfTaken::Refuse };
     let files = path.map(|path| Files::create(path, if_taken, args.rotation())).transpose()?;
-    let mut outputs = Attributed { job, outputs: Outputs { files, screen } };
-    event_loop.catch_up(&mut outputs);
+    // A job that is running already cannot be told where to send its marks.
+    let mut session = Session::new(None, Tee(EventWarnings, Tee(files, screen)));
+    if let Some(job) = job {
+        session.start_job(job);
+    }
+    event_loop.catch_up(&mut session);
 
-    sample(&mut event_loop, end, &mut outputs);
-    let Attributed { job, outputs: inner } = &mut outputs;
-    job.iter().for_each(|job| job.end(inner));
-    event_loop.supervisor.finish(&mut outputs);
-    outputs.outputs.finish()
+    sample(&mut event_loop, &mut session, args.pid, end);
+    if let Some(usage) = session.attached_tree().map(|tree| tree.usage()) {
+        let sensor_settles = session.end_job_with(usage);
+        event_loop.sample_until(sensor_settles, &mut session);
+    }
+    event_loop.finish_sampling(&mut session);
+    let Tee(_, Tee(files, screen)) = session.close();
+    files.map_or(Ok(()), Files::finish)?;
+    Ok(screen.map_or(Ok(()), Screen::finish)?)
 }
+
+type Outputs = Tee<EventWarnings, Tee<Option<Files>, Option<Screen>>>;
 
 /// Samples until there is a reason to stop.
-fn sample(event_loop: &mut EventLoop, end: Time, sink: &mut Attributed) {
-    let exit = sink.job.as_ref().and_then(AttachedJob::exit);
-    while clock::now() < end && !event_loop.supervisor.is_done() && !sink.outputs.has_no_reader() {
-        let look_at = sink.job.as_ref().map_or(Time::MAX, AttachedJob::next_look);
-        let is_roused = event_loop.step(exit.as_ref().map(AsFd::as_fd), end.min(look_at), sink);
-        if (is_roused && event_loop.signals.take().is_some())
-            || sink.job.as_mut().is_some_and(|job| job.has_ended(is_roused))
-        {
+fn sample(event_loop: &mut EventLoop, session: &mut Session<Outputs>, pid: Option<u32>, end: Time) {
+    let exit = pid.and_then(procfs::exit_descriptor);
+    while clock::now() < end && !event_loop.is_done() {
+        let deadline = session.attached_tree().map_or(end, |tree| tree.next_refresh().min(end));
+        let is_woken = event_loop.step(exit.as_ref().map(AsFd::as_fd), deadline, session);
+        let is_signalled = is_woken && event_loop.signals.take().is_some();
+        if is_signalled || session.attached_tree().is_some_and(|tree| tree.has_ended(is_woken)) {
             return;
         }
-        if sink.outputs.files.as_mut().is_some_and(Files::starts_to_rotate) {
+        let Tee(_, Tee(files, screen)) = session.outputs();
+        if files.as_ref().is_some_and(Files::has_no_reader) || screen.as_ref().is_some_and(Screen::has_failed) {
+            return;
+        }
+        if files.as_mut().is_some_and(Files::starts_to_rotate) {
             // What the driver has buffered belongs in the old file.
-            event_loop.supervisor.tell(Command::Flush);
-            event_loop.supervisor.tell(Command::Declare);
+            event_loop.tell(Command::Flush);
+            event_loop.tell(Command::Declare);
         }
-    }
-}
-
-struct Attributed {
-    job: Option<AttachedJob>,
-    outputs: Outputs,
-}
-
-impl Sink for Attributed {
-    fn record(&mut self, record: Record<'_>) {
-        match &self.job {
-            Some(job) => job.pass(record, &mut self.outputs),
-            None => self.outputs.record(record),
-        }
-    }
-
-    #[inline]
-    fn sample(&mut self, sample: Sample) {
-        self.outputs.sample(sample);
-    }
-
-    fn flush(&mut self) {
-        self.outputs.flush();
-    }
-}
-
-struct Outputs {
-    files: Option<Files>,
-    screen: Option<Screen>,
-}
-
-impl Outputs {
-    fn has_no_reader(&self) -> bool {
-        self.files.as_ref().is_some_and(Files::has_no_reader) || self.screen.as_ref().is_some_and(Screen::has_failed)
-    }
-
-    fn finish(mut self) -> anyhow::Result<()> {
-        sampler::close(clock::now(), &mut self);
-        self.files.map_or(Ok(()), Files::finish)?;
-        Ok(self.screen.map_or(Ok(()), Screen::finish)?)
-    }
-}
-
-impl Sink for Outputs {
-    fn record(&mut self, record: Record<'_>) {
-        if let Record::Event(event) = &record {
-            console::mention(event);
-        }
-        self.files.iter_mut().for_each(|files| files.record(record));
-        self.screen.iter_mut().for_each(|screen| screen.record(record));
-    }
-
-    #[inline]
-    fn sample(&mut self, sample: Sample) {
-        self.files.iter_mut().for_each(|files| files.sample(sample));
-        self.screen.iter_mut().for_each(|screen| screen.sample(sample));
-    }
-
-    fn flush(&mut self) {
-        self.files.iter_mut().for_each(Sink::flush);
-        self.screen.iter_mut().for_each(Sink::flush);
     }
 }

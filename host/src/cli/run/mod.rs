@@ -1,6 +1,6 @@
 //! `gpulse run`.
 
-mod outputs;
+mod recording;
 
 use std::ffi::OsString;
 use std::io;
@@ -8,25 +8,27 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
-use gpulse_core::{Event, EventKind, JobEnd, MILLISECOND, Record, SECOND, Sink, Time};
-use gpulse_report::Summary;
-use outputs::{Outputs, Recording};
+use gpulse_core::{JobEnd, MILLISECOND, Record, SECOND, Sink, Tee, Time};
+use gpulse_report::input::TimeZone;
+use gpulse_report::{Summarizer, Summary, SummaryOptions};
+use recording::RecordingFile;
 
 use super::console::{self, Exit, Usage};
 use super::destination::{self, Destination, IfTaken};
 use super::sampling::SamplingArgs;
 use super::units;
 use crate::isolation::Purpose;
-use crate::job::{self, Attribution, Child, Launcher};
+use crate::job::{Child, Launcher, TrackedJob};
+use crate::marks::Collector;
 use crate::sampler::{Command, Provenance};
 use crate::session::EventLoop;
-use crate::sys::signals;
-use crate::{ErrorKind, Gpus, Visibility, WorkerCommand, clock};
+use crate::sys::Signals;
+use crate::{ErrorKind, Finished, Gpus, Recorder, Session, Visibility, WorkerCommand, clock};
 
 /// How long the job's start waits for the driver. After that it starts anyway, and sampling joins it when it can.
 const DRIVER_TIMEOUT_US: i64 = 3 * SECOND;
 /// When to look for the job's processes besides each second, so that those of a short job are seen too.
-const GLANCES_US: [i64; 4] = [50 * MILLISECOND, 150 * MILLISECOND, 350 * MILLISECOND, 650 * MILLISECOND];
+const EARLY_READS_US: [i64; 4] = [50 * MILLISECOND, 150 * MILLISECOND, 350 * MILLISECOND, 650 * MILLISECOND];
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
@@ -85,9 +87,8 @@ pub(super) fn run(args: Args, worker: &WorkerCommand) -> anyhow::Result<u8> {
         return Err(Usage("-o and --json name the same file\nhint: give each its own".into()).into());
     }
 
-    let config = args.sampling.config(Gpus::Visible(Visibility::from_env()));
-    let caught = [&signals::FOR_THE_JOB[..], &[libc::SIGCHLD]].concat();
-    let mut event_loop = EventLoop::start(config, worker, Purpose::Job, &caught)?;
+    let mut event_loop = EventLoop::new(&Signals::for_a_parent())?;
+    event_loop.start_sampling(args.sampling.config(Gpus::Visible(Visibility::from_env())), worker, Purpose::Job);
     let launcher = Launcher::new(worker);
     let deadline = if args.require_gpu { Time::MAX } else { clock::now().plus(DRIVER_TIMEOUT_US) };
     if let Some(signal) = event_loop.wait_for_driver(deadline) {
@@ -95,37 +96,45 @@ pub(super) fn run(args: Args, worker: &WorkerCommand) -> anyhow::Result<u8> {
     }
     let has_gpu = check_driver(&args, &event_loop)?;
 
-    let path = path.or_else(|| has_gpu.then(dated_name));
-    let recording = path.map(|path| args.tolerate(Recording::create(&path, args.if_taken()))).transpose()?.flatten();
-    let inventory = event_loop.supervisor.status().cloned().and_then(Result::ok).unwrap_or_default();
-    let mut outputs = Outputs::new(recording, provenance.origin(&inventory));
-    event_loop.catch_up(&mut outputs);
-    if let Some(signal) = linger(&mut event_loop, args.lead.filter(|_| has_gpu), &mut outputs) {
-        outputs.discard();
+    let create = |path: PathBuf| args.tolerate(RecordingFile::create(&path, args.if_taken()));
+    let (file, recorder) = path.or_else(|| has_gpu.then(dated_name)).map(create).transpose()?.flatten().unzip();
+    let mut run = Run { session: open_session(recorder), event_loop, file, has_gpu };
+    // The recording says where it is from, even if the driver never answers.
+    let inventory = run.event_loop.status().cloned().and_then(Result::ok).unwrap_or_default();
+    run.session.record(Record::Origin(provenance.origin(&inventory)));
+    run.event_loop.catch_up(&mut run.session);
+    if let Some(signal) = run.sample_until(after(args.lead)) {
+        run.discard();
         return Ok(signal_status(signal));
     }
 
     let start = clock::now();
-    let mut child = match launcher.start(&args.command, outputs.environment(), &event_loop.signals) {
+    let mut child = match launcher.start(&args.command, run.session.environment(), &run.event_loop.signals) {
         Ok(child) => child,
         Err(error) => {
-            outputs.discard();
+            run.discard();
             return Err(unstartable(&args.command[0], &error));
         }
     };
-    let command = job::quoted(args.command.iter().map(|word| word.to_string_lossy()));
-    outputs.follow(Attribution { start, pid: child.pid, command }, child.filter);
-
-    let end = follow(&mut child, &mut event_loop, &mut outputs);
-    outputs.record(Record::Event(Event::new(clock::now(), None, EventKind::JobEnd(end))));
-    linger(&mut event_loop, args.tail.filter(|_| has_gpu), &mut outputs);
-    event_loop.supervisor.finish(&mut outputs);
-    if let Some(Err(error)) = event_loop.supervisor.status().filter(|_| has_gpu) {
-        console::warn(format_args!("no GPU was recorded: {error}"));
-    }
-    let (summary, recorded) = outputs.finish();
+    run.session.start_job(TrackedJob::started(start, &child, &args.command));
+    let end = run.follow(&mut child);
+    let sensor_settles = run.session.end_job_with(end);
+    run.sample_until(after(args.tail).max(sensor_settles));
+    let (summary, recorded) = run.finish();
     report(&args, &summary, recorded.as_deref(), json_path.as_deref());
     Ok(end.exit_code.map_or(1, |code| code as u8))
+}
+
+fn open_session(recorder: Option<Recorder>) -> Session {
+    let marks =
+        Collector::new().inspect_err(|error| console::warn(format_args!("phase marks will be ignored: {error}")));
+    let mut options = SummaryOptions::default();
+    options.zone = TimeZone::system();
+    Session::new(marks.ok(), Tee(recorder, Some(Summarizer::new(options))))
+}
+
+fn after(time: Option<Duration>) -> Time {
+    clock::now().plus(time.map_or(0, clock::micros))
 }
 
 fn signal_status(signal: i32) -> u8 {
@@ -134,7 +143,7 @@ fn signal_status(signal: i32) -> u8 {
 
 /// Whether there is a GPU to record, or may yet be.
 fn check_driver(args: &Args, event_loop: &EventLoop) -> anyhow::Result<bool> {
-    match event_loop.supervisor.status() {
+    match event_loop.status() {
         // A GPU that was asked for by name and is not there is the user's slip, and better mended before a long job.
         Some(Err(error)) if error.kind() == ErrorKind::InvalidRequest => Err(error.clone().into()),
         Some(Err(error)) => Ok(args.tolerate::<()>(Err(error.clone().into()))?.is_some()),
@@ -146,11 +155,6 @@ fn dated_name() -> PathBuf {
     jiff::Zoned::now().strftime("gpulse-%Y%m%d-%H%M%S.gpulse").to_string().into()
 }
 
-/// Samples for a while with no job. Returns any signal that cut that short.
-fn linger(event_loop: &mut EventLoop, time: Option<Duration>, outputs: &mut Outputs) -> Option<i32> {
-    event_loop.sample_until(clock::now().plus(clock::micros(time?)), outputs)
-}
-
 /// An error with the status that a shell gives for it.
 fn unstartable(program: &OsString, error: &io::Error) -> anyhow::Error {
     let (status, hint) = match error.kind() {
@@ -160,22 +164,63 @@ fn unstartable(program: &OsString, error: &io::Error) -> anyhow::Error {
     Exit(status, format!("cannot run {}: {error}\nhint: {hint}", program.display())).into()
 }
 
-/// Samples, and passes signals on, until the job's first process ends.
-fn follow(child: &mut Child, event_loop: &mut EventLoop, outputs: &mut Outputs) -> JobEnd {
-    let start = clock::now();
-    let mut glances = GLANCES_US.iter().map(|&offset_us| start.plus(offset_us)).peekable();
-    loop {
-        if glances.next_if(|&time| time <= clock::now()).is_some() {
-            event_loop.supervisor.tell(Command::Glance);
-        }
-        let deadline = outputs.tend().min(glances.peek().copied().unwrap_or(Time::MAX));
-        if event_loop.step(None, deadline, outputs) {
-            let signals = std::iter::from_fn(|| event_loop.signals.take());
-            signals.filter(|signal| signal.number != libc::SIGCHLD).for_each(|signal| child.forward(signal));
-            if let Some(end) = child.reap(|pid| event_loop.supervisor.owns(pid)) {
-                return end;
+struct Run {
+    event_loop: EventLoop,
+    session: Session,
+    file: Option<RecordingFile>,
+    /// Whether there is a GPU to record, or may yet be.
+    has_gpu: bool,
+}
+
+impl Run {
+    /// Samples with no job running, if there is a GPU. Returns any signal that cut that short.
+    fn sample_until(&mut self, deadline: Time) -> Option<i32> {
+        self.has_gpu.then(|| self.event_loop.sample_until(deadline, &mut self.session))?
+    }
+
+    /// Samples, and passes signals on, until the job's first process ends.
+    fn follow(&mut self, child: &mut Child) -> JobEnd {
+        let Self { event_loop, session, file, .. } = self;
+        let start = clock::now();
+        let mut early_reads = EARLY_READS_US.iter().map(|&offset_us| start.plus(offset_us)).peekable();
+        loop {
+            if early_reads.next_if(|&time| time <= clock::now()).is_some() {
+                event_loop.tell(Command::ReadMemory);
+            }
+            let deadline = session.poll().min(early_reads.peek().copied().unwrap_or(Time::MAX));
+            let Tee(recorder, _) = session.outputs();
+            if let Some((file, error)) = file.as_mut().zip(recorder.as_ref().and_then(Recorder::error)) {
+                file.warn_once(error);
+            }
+            if event_loop.step(None, deadline, session) {
+                let signals = std::iter::from_fn(|| event_loop.signals.take());
+                signals.filter(|signal| signal.number != libc::SIGCHLD).for_each(|signal| child.forward(signal));
+                if let Some(end) = child.reap(|pid| event_loop.is_worker(pid)) {
+                    return end;
+                }
             }
         }
+    }
+
+    /// Gives up before the job has started.
+    fn discard(self) {
+        if let Some(file) = self.file {
+            file.discard();
+        }
+    }
+
+    /// Ends the stream. Returns the report, and the recording's path if that is whole.
+    fn finish(mut self) -> (Summary, Option<PathBuf>) {
+        self.event_loop.finish_sampling(&mut self.session);
+        if let Some(Err(error)) = self.event_loop.status().filter(|_| self.has_gpu) {
+            console::warn(format_args!("no GPU was recorded: {error}"));
+        }
+        let Finished { summary, recorded } = self.session.finish();
+        let path = self.file.and_then(|mut file| {
+            recorded.inspect_err(|error| file.warn_once(error)).ok()?;
+            Some(file.path)
+        });
+        (summary.expect("a run's session keeps a summary"), path)
     }
 }
 
@@ -185,7 +230,7 @@ fn report(args: &Args, summary: &Summary, recorded: Option<&Path>, json_path: Op
         let (json, if_taken) = (summary.to_json(), args.if_taken());
         let write = move |path: &Path| {
             let mut file = Destination::open(path, if_taken)?;
-            outputs::mention_renaming(path, &file.path);
+            recording::mention_renaming(path, &file.path);
             file.writer.write_all(json.as_bytes()).with_context(|| anyhow!("cannot write {}", file.path.display()))
         };
         destination::without_stalling(path, write).unwrap_or_else(|error| console::warn(format_args!("{error:#}")));

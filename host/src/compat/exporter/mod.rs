@@ -12,7 +12,6 @@ mod native;
 mod state;
 mod tally;
 
-use std::os::fd::AsFd;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -23,12 +22,13 @@ use exposition::Page;
 use gpulse_core::schedule::Grid;
 use gpulse_core::{Record, SECOND, Sink, Time};
 use http::{Response, Status};
-use rustix::event::{PollFd, PollFlags};
 use state::State;
 
-use crate::isolation::{Purpose, Supervisor};
+use crate::isolation::Purpose;
 use crate::sampler::Provenance;
+use crate::session::EventLoop;
 use crate::sys::Signals;
+use crate::sys::stderr::EventWarnings;
 use crate::sys::{lock, stderr};
 use crate::{Config, Error, ErrorKind, SourceKind, WorkerCommand, clock};
 
@@ -59,26 +59,25 @@ pub(crate) enum Names {
 }
 
 pub(crate) fn run(options: &Options, config: Config, worker: &WorkerCommand) -> anyhow::Result<()> {
-    let signals = Signals::catch(&[Signals::stopping(), vec![RELEASE, RESUME]].concat());
-    let signals = signals.context("cannot watch for signals")?;
     let mut exporter = Exporter {
-        state: Arc::new(Mutex::new(State::new(&config, options.window))),
-        supervisor: Some(Supervisor::start(config.clone(), worker.clone(), Purpose::Service)),
+        event_loop: EventLoop::new(&[Signals::stopping(), vec![RELEASE, RESUME]].concat())?,
+        state: SharedState(Arc::new(Mutex::new(State::new(&config, options.window)))),
         config,
-        complaint: None,
+        last_failure: None,
     };
+    exporter.event_loop.start_sampling(exporter.config.clone(), worker, Purpose::Service);
     let jobs = options.job_folder.as_deref().map(jobs::Folder::new);
     exporter.wait_for_readings(clock::now().plus(START_TIMEOUT_US))?;
-    exporter.tidy(jobs.as_ref());
-    listen(options, &exporter.config, Arc::clone(&exporter.state))?;
+    exporter.refresh(jobs.as_ref());
+    listen(options, &exporter.config, Arc::clone(&exporter.state.0))?;
 
     let mut seconds = Grid::new(clock::now(), SECOND);
     loop {
-        exporter.step(Some(&signals), seconds.next_tick())?;
+        exporter.step(seconds.next_tick())?;
         if seconds.poll(clock::now()).is_some() {
-            exporter.tidy(jobs.as_ref());
+            exporter.refresh(jobs.as_ref());
         }
-        match signals.take().map(|signal| signal.number) {
+        match exporter.event_loop.signals.take().map(|signal| signal.number) {
             None => {}
             Some(RELEASE) => exporter.release(),
             Some(RESUME) => exporter.resume(worker),
@@ -87,77 +86,73 @@ pub(crate) fn run(options: &Options, config: Config, worker: &WorkerCommand) -> 
     }
 }
 
+/// The state, locked for one record at a time so that a scrape never waits long.
+struct SharedState(Arc<Mutex<State>>);
+
+impl Sink for SharedState {
+    fn record(&mut self, record: Record<'_>) {
+        EventWarnings.record(record);
+        lock(&self.0).record(record);
+    }
+}
+
 struct Exporter {
-    state: Arc<Mutex<State>>,
-    /// `None` while the driver is released.
-    supervisor: Option<Supervisor>,
+    event_loop: EventLoop,
+    state: SharedState,
     config: Config,
     /// Why there is no GPU, as last told.
-    complaint: Option<Error>,
+    last_failure: Option<Error>,
 }
 
 impl Exporter {
     fn wait_for_readings(&mut self, deadline: Time) -> Result<(), Error> {
-        while clock::now() < deadline
-            && !lock(&self.state).latest.is_complete(self.supervisor.as_ref().and_then(Supervisor::status))
-        {
-            self.step(None, deadline)?;
-        }
-        Ok(())
+        self.event_loop
+            .wait_until(deadline, &mut self.state, |state, status| lock(&state.0).latest.is_complete(status));
+        self.check_status()
     }
 
     /// Samples until something happens, a signal waits or `deadline` comes.
-    fn step(&mut self, signals: Option<&Signals>, deadline: Time) -> Result<(), Error> {
-        let signals = signals.map(AsFd::as_fd);
-        let Some(supervisor) = &mut self.supervisor else {
-            let readable = |descriptor| PollFd::from_borrowed_fd(descriptor, PollFlags::IN);
-            clock::wait(signals.map(readable).as_mut_slice(), deadline);
-            return Ok(());
-        };
-        supervisor.step(signals.as_slice(), deadline, &mut |record: Record<'_>| {
-            if let Record::Event(event) = &record {
-                stderr::mention(event);
-            }
-            lock(&self.state).record(record);
-        });
-        let failure = supervisor.status().and_then(|status| status.as_ref().err());
-        if failure != self.complaint.as_ref() {
-            self.complaint = failure.cloned();
-            self.complain()?;
-        }
-        Ok(())
+    fn step(&mut self, deadline: Time) -> Result<(), Error> {
+        self.event_loop.step(None, deadline, &mut self.state);
+        self.check_status()
     }
 
-    /// A driver may yet come, but a GPU that was misnamed or a file that cannot be replayed will not.
-    fn complain(&self) -> Result<(), Error> {
-        let Some(error) = &self.complaint else { return Ok(()) };
+    /// Tells of a new failure. A driver may yet come, but a misnamed GPU or a file that cannot be replayed will not.
+    fn check_status(&mut self) -> Result<(), Error> {
+        let failure = self.event_loop.status().and_then(|status| status.as_ref().err());
+        if failure == self.last_failure.as_ref() {
+            return Ok(());
+        }
+        self.last_failure = failure.cloned();
+        let Some(error) = failure else { return Ok(()) };
         let is_final = error.kind() == ErrorKind::InvalidRequest || matches!(self.config.source, SourceKind::Replay(_));
-        if is_final && lock(&self.state).latest.gpus.is_empty() {
+        if is_final && lock(&self.state.0).latest.gpus.is_empty() {
             return Err(error.clone());
         }
         stderr::warn(format_args!("still looking for a GPU: {error}"));
         Ok(())
     }
 
-    fn tidy(&self, folder: Option<&jobs::Folder>) {
+    fn refresh(&self, folder: Option<&jobs::Folder>) {
         let jobs = folder.map(jobs::Folder::read).unwrap_or_default();
-        let mut state = lock(&self.state);
+        let mut state = lock(&self.state.0);
         state.jobs = jobs;
         state.latest.forget_stale_processes(clock::now());
     }
 
     fn release(&mut self) {
-        // The workers end and are reaped here, so whoever sees that it is released may go ahead.
-        if self.supervisor.take().map(drop).is_some() {
-            lock(&self.state).release();
+        if self.event_loop.is_started() {
+            // The workers end and are reaped here, so whoever sees that it is released may go ahead.
+            self.event_loop.stop_sampling();
+            lock(&self.state.0).release();
             stderr::say("gpulse: the driver is released; send SIGUSR2 to resume");
         }
     }
 
     fn resume(&mut self, worker: &WorkerCommand) {
-        if self.supervisor.is_none() {
-            self.supervisor = Some(Supervisor::start(self.config.clone(), worker.clone(), Purpose::Service));
-            lock(&self.state).is_released = false;
+        if !self.event_loop.is_started() {
+            self.event_loop.start_sampling(self.config.clone(), worker, Purpose::Service);
+            lock(&self.state.0).is_released = false;
             stderr::say("gpulse: sampling resumes");
         }
     }

@@ -45,13 +45,14 @@ pub(crate) fn run(task: Task, host: String, config: Config, worker: &WorkerComma
         return Ok(print(&keys::complexes(0..count))?);
     }
     let readings = Readings::new(&config);
-    let event_loop = EventLoop::start(config, worker, Purpose::Service, &Signals::stopping())?;
+    let mut event_loop = EventLoop::new(&Signals::stopping())?;
+    event_loop.start_sampling(config, worker, Purpose::Service);
     let mut sensor = Sensor { event_loop, readings, host };
     if task == Task::Serve {
         return Ok(sensor.answer_requests()?);
     }
     sensor.wait_for_readings(clock::now().plus(ONCE_TIMEOUT_US));
-    if let Some(Err(error)) = sensor.event_loop.supervisor.status()
+    if let Some(Err(error)) = sensor.event_loop.status()
         && error.kind() == ErrorKind::InvalidRequest
     {
         return Err(error.clone().into());
@@ -103,15 +104,12 @@ impl Sensor {
 
     /// Samples until each GPU has been read once. A signal ends the wait, and stays pending.
     fn wait_for_readings(&mut self, deadline: Time) {
-        while !self.readings.latest.is_complete(self.event_loop.supervisor.status()) && clock::now() < deadline {
-            if self.event_loop.step(None, deadline, &mut self.readings) {
-                return;
-            }
-        }
+        self.event_loop
+            .wait_until(deadline, &mut self.readings, |readings, status| readings.latest.is_complete(status));
     }
 
     fn mention_trouble(&self) {
-        match self.event_loop.supervisor.status() {
+        match self.event_loop.status() {
             None => stderr::warn("the GPU driver has not answered yet"),
             Some(Err(error)) => stderr::warn(error),
             Some(Ok(inventory)) if inventory.is_replay => stderr::warn("this is a replay, not a live GPU"),

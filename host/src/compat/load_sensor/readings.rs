@@ -4,7 +4,7 @@ use gpulse_core::{Record, Sink};
 
 use super::ecc;
 use crate::session::LatestValues;
-use crate::sys::stderr;
+use crate::sys::stderr::EventWarnings;
 use crate::{Config, clock};
 
 pub(super) struct Readings {
@@ -21,12 +21,9 @@ impl Readings {
 impl Sink for Readings {
     fn record(&mut self, record: Record<'_>) {
         self.latest.record(record);
-        match record {
-            Record::Event(event) => stderr::mention(&event),
-            Record::Sample(sample) => {
-                self.ecc.note(&self.latest.gpus[&sample.series.gpu].info, &sample, clock::anchor);
-            }
-            _ => {}
+        EventWarnings.record(record);
+        if let Record::Sample(sample) = record {
+            self.ecc.note(&self.latest.gpus[&sample.series.gpu].info, &sample, clock::anchor);
         }
     }
 }

@@ -1,71 +1,53 @@
 //! The GPU columns. As in prmon every GPU is looked at, whatever the job's environment lets it use.
 
 use std::collections::BTreeSet;
-use std::os::fd::{AsFd, BorrowedFd};
 use std::time::Duration;
 
-use anyhow::Context;
 use gpulse_core::{Absence, Metric, MetricSet, SECOND, Time, Unit};
-use rustix::event::{PollFd, PollFlags};
 use serde_json::{Value, json};
 
 use super::flags::Flags;
 use super::log::{Level, Log};
 use super::table::Monitor;
-use crate::isolation::{Purpose, Supervisor};
-use crate::session::{GpuProcess, GpuState, LatestValues};
-use crate::sys::Signals;
+use crate::isolation::Purpose;
+use crate::session::{EventLoop, GpuProcess, GpuState, LatestValues};
 use crate::{Config, ErrorKind, SourceKind, WorkerCommand, clock};
 
-/// The GPUs, and the signals, since the two are waited for together.
+/// The latest readings of the GPUs.
 pub(super) struct Gpus {
-    signals: Signals,
-    /// `None` if the monitor is disabled.
-    supervisor: Option<Supervisor>,
-    latest: LatestValues,
+    pub(super) latest: LatestValues,
     is_asked_for: bool,
     /// What has been logged, which is not logged again.
     remarks: BTreeSet<String>,
 }
 
 impl Gpus {
-    pub(super) fn start(flags: &Flags, worker: &WorkerCommand, signals: &[i32]) -> anyhow::Result<Self> {
-        let signals = Signals::catch(signals).context("cannot watch for signals")?;
+    /// Starts sampling, unless the monitor is disabled.
+    pub(super) fn start(flags: &Flags, worker: &WorkerCommand, event_loop: &mut EventLoop) -> Self {
         let period = (flags.interval_us == SECOND).then_some(Duration::from_secs(1));
         let of_processes = MetricSet::PROCESS.iter().map(|metric| (metric, period));
-        let metrics = of_processes.chain([(Metric::MEM_TOTAL, None), (Metric::MAX_SM_CLOCK, None)]).collect();
-        let (source, sysfs) = (flags.source.clone(), flags.sysfs.clone());
-        let config = Config { source, sysfs, metrics, is_live: true, ..Config::default() };
-        Ok(Self {
-            signals,
-            latest: LatestValues::new(&config),
-            is_asked_for: config.source != SourceKind::Auto,
-            supervisor: flags.wants(Monitor::Gpu).then(|| Supervisor::start(config, worker.clone(), Purpose::Job)),
-            remarks: BTreeSet::new(),
-        })
-    }
-
-    pub(super) fn signals(&self) -> &Signals {
-        &self.signals
-    }
-
-    /// Whether a child of ours is a worker.
-    pub(super) fn owns(&self, pid: u32) -> bool {
-        self.supervisor.as_ref().is_some_and(|supervisor| supervisor.owns(pid))
-    }
-
-    pub(super) fn is_replay(&self) -> bool {
-        self.latest.is_replay
-    }
-
-    /// Samples until each GPU has been read once. Signals wait meanwhile.
-    pub(super) fn wait_for_readings(&mut self, deadline: Time, log: &Log) {
-        let Some(supervisor) = &mut self.supervisor else { return };
-        while !self.latest.is_complete(supervisor.status()) && clock::now() < deadline {
-            supervisor.step(&[], deadline, &mut self.latest);
+        let config = Config {
+            source: flags.source.clone(),
+            sysfs: flags.sysfs.clone(),
+            metrics: of_processes.chain([(Metric::MEM_TOTAL, None), (Metric::MAX_SM_CLOCK, None)]).collect(),
+            is_live: true,
+            ..Config::default()
+        };
+        let latest = LatestValues::new(&config);
+        if flags.wants(Monitor::Gpu) {
+            event_loop.start_sampling(config, worker, Purpose::Job);
         }
+        Self { latest, is_asked_for: flags.source != SourceKind::Auto, remarks: BTreeSet::new() }
+    }
+
+    /// Samples until each GPU has been read once, and says whether there are GPUs or may yet be.
+    pub(super) fn wait_for_readings(&mut self, event_loop: &mut EventLoop, deadline: Time, log: &Log) -> bool {
+        if !event_loop.is_started() {
+            return false;
+        }
+        event_loop.wait_until(deadline, &mut self.latest, LatestValues::is_complete);
         let say = |level, message: &dyn std::fmt::Display| log.say(level, Some(Monitor::Gpu), message);
-        match supervisor.status() {
+        match event_loop.status() {
             None => {
                 say(Level::Warning, &"the GPU driver has not answered yet, and the GPU columns are 0 until it does")
             }
@@ -75,26 +57,7 @@ impl Gpus {
             Some(Ok(inventory)) if inventory.is_replay => say(Level::Warning, &"this is a replay, not a live GPU"),
             Some(Ok(_)) => {}
         }
-    }
-
-    /// Whether there are GPUs, or may yet be.
-    pub(super) fn are_there(&self) -> bool {
-        self.supervisor.as_ref().is_some_and(|supervisor| match supervisor.status() {
-            Some(Err(error)) => error.kind() == ErrorKind::Unresponsive,
-            _ => true,
-        })
-    }
-
-    /// Sleeps until something happens or `deadline` comes, and says whether a signal or `other` needs attention.
-    pub(super) fn step(&mut self, other: Option<BorrowedFd<'_>>, deadline: Time) -> bool {
-        let descriptors: Vec<_> = [self.signals.as_fd()].into_iter().chain(other).collect();
-        match &mut self.supervisor {
-            Some(supervisor) => supervisor.step(&descriptors, deadline, &mut self.latest),
-            None => clock::wait(
-                &mut descriptors.iter().map(|fd| PollFd::new(fd, PollFlags::IN)).collect::<Vec<_>>(),
-                deadline,
-            ),
-        }
+        !matches!(event_loop.status(), Some(Err(error)) if error.kind() != ErrorKind::Unresponsive)
     }
 
     /// `gpufbmem`, `gpumempct`, `gpusmpct` and `ngpus`. A cell must be an integer, so what is unknown is logged.
@@ -102,7 +65,7 @@ impl Gpus {
         let now = clock::now();
         self.latest.forget_stale_processes(now);
         let processes: Vec<_> = self.latest.processes(now).filter(|process| is_jobs(process.pid)).collect();
-        for remark in doubts(&self.latest, &processes) {
+        for remark in caveats(&self.latest, &processes) {
             if !self.remarks.contains(&remark) {
                 log.say(Level::Warning, Some(Monitor::Gpu), &remark);
                 self.remarks.insert(remark);
@@ -135,13 +98,13 @@ impl Gpus {
 }
 
 /// Each reason that the columns may be too low.
-fn doubts(latest: &LatestValues, processes: &[GpuProcess<'_>]) -> Vec<String> {
-    let doubt = |gpu: &GpuState, what: String| format!("GPU {} {what}, which counts as 0", gpu.info.index);
-    let mut doubts = Vec::new();
+fn caveats(latest: &LatestValues, processes: &[GpuProcess<'_>]) -> Vec<String> {
+    let caveat = |gpu: &GpuState, what: String| format!("GPU {} {what}, which counts as 0", gpu.info.index);
+    let mut caveats = Vec::new();
     for gpu in latest.whole_gpus() {
         let unlisted = gpu.values.absence(Metric::PROCESS_MEM_USED).filter(|&why| why == Absence::NoPermission);
-        doubts.extend(gpu.fault.map(|fault| doubt(gpu, format!("does not answer ({})", fault.name()))));
-        doubts.extend(unlisted.map(|why| doubt(gpu, format!("does not list its processes ({})", why.name()))));
+        caveats.extend(gpu.fault.map(|fault| caveat(gpu, format!("does not answer ({})", fault.name()))));
+        caveats.extend(unlisted.map(|why| caveat(gpu, format!("does not list its processes ({})", why.name()))));
     }
     for (GpuProcess { gpu, values, .. }, metric) in
         processes.iter().flat_map(|process| MetricSet::PROCESS.iter().map(move |metric| (process, metric)))
@@ -150,7 +113,7 @@ fn doubts(latest: &LatestValues, processes: &[GpuProcess<'_>]) -> Vec<String> {
             if values.get(metric).is_some() { None } else { values.absence(metric).or(gpu.values.absence(metric)) };
         // `pmon` prints a dash for an idle process.
         let why = why.filter(|&why| why != Absence::NotAvailable || metric == Metric::PROCESS_MEM_USED);
-        doubts.extend(why.map(|why| doubt(gpu, format!("gives no {metric} ({})", why.name()))));
+        caveats.extend(why.map(|why| caveat(gpu, format!("gives no {metric} ({})", why.name()))));
     }
-    doubts
+    caveats
 }

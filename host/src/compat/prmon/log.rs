@@ -3,8 +3,8 @@
 use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, Write};
+use std::path::Path;
 
-use super::flags::Flags;
 use super::table::Monitor;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
@@ -26,16 +26,13 @@ pub(super) struct Log {
 
 impl Log {
     /// A log that cannot be written is no reason to keep the job from running.
-    pub(super) fn open(flags: &Flags) -> Self {
-        let mut log = Self { file: None, thresholds: flags.level.clone() };
-        match File::create(&flags.log_filename) {
+    pub(super) fn open(path: &Path, thresholds: Vec<(Option<Monitor>, Level)>) -> Self {
+        let mut log = Self { file: None, thresholds };
+        match File::create(path) {
             Ok(file) => log.file = Some(file),
-            Err(error) => {
-                log.say(Level::Error, None, format_args!("cannot write {}: {error}", flags.log_filename.display()))
-            }
+            Err(error) => log.say(Level::Error, None, format_args!("cannot write {}: {error}", path.display())),
         }
         log.say(Level::Info, None, concat!("this is gpulse ", env!("CARGO_PKG_VERSION"), ", acting as prmon"));
-        flags.ignored().for_each(|remark| log.say(Level::Error, None, remark));
         log
     }
 
@@ -46,9 +43,12 @@ impl Log {
         }
         let time = jiff::Zoned::now().strftime("%F %T%.3f");
         let monitor = monitor.map(|monitor| format!(" [{}]", monitor.name())).unwrap_or_default();
-        let (level, message) = (format!("{level:?}").to_lowercase(), message.to_string().replace('\n', "; "));
+        let level = format!("{level:?}").to_lowercase();
+        let message = message.to_string().replace('\n', "; ");
         let line = format!("[{time}]{monitor} [{level}] {message}\n");
         io::stdout().write_all(line.as_bytes()).ok();
-        self.file.iter().for_each(|mut file| _ = file.write_all(line.as_bytes()));
+        if let Some(mut file) = self.file.as_ref() {
+            file.write_all(line.as_bytes()).ok();
+        }
     }
 }

@@ -24,8 +24,8 @@ use table::{Monitor, Table};
 use target::{Ending, Target};
 
 use crate::job::Launcher;
+use crate::session::EventLoop;
 use crate::sys::Signals;
-use crate::sys::signals;
 use crate::{WorkerCommand, clock};
 
 /// The release of prmon whose files these are.
@@ -44,20 +44,22 @@ pub(crate) fn run(words: Vec<OsString>, worker: &WorkerCommand) -> anyhow::Resul
     };
     let caught = match flags.pid {
         Some(_) => [Signals::stopping(), vec![libc::SIGUSR1]].concat(),
-        None => [&signals::FOR_THE_JOB[..], &[libc::SIGCHLD]].concat(),
+        None => Signals::for_a_parent(),
     };
-    let mut gpus = Gpus::start(&flags, worker, &caught)?;
+    let mut event_loop = EventLoop::new(&caught)?;
+    let mut gpus = Gpus::start(&flags, worker, &mut event_loop);
     let launcher = flags.pid.is_none().then(|| Launcher::new(worker));
-    let log = Log::open(&flags);
+    let log = Log::open(&flags.log_filename, flags.level.clone());
+    flags.ignored().for_each(|remark| log.say(Level::Error, None, remark));
     let hardware = (!flags.suppress_hw_info).then(|| hardware::describe(&log));
-    gpus.wait_for_readings(clock::now().plus(DRIVER_TIMEOUT_US), &log);
+    let has_gpus = gpus.wait_for_readings(&mut event_loop, clock::now().plus(DRIVER_TIMEOUT_US), &log);
 
-    let table =
-        Table::new(|monitor| flags.wants(monitor) && (monitor != Monitor::Gpu || gpus.are_there()), flags.fast_memmon);
-    let (files, network) = (Files::create(&flags, &table, &log), Network::start(&flags.netdev, &log));
+    let table = Table::new(|monitor| flags.wants(monitor) && (monitor != Monitor::Gpu || has_gpus), flags.fast_memmon);
+    let files = Files::create(&flags, &table, &log);
+    let network = Network::start(&flags.netdev, &log);
     let mut prmon = Prmon { flags: &flags, log: &log, gpus, hardware, table, files, network };
-    let status = match Target::find(&flags, launcher, prmon.gpus.signals()) {
-        Ok(target) => prmon.follow(target),
+    let status = match Target::find(&flags, launcher, &event_loop.signals) {
+        Ok(target) => prmon.follow(target, &mut event_loop),
         Err(error) => {
             log.say(Level::Error, None, error);
             flags.pid.is_none().into()
@@ -80,22 +82,22 @@ struct Prmon<'a> {
 
 impl Prmon<'_> {
     /// Samples until the job ends or we are told to stop, and returns the status to exit with.
-    fn follow(&mut self, mut target: Target) -> u8 {
+    fn follow(&mut self, mut target: Target, event_loop: &mut EventLoop) -> u8 {
         let start = clock::now();
         // Between rows the tree is still looked at, so that a process is known before its parent leaves it.
         let (mut looks, mut rows) = (Grid::new(start, SECOND), Grid::new(start, self.flags.interval_us));
         loop {
-            let is_roused = self.gpus.step(target.exit(), looks.next_tick());
+            let is_woken = event_loop.step(target.exit(), looks.next_tick(), &mut self.gpus.latest);
             let now = clock::now();
-            if !is_roused && looks.poll(now).is_none() {
+            if !is_woken && looks.poll(now).is_none() {
                 continue;
             }
-            match target.look(self.gpus.signals(), |pid| self.gpus.owns(pid)) {
+            match target.look(&event_loop.signals, |pid| event_loop.is_worker(pid)) {
                 Some(Ending::Ended(status)) => {
                     self.add_row(&target, false);
                     return status;
                 }
-                Some(Ending::Dismissed) => {
+                Some(Ending::Stopped) => {
                     self.add_row(&target, true);
                     return 0;
                 }
@@ -131,7 +133,7 @@ impl Prmon<'_> {
                 summary["HW"]["gpu"] = self.gpus.describe();
             }
         }
-        if self.gpus.is_replay() {
+        if self.gpus.latest.is_replay {
             summary["prmon"]["Replay"] = true.into();
         }
         summary.sort_all_objects();

@@ -3,19 +3,18 @@
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use anyhow::anyhow;
-use rustix::process::{Pid, PidfdFlags};
 
 use super::flags::Flags;
 use super::usage::Usage;
 use crate::job::{Child, Launcher};
-use crate::sys::Signals;
+use crate::sys::{Signals, procfs};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Ending {
     /// The job has ended, and we are to exit with this.
     Ended(u8),
     /// We have been told to stop, and the job goes on.
-    Dismissed,
+    Stopped,
 }
 
 pub(super) struct Target {
@@ -33,8 +32,7 @@ impl Target {
         let child = child.map_err(|error| anyhow!("cannot run {}: {error}", flags.command[0].display()))?;
         let pid = child.as_ref().map(|child| child.pid).or(flags.pid).expect("the flags give a pid or a command");
         let usage = Usage::of(pid).ok_or_else(|| anyhow!("there is no process {pid}"))?;
-        let exit = flags.pid.and_then(|pid| Pid::from_raw(pid.try_into().ok()?));
-        Ok(Self { usage, child, exit: exit.and_then(|pid| rustix::process::pidfd_open(pid, PidfdFlags::empty()).ok()) })
+        Ok(Self { usage, child, exit: flags.pid.and_then(procfs::exit_descriptor) })
     }
 
     pub(super) fn exit(&self) -> Option<BorrowedFd<'_>> {
@@ -43,11 +41,11 @@ impl Target {
 
     /// Deals with the signals that have come, and brings the usage up to date.
     pub(super) fn look(&mut self, signals: &Signals, is_worker: impl Fn(u32) -> bool) -> Option<Ending> {
-        let mut is_dismissed = false;
+        let mut is_stopped = false;
         for signal in std::iter::from_fn(|| signals.take()).filter(|signal| signal.number != libc::SIGCHLD) {
             match &mut self.child {
                 Some(child) if signal.number != libc::SIGUSR1 => child.forward(signal),
-                _ => is_dismissed = true,
+                _ => is_stopped = true,
             }
         }
         let status = match &mut self.child {
@@ -61,6 +59,6 @@ impl Target {
                 (!self.usage.is_running()).then_some(0)
             }
         };
-        status.map(Ending::Ended).or(is_dismissed.then_some(Ending::Dismissed))
+        status.map(Ending::Ended).or(is_stopped.then_some(Ending::Stopped))
     }
 }
