@@ -25,9 +25,10 @@ need_apt() {
 # need_command COMMAND PACKAGE: a program from wherever it is already, else from Debian.
 need_command() { have "$1" || need_apt "$2"; }
 
-# need_crate NAME VERSION: a cargo tool. Debug builds, since compiling takes longer than running.
+# need_crate NAME VERSION [OPTION...]: a cargo tool. Unoptimised, since compiling takes longer than running.
 need_crate() {
-    grep -qs "^\"$1 $2 " "$TOOLS/.crates.toml" || cargo install --quiet --debug --root "$TOOLS" --version "$2" "$1"
+    grep -qs "^\"$1 $2 " "$TOOLS/.crates.toml" ||
+        CARGO_PROFILE_DEV_DEBUG=false cargo install --quiet --debug --root "$TOOLS" --version "$2" "$1" "${@:3}"
 }
 
 # need_pip ENV REQUIREMENT...: Python packages, in the virtual environment $TOOLS/ENV.
@@ -70,6 +71,27 @@ cargo_for() {
         RUSTC_BOOTSTRAP=1 __CARGO_TESTS_ONLY_SRC_ROOT=$TOOLS/rust-src/lib/rustlib/src/rust/library \
             cargo "$subcommand" --target "$target" "-Zbuild-std=$crates" "$@"
     fi
+}
+
+# build_workspace: the command, the C libraries and the fake NVML. Every step asks for the same set of packages, because
+# another set would resolve features differently and be built again.
+build_workspace() { cargo build --quiet --locked --workspace --exclude gpulse-python; }
+
+# install_wheel FOLDER: builds the Python package into the new environment FOLDER/env, which also sees the test tools.
+install_wheel() {
+    local python=$TOOLS/python/bin/python packages='import sysconfig; print(sysconfig.get_path("purelib"))'
+    need_pip python maturin
+    "$TOOLS/python/bin/maturin" build --quiet --locked --profile dev --strip --interpreter "$python" --out "$1"
+    "$python" -m venv --without-pip "$1/env"
+    "$python" -c "$packages" >"$("$1/env/bin/python" -c "$packages")/tools.pth"
+    "$1/env/bin/python" -m pip install --quiet --disable-pip-version-check --no-index "$1"/*-abi3-*.whl
+}
+
+# unpack_commit COMMIT FOLDER: that commit's files.
+unpack_commit() {
+    git cat-file -e "$1^{commit}" || { echo "error: this clone lacks commit $1; run: git fetch --unshallow" >&2; return 1; }
+    mkdir "$2"
+    git archive "$1" | tar -x -C "$2"
 }
 
 # need_nvml_header: NVIDIA's nvml.h, which its licence keeps out of the repository.

@@ -3,8 +3,7 @@
 
 # Builds gpulse, and sets GPULSE to it, WORK to a temporary folder, and FAKE to a folder that holds the fake NVML.
 prepare() {
-    # The tests' package is named too, so that features resolve as they did for them and their build is reused.
-    cargo build --locked --quiet -p gpulse -p gpulse-fake-nvml -p gpulse-tests
+    build_workspace
     local built=${CARGO_TARGET_DIR:-$PWD/target}/debug
     WORK=$(mktemp -d)
     trap 'rm -rf "$WORK"' EXIT

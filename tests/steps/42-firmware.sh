@@ -11,5 +11,5 @@ cargo_for thumbv7em-none-eabihf core build "${firmware[@]}"
 cargo_for thumbv7em-none-eabihf core clippy "${firmware[@]}" -- -D warnings
 cargo_for thumbv7em-none-eabihf core clippy --quiet --locked -p gpulse-ffi --no-default-features -- -D warnings
 
-cargo build --quiet --locked --workspace --exclude gpulse-python
+build_workspace
 tests/firmware/check "$target/firmware/thumbv7em-none-eabihf/firmware" "$target/debug/gpulse"

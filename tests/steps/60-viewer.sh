@@ -4,7 +4,7 @@
 need_command node nodejs
 need_command npm npm
 need_command chromium chromium
-cargo build --quiet --locked -p gpulse -p gpulse-fake-nvml -p gpulse-tests
+build_workspace
 (
     cd web-demo || exit
     npm ci --silent

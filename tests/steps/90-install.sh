@@ -44,7 +44,7 @@ done
 
 # Unoptimised, and sharing their dependencies, to save time.
 cd "$work" || exit
-export CARGO_TARGET_DIR=$repository/target/install
+export CARGO_TARGET_DIR=$repository/target/install CARGO_PROFILE_DEV_DEBUG=false
 cargo install --quiet --debug --root from-crates --path crates/gpulse "${patches[@]}"
 try from-crates "$work/from-crates/bin/gpulse"
 cargo install --quiet --debug --root from-git --locked --git "file://$repository" gpulse
