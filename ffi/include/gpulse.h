@@ -426,6 +426,7 @@ gpulse_status gpulse_start(const struct gpulse_options *options, size_t options_
 gpulse_status gpulse_poll(struct gpulse_monitor *monitor, int64_t *wait_us);
 
 // Reads everything once more, closes the recording and makes the summary. Watched values stay readable.
+// The summary charges the program with the GPUs that it used. It first waits 80 ms for the power sensor, which lags.
 //
 // If the driver hangs in a thread, it returns after 2 s and leaves that thread behind; the summary names the fault.
 // `GPULSE_IO` means that the recording is incomplete. The summary is whole even then.

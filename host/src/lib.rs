@@ -21,6 +21,8 @@
 //! The library leaves stdout, signals and the reaping of other children alone. The `cli` feature, which is on by
 //! default, adds the `gpulse` command and its dependencies.
 
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports, reason = "the layers also serve the command"))]
+
 #[cfg(feature = "cli")]
 pub mod cli;
 #[cfg(feature = "cli")]

@@ -54,7 +54,7 @@ def test_ten_minutes_behind_a_full_queue_stay_close(monkeypatch, drift, one_queu
             clock.watch(*next(mark for mark in waiting if not mark[0].query()), 100_000)
         while waiting[0][0].query():
             event, host_us = waiting.pop(0)
-            errors_us.append(clock.place(event, host_us, _gpu_clock.now_us()) - event.time * 1e6)
+            errors_us.append(clock.to_host_us(event, host_us, _gpu_clock.now_us()) - event.time * 1e6)
     assert len(errors_us) > 8000
     # Left alone, the drift would come to 60,000 µs.
     assert max(map(abs, errors_us)) < limit_us

@@ -5,11 +5,10 @@ use std::path::{Path, PathBuf};
 
 use gpulse_core::codec::{Decoder, HEADER, MAX_FRAME, Writer};
 use gpulse_core::{Record, Sink};
-use gpulse_report::input::TimeZone;
-use gpulse_report::{Summarizer, SummaryOptions};
+use gpulse_report::Summarizer;
 
-use super::destination::with_suffix;
-use super::{console, view};
+use super::destination::numbered_names;
+use super::{console, files, view};
 
 /// `gpulse run` on a small transformer's training, on an H100 that a second, idle process shared.
 const RECORDING: &[u8] = include_bytes!("../../assets/demo.gpulse");
@@ -25,9 +24,8 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args) -> anyhow::Result<()> {
-    let mut options = SummaryOptions::default();
-    options.zone = TimeZone::system();
-    let (mut summarizer, mut replayed) = (Summarizer::new(options), HEADER.to_vec());
+    let mut summarizer = Summarizer::new(files::summary_options());
+    let mut replayed = HEADER.to_vec();
     let mut writer = Writer::new(vec![0; MAX_FRAME], |frame: &[u8]| replayed.extend(frame));
     Decoder::new(vec![0; MAX_FRAME]).feed(RECORDING, &mut |mut record: Record<'_>| {
         if let Record::Origin(origin) = &mut record {
@@ -55,10 +53,5 @@ pub(super) fn run(args: &Args) -> anyhow::Result<()> {
 /// The first name that is free, or that an earlier demo took.
 fn page_path() -> PathBuf {
     let is_ours = |path: &Path| std::fs::read_to_string(path).is_ok_and(|page| page.contains(NAME));
-    let (mut path, mut number) = (PathBuf::from(PAGE), 0);
-    while path.exists() && !is_ours(&path) {
-        number += 1;
-        path = with_suffix(Path::new(PAGE), &format!("-{number}"));
-    }
-    path
+    numbered_names(Path::new(PAGE), 1).find(|path| !path.exists() || is_ours(path)).expect("the names never end")
 }

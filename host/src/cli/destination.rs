@@ -8,7 +8,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, anyhow};
+use anyhow::{anyhow, bail};
 
 use super::console::Usage;
 use crate::sampler::Provenance;
@@ -42,16 +42,11 @@ impl Destination {
             _ => {}
         }
         let create = if if_taken == IfTaken::Overwrite { File::create } else { File::create_new };
-        let mut candidate = path.to_owned();
-        for number in 1.. {
+        for candidate in numbered_names(path, 1).take(if if_taken == IfTaken::Number { usize::MAX } else { 1 }) {
             match create(candidate.clone()) {
                 Ok(file) => return Ok(named(&candidate, Box::new(file))),
-                Err(error) if error.kind() != io::ErrorKind::AlreadyExists => {
-                    return Err(anyhow!("{error}\nhint: choose another place for it"))
-                        .with_context(|| format!("cannot write {}", candidate.display()));
-                }
-                Err(_) if if_taken == IfTaken::Number => candidate = with_suffix(path, &format!("-{number}")),
-                Err(_) => break,
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+                Err(error) => bail!("cannot write {}: {error}\nhint: choose another place for it", candidate.display()),
             }
         }
         Err(anyhow!("{} exists\nhint: choose another name, or overwrite it with --force", path.display()))
@@ -80,10 +75,16 @@ pub(super) fn without_stalling<T: Send + 'static>(
     path: &Path,
     work: impl FnOnce(&Path) -> anyhow::Result<T> + Send + 'static,
 ) -> anyhow::Result<T> {
-    const PATIENCE: Duration = Duration::from_secs(3);
-    let ((sender, outcome), its_path) = (std::sync::mpsc::channel(), path.to_owned());
+    const TIMEOUT: Duration = Duration::from_secs(3);
+    let (sender, outcome) = std::sync::mpsc::channel();
+    let its_path = path.to_owned();
     std::thread::Builder::new().spawn(move || sender.send(work(&its_path)).ok())?;
-    outcome.recv_timeout(PATIENCE).map_err(|_| anyhow!("cannot write {}: it has stalled", path.display()))?
+    outcome.recv_timeout(TIMEOUT).map_err(|_| anyhow!("cannot write {}: it has stalled", path.display()))?
+}
+
+/// `path`, and then `path` with each number from `first` on.
+pub(super) fn numbered_names(path: &Path, first: u64) -> impl Iterator<Item = PathBuf> {
+    std::iter::once(path.to_owned()).chain((first..).map(|number| with_suffix(path, &format!("-{number}"))))
 }
 
 /// `path` with `suffix` before its extension.
@@ -100,7 +101,8 @@ pub(super) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
 /// Fills in `%j` (the job's id), `%h` (the host), `%r` (the rank), `%p` (our pid) and `%%`.
 pub(super) fn expand(template: &Path, provenance: &Provenance) -> Result<PathBuf, Usage> {
     let pid = std::process::id().to_string();
-    let (mut path, mut bytes) = (Vec::new(), template.as_os_str().as_bytes().iter());
+    let mut path = Vec::new();
+    let mut bytes = template.as_os_str().as_bytes().iter();
     while let Some(&byte) = bytes.next() {
         if byte != b'%' {
             path.push(byte);

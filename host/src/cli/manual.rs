@@ -27,7 +27,8 @@ pub(super) fn man(command: clap::Command) -> anyhow::Result<()> {
     top.render_synopsis_section(&mut page)?;
     top.render_description_section(&mut page)?;
     for subcommand in command.get_subcommands() {
-        let (mut body, part) = (Vec::new(), Man::new(subcommand.clone()));
+        let mut body = Vec::new();
+        let part = Man::new(subcommand.clone());
         part.render_synopsis_section(&mut body)?;
         part.render_description_section(&mut body)?;
         part.render_options_section(&mut body)?;

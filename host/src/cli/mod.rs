@@ -10,6 +10,7 @@ mod load_sensor;
 mod manual;
 mod mark;
 mod record;
+mod recording;
 mod report;
 mod run;
 mod sampling;

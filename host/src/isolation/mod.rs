@@ -7,7 +7,6 @@ mod supervisor;
 mod worker;
 
 pub(crate) use merge::absence_for;
-#[cfg(feature = "cli")]
 pub(crate) use protocol::Link;
 pub(crate) use supervisor::{Purpose, Supervisor};
 pub use worker::{WorkerCommand, run_worker_if_asked};

@@ -67,7 +67,6 @@ impl WorkerProcess {
         })
     }
 
-    #[cfg(feature = "cli")]
     pub(super) fn pid(&self) -> u32 {
         self.child.id()
     }

@@ -1,6 +1,5 @@
 //! A job that was running before we were, as for `record --pid`.
 
-use anyhow::anyhow;
 use gpulse_core::{JobEnd, MILLISECOND, SECOND, Time};
 
 use super::tree::Tree;
@@ -24,15 +23,14 @@ pub(crate) struct AttachedTree {
 }
 
 impl AttachedTree {
-    pub(crate) fn find(pid: u32) -> anyhow::Result<Self> {
-        let tree = Tree::of(pid).filter(Tree::is_running);
-        let tree =
-            tree.ok_or_else(|| anyhow!("there is no process {pid}\nhint: to start a job, use gpulse run -- COMMAND"))?;
+    /// `None` if no such process is running.
+    pub(crate) fn find(pid: u32) -> Option<Self> {
+        let tree = Tree::of(pid).filter(Tree::is_running)?;
         let mut job =
             Self { pid, tree, refreshed_at: clock::now(), first_cpu_ticks: 0, most_cpu_ticks: 0, peak_rss_pages: 0 };
         job.measure();
         job.first_cpu_ticks = job.most_cpu_ticks;
-        Ok(job)
+        Some(job)
     }
 
     pub(super) fn pid(&self) -> u32 {

@@ -1,11 +1,12 @@
 //! Which processes of a stream are the job's.
 
 use std::borrow::Cow;
+use std::ffi::OsString;
 
 use gpulse_core::{Event, EventKind, Job, JobEnd, Process, Record, Role, Sample, Sink, Time};
 
-#[cfg(feature = "cli")]
-use super::{attached::AttachedTree, child::ChildFilter};
+use super::attached::AttachedTree;
+use super::child::{Child, ChildFilter};
 use crate::clock;
 use crate::sys::procfs::Stat;
 
@@ -70,10 +71,8 @@ enum Members {
     /// The first process.
     First,
     /// Our own children, since we inherit the orphans of a job that we started.
-    #[cfg(feature = "cli")]
     Children(ChildFilter),
     /// Those that were seen in its tree, since the orphans of a job that we attached to go elsewhere.
-    #[cfg(feature = "cli")]
     Attached(AttachedTree),
 }
 
@@ -112,22 +111,16 @@ impl TrackedJob {
         if ancestry.any(|(pid, stat)| self.is_member(pid, &stat)) { Role::Job } else { Role::Other }
     }
 
-    #[cfg_attr(not(feature = "cli"), expect(unused_variables))]
     fn is_member(&self, pid: u32, stat: &Stat) -> bool {
         match &self.members {
             Members::First => pid == self.pid,
-            #[cfg(feature = "cli")]
             Members::Children(filter) => filter.includes(pid, stat),
-            #[cfg(feature = "cli")]
             Members::Attached(tree) => tree.includes(pid, stat),
         }
     }
-}
 
-#[cfg(feature = "cli")]
-impl TrackedJob {
     /// The job that we started at `start`, from these words.
-    pub(crate) fn started(start: Time, child: &super::Child, words: &[std::ffi::OsString]) -> Self {
+    pub(crate) fn started(start: Time, child: &Child, words: &[OsString]) -> Self {
         let command = quoted(words.iter().map(|word| word.to_string_lossy()));
         Self { start, pid: child.pid, command, members: Members::Children(child.filter) }
     }

@@ -132,7 +132,8 @@ fn ended_child() -> Option<u32> {
 }
 
 fn reap(pid: u32) -> Option<(ExitStatus, libc::rusage)> {
-    let (mut status, mut usage) = (0, MaybeUninit::<libc::rusage>::zeroed());
+    let mut status = 0;
+    let mut usage = MaybeUninit::<libc::rusage>::zeroed();
     // SAFETY: both pointers are valid for writes, and all zeros are valid for `usage`.
     let (reaped, usage) = unsafe { (libc::wait4(pid as i32, &mut status, 0, usage.as_mut_ptr()), usage.assume_init()) };
     (reaped > 0).then(|| (ExitStatus::from_raw(status), usage))

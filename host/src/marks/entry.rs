@@ -68,7 +68,8 @@ impl<'a> Entry<'a> {
         let shape = first as u32;
         let [name_bytes, device_bytes, edge, 0] = shape.to_le_bytes().map(usize::from) else { return None };
         let edge = *[Edge::Begin, Edge::End].get(edge)?;
-        let (name_words, device_words) = (name_bytes.div_ceil(8), device_bytes.div_ceil(8));
+        let name_words = name_bytes.div_ceil(8);
+        let device_words = device_bytes.div_ceil(8);
         let ([_, fixed @ ..], text) = words.split_first_chunk::<FIXED_WORDS>()?;
 
         let mut checksum = Checksum::new(position, shape);

@@ -27,7 +27,6 @@ mod writer;
 pub use collector::{Collector, WithMarks};
 pub use device::{Device, DeviceError};
 pub use phase_id::PhaseId;
-#[cfg(feature = "cli")]
 pub(crate) use writer::mark_by_name;
 pub use writer::{Phase, begin, begin_at, end, end_at, is_recording, phase, phase_on};
 

@@ -87,7 +87,6 @@ pub fn end_at(time: Time, id: PhaseId, items: u64) {
 }
 
 /// Makes a mark that the collector pairs by name, since its other end comes from another process.
-#[cfg(feature = "cli")]
 pub(crate) fn mark_by_name(edge: Edge, name: &str, device: Option<&Device>, items: u64) {
     send(&Entry { edge, time: clock::now(), id: PhaseId::NONE, items, name: cut(name), device: text(device) });
 }

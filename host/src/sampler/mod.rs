@@ -20,7 +20,6 @@ use serde::{Deserialize, Serialize};
 pub(crate) use config::{SamplerConfig, Scope};
 pub(crate) use device::MIN_LAG_US;
 use live::Live;
-#[cfg(feature = "cli")]
 pub(crate) use origin::Provenance;
 use replay::Replay;
 pub(crate) use run_loop::Controller;

@@ -2,7 +2,6 @@
 
 use std::os::fd::{AsFd, BorrowedFd};
 
-use anyhow::Context;
 use gpulse_core::codec::{Decoder, MAX_FRAME, Writer};
 use gpulse_core::{Sink, Time};
 use rustix::event::{PollFd, PollFlags};
@@ -10,7 +9,7 @@ use rustix::event::{PollFd, PollFlags};
 use crate::isolation::{Purpose, Supervisor};
 use crate::sampler::Command;
 use crate::sys::Signals;
-use crate::{Config, Error, Inventory, WorkerCommand, clock};
+use crate::{Config, Error, ErrorKind, Inventory, WorkerCommand, clock};
 
 /// What is being sampled, or why nothing is; `None` while the driver is starting, or is not loaded.
 pub(crate) type Status<'a> = Option<&'a Result<Inventory, Error>>;
@@ -25,8 +24,8 @@ pub(crate) struct EventLoop {
 
 impl EventLoop {
     /// Catches `signals`, and samples nothing yet. It must come before any thread is started.
-    pub(crate) fn new(signals: &[i32]) -> anyhow::Result<Self> {
-        let signals = Signals::catch(signals).context("cannot watch for signals")?;
+    pub(crate) fn new(signals: &[i32]) -> Result<Self, Error> {
+        let signals = Signals::catch(signals).map_err(|error| Error::system("watch for signals", error))?;
         Ok(Self { signals, supervisor: None, early: Vec::new() })
     }
 
@@ -122,9 +121,10 @@ impl EventLoop {
     }
 
     /// Waits for as long as the driver takes to start, and returns what is being sampled.
-    pub(crate) fn inventory(&mut self) -> anyhow::Result<Inventory> {
+    pub(crate) fn inventory(&mut self) -> Result<Inventory, Error> {
         self.wait_for_driver(Time::MAX);
-        Ok(self.status().context("stopped before the GPU driver had answered")?.clone()?)
+        let stopped = || Err(Error::new(ErrorKind::Unresponsive, "stopped before the GPU driver had answered", ""));
+        self.status().cloned().unwrap_or_else(stopped)
     }
 
     /// Gives `sink` what came while waiting for the driver.

@@ -3,15 +3,17 @@
 use std::io;
 use std::time::Duration;
 
-use gpulse_core::{Event, EventKind, JobEnd, Record, Sample, Sink, Tee, Time};
+use gpulse_core::{Event, EventKind, JobEnd, MILLISECOND, Record, Sample, Sink, Tee, Time};
 use gpulse_report::{Summarizer, Summary, SummaryOptions};
 
-use crate::job::TrackedJob;
+use crate::job::{AttachedTree, TrackedJob};
 use crate::marks::Collector;
 use crate::{Recorder, clock, sampler};
 
 /// The power sensor lags, and is sampled every 20 ms: the end of some work shows only in the samples after it.
 pub(crate) const SENSOR_LAG: Duration = Duration::from_millis(80);
+/// Marks are drained with each second's watermarks. When none come, this is how long they wait.
+const LONGEST_DRAIN_US: i64 = 1200 * MILLISECOND;
 
 /// A [`Sink`] that turns a sampler's records into a job's recording and summary, as `gpulse run` does.
 ///
@@ -127,18 +129,14 @@ impl<S: Sink> Session<S> {
             marks.drain(&mut self.outputs);
         }
     }
-}
 
-/// For the commands, which find or start their job, and wait in a loop of their own.
-#[cfg(feature = "cli")]
-impl<S: Sink> Session<S> {
     pub(crate) fn start_job(&mut self, job: TrackedJob) {
         job.declare(&mut self.outputs);
         self.job = Some(job);
     }
 
     /// The job's processes, if it was running before we were.
-    pub(crate) fn attached_tree(&mut self) -> Option<&mut crate::job::AttachedTree> {
+    pub(crate) fn attached_tree(&mut self) -> Option<&mut AttachedTree> {
         self.job.as_mut()?.attached_tree()
     }
 
@@ -148,8 +146,6 @@ impl<S: Sink> Session<S> {
 
     /// Drains the marks if no sampler has prompted that lately, and returns when to call again.
     pub(crate) fn poll(&mut self) -> Time {
-        // Marks are drained with each second's watermarks. When none come, this is how long they wait.
-        const LONGEST_DRAIN_US: i64 = 1200 * gpulse_core::MILLISECOND;
         if clock::now() >= self.drained_at.plus(LONGEST_DRAIN_US) {
             self.flush();
         }

@@ -4,17 +4,14 @@ mod back_off;
 pub mod clock;
 mod heartbeat;
 pub(crate) mod procfs;
-#[cfg(feature = "cli")]
 mod signalfd;
 pub(crate) mod signals;
-#[cfg(feature = "cli")]
 pub(crate) mod stderr;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) use back_off::BackOff;
 pub(crate) use heartbeat::{Activity, Beat, Heartbeat};
-#[cfg(feature = "cli")]
 pub(crate) use signalfd::{Received, Signals, is_ignored};
 
 /// Locks a mutex, even if a thread has panicked with it. What our mutexes guard stays fit to be read and handed back.

@@ -4,6 +4,7 @@ use std::io::Write;
 
 use rustix::fd::OwnedFd;
 use rustix::fs::{Mode, OFlags};
+use rustix::process::{Pid, PidfdFlags, pidfd_open};
 
 /// The fields of `/proc/PID/stat` that identify a process and place it in the tree.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -41,9 +42,13 @@ impl Stat {
         let parent = fields.next()?.parse().ok()?;
         let group = fields.next()?.parse().unwrap_or(0);
         let mut number_after = |skipped| fields.nth(skipped)?.parse::<u64>().ok();
-        let (own_user, own_system) = (number_after(8)?, number_after(0)?);
-        let (user_ticks, system_ticks) = (own_user + number_after(0)?, own_system + number_after(0)?);
-        let (threads, start, rss_pages) = (number_after(2)?, number_after(1)?, number_after(1)?);
+        let own_user = number_after(8)?;
+        let own_system = number_after(0)?;
+        let user_ticks = own_user + number_after(0)?;
+        let system_ticks = own_system + number_after(0)?;
+        let threads = number_after(2)?;
+        let start = number_after(1)?;
+        let rss_pages = number_after(1)?;
         // Only a process has a signal for its parent when it ends.
         let is_thread = fields.nth(13) == Some("-1");
         let command = cut(name);
@@ -65,16 +70,13 @@ pub(crate) fn read<'a>(path: std::fmt::Arguments<'_>, buffer: &'a mut [u8]) -> O
 }
 
 /// The strings of a file under `/proc/PID` that has a NUL after each. This one allocates.
-#[cfg(feature = "cli")]
 pub(crate) fn strings(pid: u32, name: &str) -> Vec<String> {
     let bytes = std::fs::read(format!("/proc/{pid}/{name}")).unwrap_or_default();
     String::from_utf8_lossy(&bytes).split_terminator('\0').map(Into::into).collect()
 }
 
 /// A descriptor that becomes readable when a process ends, if the kernel has such.
-#[cfg(feature = "cli")]
 pub(crate) fn exit_descriptor(pid: u32) -> Option<OwnedFd> {
-    use rustix::process::{Pid, PidfdFlags, pidfd_open};
     pidfd_open(Pid::from_raw(pid.try_into().ok()?)?, PidfdFlags::empty()).ok()
 }
 

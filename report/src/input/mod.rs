@@ -32,7 +32,7 @@ pub(crate) use self::gzip::gunzip;
 pub use self::info::{InputInfo, ReadError, SkippedLine};
 pub use self::options::ReadOptions;
 use self::text::Transcoder;
-pub(crate) use self::text::decode_text;
+pub use self::text::decode_text;
 
 /// Reads one input in bounded memory. How its bytes are split makes no difference.
 #[derive(Debug)]

@@ -195,7 +195,7 @@ def main(arguments: argparse.Namespace, folder: Path) -> None:
     extra = [
         alone[name][1] - alone["bare C, NVML initialised"][1] for name in ("gpulse, default", "gpulse run -- sleep")
     ]
-    row("PSS over a bare NVML program's: record, run", "5 MiB", f"{extra[0]:.1f}, {extra[1]:.1f} MiB")
+    row("PSS over a bare NVML program's: record, run", "8 MiB", f"{extra[0]:.1f}, {extra[1]:.1f} MiB")
     row("`gpulse run -- true`", "100 ms", f"{spread(true_ms, 0)} ms")
     if arguments.slowdown:
         loop = json.loads(

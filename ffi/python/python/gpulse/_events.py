@@ -29,15 +29,15 @@ _PATIENCE_US = 10_000_000
 class Occurrence:
     """One occurrence of a phase. Both its ends go on the stream that was current when it began."""
 
-    lane: _Lane
+    queue: _StreamQueue
     name: str = ""
     gpu: str | None = None
     id: int = 0
 
     def end(self, items: int) -> None:
         # In a forked child the phase is still the parent's.
-        if self.lane.gpu.resolver is _resolver:
-            self.lane.add(self, items)
+        if self.queue.gpu.resolver is _resolver:
+            self.queue.add(self, items)
 
 
 @dataclass(slots=True)
@@ -49,7 +49,7 @@ class _Mark:
 
 
 @dataclass(slots=True)
-class _Lane:
+class _StreamQueue:
     """The marks that wait on one stream, in the order in which it reaches them."""
 
     gpu: _Gpu
@@ -92,53 +92,53 @@ class _Gpu:
         # Unlike an ordinal, a UUID does not depend on how CUDA orders the devices. Old PyTorch gives none.
         uuid = None if torch.version.hip else getattr(torch.cuda.get_device_properties(ordinal), "uuid", None)
         self.name = str(ordinal if uuid is None else uuid)
-        self.lanes: dict[int, _Lane] = {}
+        self.queues: dict[int, _StreamQueue] = {}
         self._clock: GpuClock | None = None
 
-    def current_lane(self) -> _Lane:
+    def current_queue(self) -> _StreamQueue:
         stream = self.torch.cuda.current_stream(self.ordinal)
-        return self.lanes.get(stream.cuda_stream) or self.lanes.setdefault(stream.cuda_stream, _Lane(self, stream))
+        return self.queues.get(stream.cuda_stream) or self.queues.setdefault(stream.cuda_stream, _StreamQueue(self, stream))
 
-    def waiting_lanes(self) -> list[_Lane]:
-        return [lane for lane in list(self.lanes.values()) if lane.marks]
+    def waiting_queues(self) -> list[_StreamQueue]:
+        return [queue for queue in list(self.queues.values()) if queue.marks]
 
     def resolve(self) -> int:
         """Writes the marks that the GPU has reached, and counts them."""
-        lanes = self.waiting_lanes()
-        if not lanes:
+        queues = self.waiting_queues()
+        if not queues:
             return 0
         try:
             with self.torch.cuda.device(self.ordinal):
                 clock = self._clock = self._clock or GpuClock(self.torch)
                 clock.probe()
                 if clock.needs_fix():
-                    _watch_next(clock, lanes)
-                return sum(_write_reached(clock, lane) for lane in lanes)
+                    _watch_next(clock, queues)
+                return sum(_write_reached(clock, queue) for queue in queues)
         except RuntimeError:  # CUDA has failed, which the program will find out for itself.
-            for lane in lanes:
-                while lane.marks:
-                    lane.write_next(lane.marks[0].host_us)
+            for queue in queues:
+                while queue.marks:
+                    queue.write_next(queue.marks[0].host_us)
             return 0
 
 
-def _watch_next(clock: GpuClock, lanes: list[_Lane]) -> None:
+def _watch_next(clock: GpuClock, queues: list[_StreamQueue]) -> None:
     """Where probes are held up, gets a fix from the next mark that the GPU reaches."""
-    for lane in lanes:
-        for mark in lane.marks.copy():
+    for queue in queues:
+        for mark in queue.marks.copy():
             if mark.event is not None and not mark.event.query():
                 clock.watch(mark.event, mark.host_us, _PERIOD_US)
                 return
 
 
-def _write_reached(clock: GpuClock, lane: _Lane) -> int:
+def _write_reached(clock: GpuClock, queue: _StreamQueue) -> int:
     # Marks that are added meanwhile wait for the next probe.
-    waiting = len(lane.marks)
+    waiting = len(queue.marks)
     for written in range(waiting):
-        mark = lane.marks[0]
+        mark = queue.marks[0]
         if mark.event is None:
-            lane.write_next(mark.host_us)
+            queue.write_next(mark.host_us)
         elif mark.event.query():
-            lane.write_next(clock.place(mark.event, mark.host_us, now_us()))
+            queue.write_next(clock.to_host_us(mark.event, mark.host_us, now_us()))
         else:
             return written
     return waiting
@@ -156,14 +156,14 @@ class _Resolver:
         self._running = threading.Lock()
         self._resolving = threading.RLock()
 
-    def lane(self, gpu: str | None) -> _Lane | None:
+    def queue(self, gpu: str | None) -> _StreamQueue | None:
         """The current stream of the device that `gpu` names, or of the one in use; None if CUDA is not in use."""
         torch = initialised_torch()
         if torch is None:
             return None
         try:
             device = self._find(torch, gpu)
-            return device.current_lane() if device else None
+            return device.current_queue() if device else None
         except RuntimeError:
             return None
 
@@ -205,15 +205,15 @@ class _Resolver:
             # It lingers for one empty round, which spares a steady loop the start of a thread.
             while is_busy and _program_goes_on():
                 time.sleep(_PERIOD_US / 1e6)
-                is_busy = bool(self._resolve() or self._waiting_lanes())
+                is_busy = bool(self._resolve() or self._waiting_queues())
         finally:
             self._running.release()
         # A mark that came before the release has woken nobody.
-        if self._waiting_lanes():
+        if self._waiting_queues():
             self.wake()
 
-    def _waiting_lanes(self) -> list[_Lane]:
-        return [lane for device in list(self._gpus.values()) for lane in device.waiting_lanes()]
+    def _waiting_queues(self) -> list[_StreamQueue]:
+        return [queue for device in list(self._gpus.values()) for queue in device.waiting_queues()]
 
     def _resolve(self) -> int:
         with self._resolving:
@@ -223,15 +223,15 @@ class _Resolver:
         """Waits until the marks made so far are written."""
         called_us = progress_us = now_us()
         with self._resolving:
-            while lanes := [lane for lane in self._waiting_lanes() if lane.marks[0].host_us <= called_us]:
+            while queues := [queue for queue in self._waiting_queues() if queue.marks[0].host_us <= called_us]:
                 if self._resolve():
                     progress_us = now_us()
                 elif now_us() - progress_us < _PATIENCE_US:
                     time.sleep(0.005)
                 else:
-                    for lane in lanes:
-                        for _ in range(len(lane.marks)):
-                            lane.write_next(now_us())
+                    for queue in queues:
+                        for _ in range(len(queue.marks)):
+                            queue.write_next(now_us())
 
 
 def _program_goes_on() -> bool:
@@ -255,20 +255,20 @@ os.register_at_fork(after_in_child=_start_afresh)
 
 def begin(name: str, gpu: str | None) -> Occurrence | None:
     """Begins a phase on the GPU; None if the host's time must do."""
-    lane = _resolver.lane(gpu)
-    if lane is None:
+    queue = _resolver.queue(gpu)
+    if queue is None:
         return None
-    occurrence = Occurrence(lane, name, None if gpu is None else lane.gpu.name)
-    lane.add(occurrence, None)
+    occurrence = Occurrence(queue, name, None if gpu is None else queue.gpu.name)
+    queue.add(occurrence, None)
     return occurrence
 
 
 def end(id: int, gpu: str | None, items: int) -> bool:
     """Ends on the GPU a phase that began on the host; False if the host's time must do."""
-    lane = _resolver.lane(gpu)
-    if lane is not None:
-        Occurrence(lane, id=id).end(items)
-    return lane is not None
+    queue = _resolver.queue(gpu)
+    if queue is not None:
+        Occurrence(queue, id=id).end(items)
+    return queue is not None
 
 
 def flush() -> None:

@@ -51,9 +51,9 @@ class GpuClock:
             if waited_us > _NARROW_US:
                 time.sleep(_POLL_S)
             asked_us = now_us()
-        self.place(event, earliest_us, now_us())
+        self.to_host_us(event, earliest_us, now_us())
 
-    def place(self, event: Any, earliest_us: int, latest_us: int) -> int:
+    def to_host_us(self, event: Any, earliest_us: int, latest_us: int) -> int:
         """The time of an event that is known to have happened within a bracket."""
         time_us = float(earliest_us)
         if self._latest is not None:

@@ -64,8 +64,8 @@ class Recording:
         frame = pandas.read_csv(data, dtype=types, keep_default_na=False, na_values=[""], low_memory=False)
         for name in _TEXT_COLUMNS.intersection(names):
             frame[name] = frame[name].str.removeprefix("'")
-        for place, name in enumerate(name for name in names if name in _TIME_COLUMNS):
-            frame.insert(place, _TIME_COLUMNS[name], pandas.to_datetime(frame[name], unit="us", utc=True))
+        for index, name in enumerate(name for name in names if name in _TIME_COLUMNS):
+            frame.insert(index, _TIME_COLUMNS[name], pandas.to_datetime(frame[name], unit="us", utc=True))
         return frame
 
     def to_polars(self, table: Table = "samples") -> polars.DataFrame:

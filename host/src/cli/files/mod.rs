@@ -72,12 +72,11 @@ impl ReadArgs {
         sources.retain(|source| seen.insert(source.identity()));
 
         let mut files =
-            Files { sources, read_options: ReadOptions::default(), options: SummaryOptions::default(), start_us: None };
-        let zone = TimeZone::system();
+            Files { sources, read_options: ReadOptions::default(), options: summary_options(), start_us: None };
         files.read_options.columns.clone_from(&self.columns);
         files.read_options.date_order = self.dates;
         files.read_options.row_period_us = self.row_period.map(micros);
-        (files.read_options.zone, files.options.zone) = (zone.clone(), zone);
+        files.read_options.zone = files.options.zone.clone();
         files.options.phases = self.phases.as_deref().map(read_phases).transpose()?.unwrap_or_default();
         if files.sources.len() > 1 || self.from.is_some() || self.to.is_some() {
             files.put_in_order()?;
@@ -89,6 +88,13 @@ impl ReadArgs {
         }
         Ok(files)
     }
+}
+
+/// Every command gives times in the machine's zone.
+pub(super) fn summary_options() -> SummaryOptions {
+    let mut options = SummaryOptions::default();
+    options.zone = TimeZone::system();
+    options
 }
 
 fn read_phases(path: &Path) -> anyhow::Result<PhaseList> {
@@ -122,7 +128,8 @@ impl Files {
     pub(super) fn summarize(&mut self) -> anyhow::Result<Summary> {
         let mut summarizer = Summarizer::new(self.options.clone());
         let mut progress = Progress::new(self.sources.iter().map(Source::size).sum(), true);
-        let (count, mut failures) = (self.sources.len(), 0);
+        let count = self.sources.len();
+        let mut failures = 0;
         for source in &mut self.sources {
             let info = match source.read(&self.read_options, &mut summarizer, &mut progress, |_| false) {
                 Ok(info) => info,
@@ -130,7 +137,8 @@ impl Files {
                 Err(error) => {
                     failures += 1;
                     let mut info = InputInfo::default();
-                    (info.format, info.skipped) = ("unreadable", 1);
+                    info.format = "unreadable";
+                    info.skipped = 1;
                     info.warnings.push(format!("it is left out: {}", error.root_cause()));
                     info
                 }

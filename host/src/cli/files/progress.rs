@@ -30,7 +30,8 @@ impl Progress {
         self.read_bytes += bytes;
         if self.due.is_some_and(|due| due <= Instant::now()) {
             io::stderr().write_all(format!("\r{}\x1b[K", self.line(self.start.elapsed())).as_bytes()).ok();
-            (self.due, self.is_drawn) = (Some(Instant::now() + EVERY), true);
+            self.due = Some(Instant::now() + EVERY);
+            self.is_drawn = true;
         }
     }
 
@@ -41,7 +42,9 @@ impl Progress {
         };
         let filled = (BAR_CELLS * self.read_bytes / total) as usize;
         let left_s = elapsed.as_secs_f64() * (total - self.read_bytes) as f64 / self.read_bytes.max(1) as f64;
-        let (bar, width, percent) = ("#".repeat(filled), BAR_CELLS as usize, 100 * self.read_bytes / total);
+        let bar = "#".repeat(filled);
+        let width = BAR_CELLS as usize;
+        let percent = 100 * self.read_bytes / total;
         format!("reading [{bar:-<width$}] {percent:3}% of {} MB, {left_s:.0} s left", total.div_ceil(1_000_000))
     }
 }

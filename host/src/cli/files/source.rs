@@ -89,7 +89,8 @@ impl Source {
                     printable(&self.name)
                 )
             })?;
-            (self.size, self.content) = (Some(size), Content::Spooled(copy));
+            self.size = Some(size);
+            self.content = Content::Spooled(copy);
         }
         Ok(())
     }
@@ -126,7 +127,9 @@ impl Source {
         mut is_done_after: impl FnMut(&S, usize) -> bool,
     ) -> anyhow::Result<InputInfo> {
         let is_stream = self.size.is_none();
-        let (mut file, mut reader, mut piece) = (self.bytes()?, Reader::new(options), vec![0; piece_bytes]);
+        let mut file = self.bytes()?;
+        let mut reader = Reader::new(options);
+        let mut piece = vec![0; piece_bytes];
         loop {
             let length = match file.read(&mut piece) {
                 Ok(0) => return Ok(reader.finish(sink)?),
@@ -148,21 +151,21 @@ impl Source {
     /// Reads as far as the first samples.
     pub(super) fn head(&mut self, options: &ReadOptions) -> anyhow::Result<Head> {
         self.keep()?;
-        let mut look = Look::default();
+        let mut reader = HeadReader::default();
         // What is wrong with a file is said when it is read in earnest.
-        self.feed(options, &mut look, HEAD_PIECE_BYTES, |look, _| look.has_samples).ok();
-        Ok(look.head)
+        self.feed(options, &mut reader, HEAD_PIECE_BYTES, |reader, _| reader.has_samples).ok();
+        Ok(reader.head)
     }
 }
 
 #[derive(Debug, Default)]
-struct Look {
+struct HeadReader {
     head: Head,
     clock: Option<Clock>,
     has_samples: bool,
 }
 
-impl Look {
+impl HeadReader {
     fn include(&mut self, time: Option<Time>) {
         self.has_samples = true;
         let unix_us = time.map(|time| self.clock.map_or(time.as_us(), |clock| clock.to_unix_us(time)));
@@ -170,7 +173,7 @@ impl Look {
     }
 }
 
-impl Sink for Look {
+impl Sink for HeadReader {
     fn record(&mut self, record: Record<'_>) {
         match record {
             Record::Clock(clock) => self.head.opened_us = Some(self.clock.get_or_insert(clock).unix_us),

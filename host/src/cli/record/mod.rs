@@ -1,6 +1,6 @@
 //! `gpulse record`.
 
-mod files;
+mod rotation;
 mod screen;
 mod table;
 
@@ -9,8 +9,9 @@ use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use files::{Files, Rotation};
+use anyhow::anyhow;
 use gpulse_core::{Tee, Time};
+use rotation::{RotatingFiles, Rotation};
 use screen::{Format, Screen};
 
 use super::console::Usage;
@@ -75,7 +76,8 @@ pub(super) fn run(args: Args, worker: &WorkerCommand) -> anyhow::Result<()> {
     args.check()?;
     let path = args.output.as_ref().map(|path| destination::expand(path, &Provenance::here())).transpose()?;
     let format = args.format.or(path.is_none().then_some(Format::Table));
-    let tree = args.pid.map(AttachedTree::find).transpose()?;
+    let no_such = |pid| anyhow!("there is no process {pid}\nhint: to start a job, use gpulse run -- COMMAND");
+    let tree = args.pid.map(|pid| AttachedTree::find(pid).ok_or_else(|| no_such(pid))).transpose()?;
     let visibility = tree.as_ref().map_or_else(Visibility::from_env, AttachedTree::visibility);
     let job = tree.map(TrackedJob::attached);
     let config = Config { is_live: format.is_some(), ..args.sampling.config(Gpus::Visible(visibility)) };
@@ -86,7 +88,7 @@ pub(super) fn run(args: Args, worker: &WorkerCommand) -> anyhow::Result<()> {
     event_loop.inventory()?;
     let end = args.duration.map_or(Time::MAX, |duration| clock::now().plus(clock::micros(duration)));
     let if_taken = if args.force { IfTaken::Overwrite } else { IfTaken::Refuse };
-    let files = path.map(|path| Files::create(path, if_taken, args.rotation())).transpose()?;
+    let files = path.map(|path| RotatingFiles::create(path, if_taken, args.rotation())).transpose()?;
     // A job that is running already cannot be told where to send its marks.
     let mut session = Session::new(None, Tee(EventWarnings, Tee(files, screen)));
     if let Some(job) = job {
@@ -101,11 +103,11 @@ pub(super) fn run(args: Args, worker: &WorkerCommand) -> anyhow::Result<()> {
     }
     event_loop.finish_sampling(&mut session);
     let Tee(_, Tee(files, screen)) = session.close();
-    files.map_or(Ok(()), Files::finish)?;
+    files.map_or(Ok(()), |files| files.current.finish().map(drop))?;
     Ok(screen.map_or(Ok(()), Screen::finish)?)
 }
 
-type Outputs = Tee<EventWarnings, Tee<Option<Files>, Option<Screen>>>;
+type Outputs = Tee<EventWarnings, Tee<Option<RotatingFiles>, Option<Screen>>>;
 
 /// Samples until there is a reason to stop.
 fn sample(event_loop: &mut EventLoop, session: &mut Session<Outputs>, pid: Option<u32>, end: Time) {
@@ -118,10 +120,12 @@ fn sample(event_loop: &mut EventLoop, session: &mut Session<Outputs>, pid: Optio
             return;
         }
         let Tee(_, Tee(files, screen)) = session.outputs();
-        if files.as_ref().is_some_and(Files::has_no_reader) || screen.as_ref().is_some_and(Screen::has_failed) {
+        if files.as_ref().is_some_and(|files| files.current.has_no_reader())
+            || screen.as_ref().is_some_and(Screen::has_failed)
+        {
             return;
         }
-        if files.as_mut().is_some_and(Files::starts_to_rotate) {
+        if files.as_mut().is_some_and(RotatingFiles::starts_to_rotate) {
             // What the driver has buffered belongs in the old file.
             event_loop.tell(Command::Flush);
             event_loop.tell(Command::Declare);

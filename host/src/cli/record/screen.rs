@@ -7,7 +7,7 @@ use gpulse_report::SummaryOptions;
 use gpulse_report::export::{Csv, Jsonl};
 use jiff::tz::TimeZone;
 
-use super::table::{self, Table};
+use super::table::{self, LiveTable};
 use crate::Config;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -18,7 +18,7 @@ pub(super) enum Format {
 }
 
 pub(super) enum Screen {
-    Table(Box<Table<Stdout>>),
+    Table(Box<LiveTable<Stdout>>),
     Csv(Box<Csv<Stdout>>),
     Jsonl(Box<Jsonl<Stdout>>),
 }
@@ -26,11 +26,13 @@ pub(super) enum Screen {
 impl Screen {
     /// Unless the metrics `are_named`, a table shows only the usual few.
     pub(super) fn new(format: Format, config: &Config, are_named: bool) -> Self {
-        let (stdout, metrics) = (io::stdout(), config.metrics.iter().map(|&(metric, _)| metric).collect::<MetricSet>());
+        let stdout = io::stdout();
+        let metrics = config.metrics.iter().map(|&(metric, _)| metric).collect::<MetricSet>();
         match format {
             Format::Table => {
-                let (columns, is_terminal) = (if are_named { metrics } else { table::USUAL }, stdout.is_terminal());
-                Self::Table(Box::new(Table::new(stdout, columns, is_terminal, TimeZone::system())))
+                let columns = if are_named { metrics } else { table::USUAL };
+                let is_terminal = stdout.is_terminal();
+                Self::Table(Box::new(LiveTable::new(stdout, columns, is_terminal, TimeZone::system())))
             }
             Format::Csv => {
                 let has_period = |&(metric, period): &(Metric, Option<_>)| metric == Metric::POWER && period.is_some();

@@ -24,7 +24,7 @@ const LINES_BETWEEN_HEADERS: usize = 40;
 const PROCESSES_SHOWN: usize = 3;
 const MEBIBYTE: f64 = 1024.0 * 1024.0;
 
-pub(super) struct Table<W> {
+pub(super) struct LiveTable<W> {
     writer: W,
     metrics: MetricSet,
     repeats_header: bool,
@@ -37,7 +37,7 @@ pub(super) struct Table<W> {
     pub(super) outcome: io::Result<()>,
 }
 
-impl<W: Write> Table<W> {
+impl<W: Write> LiveTable<W> {
     pub(super) fn new(writer: W, metrics: MetricSet, repeats_header: bool, zone: TimeZone) -> Self {
         let latest = LatestValues::default();
         Self {
@@ -106,7 +106,7 @@ fn cell(info: &MetricInfo, raw: i64) -> String {
     }
 }
 
-impl<W: Write> Sink for Table<W> {
+impl<W: Write> Sink for LiveTable<W> {
     fn record(&mut self, record: Record<'_>) {
         match record {
             Record::Sample(sample) => self.sample(sample),

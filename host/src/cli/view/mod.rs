@@ -10,6 +10,7 @@ use gpulse_report::{Summary, printable};
 
 use self::page::{Manifest, Page};
 use super::console::{self, Usage};
+use super::destination::numbered_names;
 use super::files::{self, Files, ReadArgs, Source};
 
 // What the page takes. It checks these too, but whoever writes a page should learn of them before mailing it.
@@ -106,8 +107,8 @@ fn read_phases(path: &Path) -> anyhow::Result<String> {
     if !path.is_file() {
         bail!("the phases are read twice for a page, so they cannot come from a pipe\nhint: save them in a file first");
     }
-    let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    let text = std::fs::read(path).and_then(|bytes| gpulse_report::input::decode_text(&bytes));
+    text.with_context(|| format!("cannot read {}", path.display()))
 }
 
 /// A name in the current folder, after the first input: `job.html` or, if that is taken, `job-2.html` and so on.
@@ -115,10 +116,6 @@ fn unused_name(input: Option<&PathBuf>) -> PathBuf {
     let name = input.and_then(|path| path.file_name()).map(|name| name.to_string_lossy()).filter(|name| name != "-");
     let name = name.unwrap_or("gpulse".into());
     let stem = Path::new(name.trim_end_matches(".gz")).file_stem().unwrap_or_default().to_string_lossy();
-    let (mut path, mut number) = (PathBuf::from(format!("{stem}.html")), 1);
-    while path.symlink_metadata().is_ok() {
-        number += 1;
-        path = format!("{stem}-{number}.html").into();
-    }
-    path
+    let is_free = |path: &PathBuf| path.symlink_metadata().is_err();
+    numbered_names(Path::new(&format!("{stem}.html")), 2).find(is_free).expect("the names never end")
 }

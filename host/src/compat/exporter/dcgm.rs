@@ -4,7 +4,7 @@ use gpulse_core::{Metric, Time, xid};
 
 use super::exposition::{Labels, Page, Type};
 use super::native::in_base_unit;
-use super::state::{Device, State};
+use super::state::{ExportedGpu, State};
 use crate::GpuInfo;
 
 #[derive(Clone, Copy)]
@@ -14,7 +14,7 @@ enum Value {
     Total(Metric),
     Ratio(Metric),
     Mebibytes(Metric),
-    /// The driver's counter is too dear to read for each scrape, so it is carried on with integrated power.
+    /// The driver's counter is too expensive to read for each scrape, so it is carried on with integrated power.
     Millijoules,
     ThrottledNanoseconds(&'static str),
 }
@@ -61,8 +61,8 @@ impl Value {
         }
     }
 
-    fn of(self, Device { gpu, tally, .. }: Device<'_>, now: Time) -> Option<f64> {
-        let tally_of = |metric| gpu.fresh(metric, now).and(tally);
+    fn of(self, ExportedGpu { gpu, counters, .. }: ExportedGpu<'_>, now: Time) -> Option<f64> {
+        let tally_of = |metric| gpu.fresh(metric, now).and(counters);
         Some(match self {
             Self::Plain(metric) | Self::Total(metric) => metric.info()?.unit.quantity(gpu.fresh(metric, now)?),
             Self::Ratio(metric) => in_base_unit(metric.info()?.unit, gpu.fresh(metric, now)?),
@@ -89,7 +89,7 @@ pub(super) fn write(state: &State, host: &str, now: Time, page: &mut Page) {
     }
     let mut family = page.family("DCGM_FI_DEV_XID_ERRORS", Type::Gauge, "The number of the latest Xid error");
     for (device, labels) in &series {
-        let xids = device.tally.iter().flat_map(|tally| &tally.xids);
+        let xids = device.counters.iter().flat_map(|counters| &counters.xids);
         if let Some((&number, _)) = xids.max_by_key(|(_, xid)| xid.latest_unix_us) {
             let meaning = xid::meaning(number).unwrap_or("Unknown Error");
             family.add(&labels.with("err_code", number).with("err_msg", meaning), f64::from(number));
@@ -98,7 +98,7 @@ pub(super) fn write(state: &State, host: &str, now: Time, page: &mut Page) {
 }
 
 /// A MIG instance has the labels of its whole GPU, and two more.
-fn labels(device: Device<'_>, state: &State, host: &str) -> Labels {
+fn labels(device: ExportedGpu<'_>, state: &State, host: &str) -> Labels {
     let GpuInfo { index, uuid, bus_id, name, minor, .. } = &device.whole.info;
     let is_amd = is_amd(&device.whole.info, &state.latest.source);
     let node = format!("{}{}", if is_amd { "card" } else { "nvidia" }, minor.unwrap_or(u32::from(*index)));

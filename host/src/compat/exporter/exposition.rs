@@ -62,7 +62,8 @@ impl Family<'_> {
     /// Adds a series, unless its value is absent.
     pub(super) fn add(&mut self, labels: &Labels, value: impl Into<Option<f64>>) {
         let Some(value) = value.into() else { return };
-        let (name, text) = (self.name, &mut self.page.text);
+        let name = self.name;
+        let text = &mut self.page.text;
         if let Some((kind, help)) = self.heading.take() {
             let kind = if kind == Type::Counter { "counter" } else { "gauge" };
             writeln!(text, "# HELP {name} {help}.\n# TYPE {name} {kind}").ok();

@@ -1,6 +1,6 @@
 //! Just enough HTTP for a scrape: one thread, one request a connection, and a bound on all that a client can hold.
 //!
-//! No socket blocks, so a slow client costs only its place. When the places run out the oldest connection goes, and a
+//! No socket blocks, so a slow client costs only its slot. When the slots run out the oldest connection goes, and a
 //! scrape, which is over in a moment, is never the oldest.
 
 use std::collections::VecDeque;
@@ -14,7 +14,7 @@ use rustix::event::{PollFd, PollFlags};
 use crate::clock;
 
 const MOST_CONNECTIONS: usize = 128;
-/// Far fewer than the places, so that a connection is looked at several times before it can be pushed out.
+/// Far fewer than the slots, so that a connection is looked at several times before it can be pushed out.
 const MOST_ACCEPTS_A_TURN: usize = 8;
 const LONGEST_REQUEST: usize = 8192;
 const MOST_HEADERS: usize = 100;
@@ -66,7 +66,8 @@ pub(super) fn serve(listener: &TcpListener, answer: impl Fn(&str) -> Response) {
         clock::wait(&mut descriptors, connections.front().map_or(Time::MAX, |oldest| oldest.deadline));
         let ready: Vec<_> = descriptors.iter().map(|descriptor| !descriptor.revents().is_empty()).collect();
 
-        let (now, mut ready) = (clock::now(), ready.into_iter());
+        let now = clock::now();
+        let mut ready = ready.into_iter();
         connections.retain_mut(|connection| {
             (ready.next() != Some(true) || connection.advance(&answer)) && now < connection.deadline
         });
@@ -101,24 +102,24 @@ struct Connection {
 }
 
 enum Stage {
-    Asking(Vec<u8>),
-    Answering {
+    Reading(Vec<u8>),
+    Writing {
         bytes: Vec<u8>,
         sent: usize,
     },
     /// Closing with input unread would reset the connection, and could cost the client its answer.
-    Parting,
+    Closing,
 }
 
 impl Connection {
     fn new(stream: TcpStream) -> io::Result<Self> {
         stream.set_nonblocking(true)?;
-        Ok(Self { stream, deadline: clock::now().plus(TIMEOUT_US), stage: Stage::Asking(Vec::new()) })
+        Ok(Self { stream, deadline: clock::now().plus(TIMEOUT_US), stage: Stage::Reading(Vec::new()) })
     }
 
     fn interest(&self) -> PollFd<'_> {
-        let is_answering = matches!(self.stage, Stage::Answering { .. });
-        PollFd::new(&self.stream, if is_answering { PollFlags::OUT } else { PollFlags::IN })
+        let is_writing = matches!(self.stage, Stage::Writing { .. });
+        PollFd::new(&self.stream, if is_writing { PollFlags::OUT } else { PollFlags::IN })
     }
 
     /// Reads or writes once, and says whether the connection stays open.
@@ -130,28 +131,28 @@ impl Connection {
     fn receive(&mut self, answer: &impl Fn(&str) -> Response) -> io::Result<()> {
         let mut piece = [0; LONGEST_REQUEST];
         let room = match &self.stage {
-            Stage::Asking(request) => LONGEST_REQUEST - request.len(),
-            Stage::Answering { .. } => return Ok(()),
-            Stage::Parting => LONGEST_REQUEST,
+            Stage::Reading(request) => LONGEST_REQUEST - request.len(),
+            Stage::Writing { .. } => return Ok(()),
+            Stage::Closing => LONGEST_REQUEST,
         };
         let length = self.stream.read(&mut piece[..room])?;
         if length == 0 {
             return Err(ErrorKind::UnexpectedEof.into());
         }
-        if let Stage::Asking(request) = &mut self.stage {
+        if let Stage::Reading(request) = &mut self.stage {
             request.extend_from_slice(&piece[..length]);
             if let Some(bytes) = respond(request, answer) {
-                self.stage = Stage::Answering { bytes, sent: 0 };
+                self.stage = Stage::Writing { bytes, sent: 0 };
             }
         }
         Ok(())
     }
 
     fn send(&mut self) -> io::Result<()> {
-        if let Stage::Answering { bytes, sent } = &mut self.stage {
+        if let Stage::Writing { bytes, sent } = &mut self.stage {
             *sent += self.stream.write(&bytes[*sent..])?;
             if *sent == bytes.len() {
-                self.stage = Stage::Parting;
+                self.stage = Stage::Closing;
                 self.stream.shutdown(Shutdown::Write)?;
             }
         }

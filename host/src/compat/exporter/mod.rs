@@ -4,13 +4,13 @@
 //! that, so nothing that the driver or the file system does can hold a scrape up.
 
 mod address;
+mod counters;
 mod dcgm;
 mod exposition;
 mod http;
 mod jobs;
 mod native;
 mod state;
-mod tally;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
@@ -163,22 +163,22 @@ fn listen(options: &Options, config: &Config, state: Arc<Mutex<State>>) -> anyho
     let listener = options.address.bind()?;
     let address = listener.local_addr()?;
     let what = if matches!(config.source, SourceKind::Replay(_)) { "a replay, not a live GPU, " } else { "" };
-    let site =
-        Site { state, names: options.names, most_processes: options.most_processes, host: Provenance::here().host };
-    let serve = move || http::serve(&listener, |path| site.answer(path));
+    let routes =
+        Routes { state, names: options.names, most_processes: options.most_processes, host: Provenance::here().host };
+    let serve = move || http::serve(&listener, |path| routes.answer(path));
     std::thread::Builder::new().name("gpulse-http".into()).spawn(serve).context("cannot start a thread")?;
     stderr::say(format_args!("gpulse: serving {what}on http://{address}/metrics"));
     Ok(())
 }
 
-struct Site {
+struct Routes {
     state: Arc<Mutex<State>>,
     names: Names,
     most_processes: Option<usize>,
     host: String,
 }
 
-impl Site {
+impl Routes {
     fn answer(&self, path: &str) -> Response {
         match path {
             "/metrics" => Response { status: Status::OK, content_type: exposition::CONTENT_TYPE, body: self.metrics() },
@@ -194,7 +194,8 @@ impl Site {
     }
 
     fn metrics(&self) -> String {
-        let (state, now) = (lock(&self.state), clock::now());
+        let state = lock(&self.state);
+        let now = clock::now();
         let mut page = Page::new(state.latest.is_replay);
         let native = native::Writer::new(&state, now);
         match self.names {

@@ -5,9 +5,9 @@ use std::cmp::Reverse;
 use gpulse_core::{Kind, Metric, SECOND, Time, Unit, xid};
 use gpulse_report::printable;
 
+use super::counters::{Counters, Xid};
 use super::exposition::{Labels, Page, Type};
-use super::state::{Device, STATUSES, State};
-use super::tally::{Tally, Xid};
+use super::state::{ExportedGpu, STATUSES, State};
 
 const READINGS: &[(Metric, &str)] = &[
     (Metric::GPU_UTIL, "gpulse_gpu_utilization_ratio"),
@@ -70,26 +70,26 @@ fn truth(is_so: bool) -> f64 {
 pub(super) struct Writer<'a> {
     state: &'a State,
     now: Time,
-    devices: Vec<(Device<'a>, Labels)>,
+    devices: Vec<(ExportedGpu<'a>, Labels)>,
 }
 
 impl<'a> Writer<'a> {
     pub(super) fn new(state: &'a State, now: Time) -> Self {
-        let labelled = |device: Device<'a>| {
+        let labelled = |device: ExportedGpu<'a>| {
             let labels = Labels::default().with("gpu", device.whole.info.index).with("uuid", &device.gpu.info.uuid);
             (device, device.instance().map_or(labels.clone(), |instance| labels.with("mig_instance", instance)))
         };
         Self { state, now, devices: state.devices(now).map(labelled).collect() }
     }
 
-    fn whole_gpus(&self) -> impl Iterator<Item = &(Device<'a>, Labels)> {
+    fn whole_gpus(&self) -> impl Iterator<Item = &(ExportedGpu<'a>, Labels)> {
         self.devices.iter().filter(|(device, _)| device.instance().is_none())
     }
 
-    /// The tallies of the GPUs that have `metric` now.
-    fn tallies_of(&self, metric: Metric) -> impl Iterator<Item = (&'a Tally, &Labels)> {
+    /// The counters of the GPUs that have `metric` now.
+    fn tallies_of(&self, metric: Metric) -> impl Iterator<Item = (&'a Counters, &Labels)> {
         let current = self.whole_gpus().filter(move |(device, _)| device.gpu.fresh(metric, self.now).is_some());
-        current.filter_map(|(device, labels)| Some((device.tally?, labels)))
+        current.filter_map(|(device, labels)| Some((device.counters?, labels)))
     }
 
     /// The latest value of each metric.
@@ -113,17 +113,17 @@ impl<'a> Writer<'a> {
 
     fn totals(&self, page: &mut Page) {
         let mut peak = page.family("gpulse_gpu_power_peak_watts", Type::Gauge, "The most power in the last window");
-        for (tally, labels) in self.tallies_of(Metric::POWER) {
-            peak.add(labels, tally.peak_mw(self.now, self.state.window_us).map(|mw| Unit::Watts.quantity(mw)));
+        for (counters, labels) in self.tallies_of(Metric::POWER) {
+            peak.add(labels, counters.peak_mw(self.now, self.state.window_us).map(|mw| Unit::Watts.quantity(mw)));
         }
         let help = "Power integrated since the exporter started";
         let mut energy = page.family("gpulse_gpu_energy_joules_total", Type::Counter, help);
-        self.tallies_of(Metric::POWER).for_each(|(tally, labels)| energy.add(labels, tally.energy_mj() / 1000.0));
+        self.tallies_of(Metric::POWER).for_each(|(counters, labels)| energy.add(labels, counters.energy_mj() / 1000.0));
 
         let help = "Time for which the clocks were held down, by cause";
         let mut throttled = page.family("gpulse_gpu_throttled_seconds_total", Type::Counter, help);
-        for (tally, labels) in self.tallies_of(Metric::THROTTLE_REASONS) {
-            tally
+        for (counters, labels) in self.tallies_of(Metric::THROTTLE_REASONS) {
+            counters
                 .throttled_us
                 .iter()
                 .for_each(|(cause, &us)| throttled.add(&labels.with("reason", cause), seconds(us)));
@@ -133,8 +133,8 @@ impl<'a> Writer<'a> {
     /// These stay when their GPU fails, which is when they matter most.
     fn xids(&self, page: &mut Page) {
         let mut all: Vec<(Labels, &Xid)> = Vec::new();
-        for (tally, labels) in self.devices.iter().filter_map(|(device, labels)| Some((device.tally?, labels))) {
-            all.extend(tally.xids.iter().map(|(&number, xid)| {
+        for (counters, labels) in self.devices.iter().filter_map(|(device, labels)| Some((device.counters?, labels))) {
+            all.extend(counters.xids.iter().map(|(&number, xid)| {
                 let cause = if xid::is_application_fault(number) { "application" } else { "system" };
                 let meaning = xid::meaning(number).unwrap_or_default();
                 (labels.with("xid", number).with("cause", cause).with("meaning", meaning), xid)
@@ -169,7 +169,7 @@ impl<'a> Writer<'a> {
 
     fn identities(&self, page: &mut Page) {
         let mut models = page.family("gpulse_gpu_info", Type::Gauge, "What each GPU is");
-        for (Device { gpu, .. }, labels) in &self.devices {
+        for (ExportedGpu { gpu, .. }, labels) in &self.devices {
             models.add(&labels.with("name", &gpu.info.name).with("pci_bus_id", &gpu.info.bus_id), 1.0);
         }
         let mut jobs = page.family("gpulse_gpu_job_info", Type::Gauge, "The scheduler's jobs on each GPU");

@@ -6,8 +6,8 @@ use std::time::Duration;
 
 use gpulse_core::{EventKind, Record, Sink, Time};
 
+use super::counters::Counters;
 use super::jobs::Jobs;
-use super::tally::Tally;
 use crate::session::{GpuState, LatestValues};
 use crate::{Config, clock};
 
@@ -22,19 +22,19 @@ pub(super) struct State {
     pub(super) is_released: bool,
     pub(super) window_us: i64,
     /// By index. They outlast a release, so that the counters carry on.
-    tallies: BTreeMap<u16, Tally>,
+    counters: BTreeMap<u16, Counters>,
 }
 
 /// A GPU or a partition, with what belongs to it.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Device<'a> {
+pub(super) struct ExportedGpu<'a> {
     pub(super) gpu: &'a GpuState,
     /// The GPU that it is part of, or itself.
     pub(super) whole: &'a GpuState,
-    pub(super) tally: Option<&'a Tally>,
+    pub(super) counters: Option<&'a Counters>,
 }
 
-impl Device<'_> {
+impl ExportedGpu<'_> {
     /// For a partition, its number within the whole.
     pub(super) fn instance(&self) -> Option<u32> {
         self.gpu.info.parent.map(|_| self.gpu.info.instance.unwrap_or(self.gpu.info.index.into()))
@@ -43,8 +43,9 @@ impl Device<'_> {
 
 impl State {
     pub(super) fn new(config: &Config, window: Duration) -> Self {
-        let (latest, window_us) = (LatestValues::new(config), clock::micros(window));
-        Self { latest, jobs: Jobs::new(), is_released: false, window_us, tallies: BTreeMap::new() }
+        let latest = LatestValues::new(config);
+        let window_us = clock::micros(window);
+        Self { latest, jobs: Jobs::new(), is_released: false, window_us, counters: BTreeMap::new() }
     }
 
     pub(super) fn release(&mut self) {
@@ -53,15 +54,15 @@ impl State {
     }
 
     /// Every GPU that has been seen, and the partitions that are still there.
-    pub(super) fn devices(&self, now: Time) -> impl Iterator<Item = Device<'_>> {
+    pub(super) fn devices(&self, now: Time) -> impl Iterator<Item = ExportedGpu<'_>> {
         let shown = self.latest.gpus.values().filter(move |gpu| gpu.info.parent.is_none() || gpu.is_answering(now));
         shown.map(|gpu| {
             let whole = gpu.info.parent.and_then(|parent| self.latest.gpus.get(&parent)).unwrap_or(gpu);
-            Device { gpu, whole, tally: self.tallies.get(&gpu.info.index) }
+            ExportedGpu { gpu, whole, counters: self.counters.get(&gpu.info.index) }
         })
     }
 
-    pub(super) fn jobs_on(&self, device: Device<'_>) -> impl Iterator<Item = &String> {
+    pub(super) fn jobs_on(&self, device: ExportedGpu<'_>) -> impl Iterator<Item = &String> {
         self.jobs.get(&(device.whole.info.index, device.instance())).into_iter().flatten()
     }
 
@@ -91,17 +92,19 @@ impl State {
 impl Sink for State {
     fn record(&mut self, record: Record<'_>) {
         match record {
-            Record::Sample(sample) => self.tallies.entry(sample.series.gpu).or_default().sample(sample, self.window_us),
+            Record::Sample(sample) => {
+                self.counters.entry(sample.series.gpu).or_default().sample(sample, self.window_us)
+            }
             Record::Event(event) => {
                 if let (Some(gpu), EventKind::Xid(number)) = (event.gpu, event.kind) {
-                    self.tallies.entry(gpu).or_default().note_xid(number, clock::anchor().unix_us);
+                    self.counters.entry(gpu).or_default().note_xid(number, clock::anchor().unix_us);
                 }
             }
             // After a release, an index may be another card's.
             Record::Gpu(new) if !new.uuid.is_empty() => {
                 let old = self.latest.gpus.get(&new.index).map_or("", |old| &old.info.uuid);
                 if !old.is_empty() && old != new.uuid {
-                    self.tallies.remove(&new.index);
+                    self.counters.remove(&new.index);
                 }
             }
             _ => {}

@@ -15,7 +15,7 @@ const HOUR_US: i64 = 3600 * SECOND;
 pub(super) struct History {
     /// How far past the full hours of UTC the local ones begin, as in India.
     offset_us: i64,
-    tallies: BTreeMap<(String, Metric), Tally>,
+    tallies: BTreeMap<(String, Metric), ErrorCounts>,
 }
 
 impl Default for History {
@@ -52,7 +52,7 @@ fn identity(gpu: &GpuInfo) -> String {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-struct Tally {
+struct ErrorCounts {
     total: Counter,
     /// Counted from 1970.
     hour: i64,
@@ -60,7 +60,7 @@ struct Tally {
     previous_hour: i64,
 }
 
-impl Tally {
+impl ErrorCounts {
     fn in_hour(self, hour: i64) -> Self {
         match hour - self.hour {
             // A clock that is set back loses no errors.

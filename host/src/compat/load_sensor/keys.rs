@@ -55,7 +55,8 @@ const KEYS: [(&str, &str, &str, Value); 14] = [
 
 /// One whole report. The master deletes a key that is left out, so a GPU that does not answer attracts no jobs.
 pub(super) fn report(host: &str, readings: &Readings, now: Clock) -> String {
-    let (mut text, host) = (String::from("begin\n"), field(host).replace([':', ' '], ""));
+    let mut text = String::from("begin\n");
+    let host = field(host).replace([':', ' '], "");
     for gpu in readings.latest.whole_gpus().filter(|gpu| gpu.is_answering(now.time)) {
         for (key, _, _, value) in KEYS {
             if let Some(value) = value.of(gpu, readings, now) {
@@ -71,7 +72,8 @@ pub(super) fn complexes(gpus: impl IntoIterator<Item = u16>) -> String {
     let mut text = String::new();
     for index in gpus {
         for (key, kind, relation, _) in KEYS {
-            let (name, default) = (format!("gpu.{index}.{key}"), if kind == "STRING" { "NONE" } else { "0" });
+            let name = format!("gpu.{index}.{key}");
+            let default = if kind == "STRING" { "NONE" } else { "0" };
             writeln!(text, "{name:25} {name:25} {kind:6} {relation} YES NO {default:4} 0").ok();
         }
     }

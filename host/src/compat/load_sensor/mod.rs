@@ -75,7 +75,9 @@ struct Sensor {
 
 impl Sensor {
     fn answer_requests(&mut self) -> io::Result<()> {
-        let (stdin, mut requests, mut buffer) = (io::stdin(), Requests::default(), [0; 512]);
+        let stdin = io::stdin();
+        let mut requests = Requests::default();
+        let mut buffer = [0; 512];
         let mut first_answer_by = Some(clock::now().plus(START_TIMEOUT_US));
         loop {
             if !self.event_loop.step(Some(stdin.as_fd()), Time::MAX, &mut self.readings) {

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::flags::Flags;
 use super::log::{Level, Log};
-use super::table::Table;
+use super::table::UsageTable;
 
 #[derive(Debug)]
 pub(super) struct Files<'a> {
@@ -20,13 +20,13 @@ pub(super) struct Files<'a> {
 }
 
 impl<'a> Files<'a> {
-    pub(super) fn create(flags: &'a Flags, table: &Table, log: &'a Log) -> Self {
+    pub(super) fn create(flags: &'a Flags, table: &UsageTable, log: &'a Log) -> Self {
         let mut files = Self { flags, log, text: None, failed: Vec::new() };
         files.text = files.check(&flags.filename, Text::create(&flags.filename, &table.header()));
         files
     }
 
-    pub(super) fn add_row(&mut self, unix_s: i64, table: &Table) {
+    pub(super) fn add_row(&mut self, unix_s: i64, table: &UsageTable) {
         let outcome = self.text.as_mut().map_or(Ok(()), |text| text.add_row(unix_s, &table.row(unix_s)));
         self.check(&self.flags.filename, outcome);
     }

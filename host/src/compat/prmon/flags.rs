@@ -99,7 +99,7 @@ impl Flags {
     }
 }
 
-/// The place of the flag that `error` is about, if it is about an unknown one.
+/// The index of the flag that `error` is about, if it is about an unknown one.
 fn unknown_flag(error: &clap::Error, words: &[OsString]) -> Option<usize> {
     let flag = error.get(ContextKind::InvalidArg).filter(|_| error.kind() == ErrorKind::UnknownArgument)?.to_string();
     words.iter().position(|word| word.to_string_lossy().split('=').next() == Some(&flag))

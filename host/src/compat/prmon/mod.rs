@@ -20,7 +20,7 @@ use gpus::Gpus;
 use log::{Level, Log};
 use network::Network;
 use serde_json::{Value, json};
-use table::{Monitor, Table};
+use table::{Monitor, UsageTable};
 use target::{Ending, Target};
 
 use crate::job::Launcher;
@@ -54,7 +54,8 @@ pub(crate) fn run(words: Vec<OsString>, worker: &WorkerCommand) -> anyhow::Resul
     let hardware = (!flags.suppress_hw_info).then(|| hardware::describe(&log));
     let has_gpus = gpus.wait_for_readings(&mut event_loop, clock::now().plus(DRIVER_TIMEOUT_US), &log);
 
-    let table = Table::new(|monitor| flags.wants(monitor) && (monitor != Monitor::Gpu || has_gpus), flags.fast_memmon);
+    let table =
+        UsageTable::new(|monitor| flags.wants(monitor) && (monitor != Monitor::Gpu || has_gpus), flags.fast_memmon);
     let files = Files::create(&flags, &table, &log);
     let network = Network::start(&flags.netdev, &log);
     let mut prmon = Prmon { flags: &flags, log: &log, gpus, hardware, table, files, network };
@@ -75,7 +76,7 @@ struct Prmon<'a> {
     log: &'a Log,
     gpus: Gpus,
     hardware: Option<Value>,
-    table: Table,
+    table: UsageTable,
     files: Files<'a>,
     network: Network,
 }
@@ -85,7 +86,8 @@ impl Prmon<'_> {
     fn follow(&mut self, mut target: Target, event_loop: &mut EventLoop) -> u8 {
         let start = clock::now();
         // Between rows the tree is still looked at, so that a process is known before its parent leaves it.
-        let (mut looks, mut rows) = (Grid::new(start, SECOND), Grid::new(start, self.flags.interval_us));
+        let mut looks = Grid::new(start, SECOND);
+        let mut rows = Grid::new(start, self.flags.interval_us);
         loop {
             let is_woken = event_loop.step(target.exit(), looks.next_tick(), &mut self.gpus.latest);
             let now = clock::now();
@@ -109,7 +111,8 @@ impl Prmon<'_> {
 
     /// Once the job has ended only its totals can be read. Zeros in the rest would spoil the means and any trend.
     fn add_row(&mut self, target: &Target, is_running: bool) {
-        let (usage, table) = (&target.usage, &mut self.table);
+        let usage = &target.usage;
+        let table = &mut self.table;
         table.measure(Monitor::Wall, || [usage.age_s()]);
         table.measure(Monitor::Cpu, || usage.cpu_s());
         table.measure(Monitor::Io, || usage.io_bytes());

@@ -8,7 +8,7 @@ use super::log::{Level, Log};
 use super::table::Monitor;
 
 /// Where bytes and packets received, and then sent, are among a device's figures.
-const PLACES: [usize; 4] = [0, 1, 8, 9];
+const INDICES: [usize; 4] = [0, 1, 8, 9];
 
 #[derive(Debug, Default)]
 pub(super) struct Network {
@@ -44,8 +44,8 @@ impl Network {
             rows.filter(|(name, _)| self.wanted.is_empty() || self.wanted.iter().any(|it| it == name))
         {
             let mut counters = before.remove(name).unwrap_or_default();
-            for ((counter, total), place) in counters.iter_mut().zip(&mut self.totals).zip(PLACES) {
-                let figure = figures.split_ascii_whitespace().nth(place).and_then(|figure| figure.parse().ok());
+            for ((counter, total), index) in counters.iter_mut().zip(&mut self.totals).zip(INDICES) {
+                let figure = figures.split_ascii_whitespace().nth(index).and_then(|figure| figure.parse().ok());
                 *total += figure.map_or(0, |figure| counter.push(Ok(figure)).unsigned_abs());
             }
             self.devices.insert(name.into(), counters);

@@ -83,7 +83,8 @@ impl Column {
     fn push(&mut self, value: u64) {
         self.max = self.max.max(value);
         self.latest = if self.kind == Kind::Level { value } else { self.max };
-        (self.sum, self.count) = (self.sum + value as f64, self.count + 1);
+        self.sum += value as f64;
+        self.count += 1;
     }
 
     fn average(&self, wtime_s: u64) -> Option<f64> {
@@ -102,9 +103,9 @@ impl Column {
 
 /// The columns that are in use. The first is `wtime`.
 #[derive(Debug)]
-pub(super) struct Table(Vec<Column>);
+pub(super) struct UsageTable(Vec<Column>);
 
-impl Table {
+impl UsageTable {
     pub(super) fn new(is_wanted: impl Fn(Monitor) -> bool, lacks_vmem: bool) -> Self {
         let wanted =
             COLUMNS.into_iter().filter(|&(monitor, name, ..)| is_wanted(monitor) && !(lacks_vmem && name == "vmem"));
@@ -144,8 +145,8 @@ impl Table {
             summary["Avg"] = each(&|column| Some(column.average(wtime.max)?.into())).into();
         }
         if has_units {
-            let (max, average) =
-                (each(&|column| Some(column.unit.into())), each(&|column| Some(column.unit_of_average()?.into())));
+            let max = each(&|column| Some(column.unit.into()));
+            let average = each(&|column| Some(column.unit_of_average()?.into()));
             summary["Units"] = json!({"Max": max, "Avg": average});
         }
         summary
@@ -158,7 +159,7 @@ mod tests {
 
     #[test]
     fn a_level_has_its_peak_and_a_mean_that_is_cut() {
-        let mut table = Table::new(|_| true, false);
+        let mut table = UsageTable::new(|_| true, false);
         table.measure(Monitor::Wall, || [2]);
         for values in [[51_200, 50, 1, 1], [102_400, 100, 1, 1], [20_480, 0, 0, 1]] {
             table.measure(Monitor::Gpu, || values);
@@ -171,7 +172,7 @@ mod tests {
 
     #[test]
     fn a_total_never_falls_and_its_rate_is_by_the_second() {
-        let mut table = Table::new(|monitor| matches!(monitor, Monitor::Wall | Monitor::Io), false);
+        let mut table = UsageTable::new(|monitor| matches!(monitor, Monitor::Wall | Monitor::Io), false);
         table.measure(Monitor::Wall, || [6]);
         table.measure(Monitor::Io, || [1, 2, 10_000_000, 4]);
         table.measure(Monitor::Io, || [5, 0, 0, 0]);

@@ -60,7 +60,7 @@ impl Sub for Totals {
 }
 
 fn zip<const N: usize>(a: [u64; N], b: [u64; N], with: fn(u64, u64) -> u64) -> [u64; N] {
-    std::array::from_fn(|place| with(a[place], b[place]))
+    std::array::from_fn(|index| with(a[index], b[index]))
 }
 
 /// A process as of the last look.
@@ -89,7 +89,8 @@ impl Usage {
 
     /// Reaps the children that have ended, and counts all that they used, unless they were only workers.
     pub(super) fn reap(&mut self, child: &mut Child, is_worker: impl Fn(u32) -> bool) -> Option<JobEnd> {
-        let (before, has_one_of_the_job) = (Totals::inherited(), Cell::new(false));
+        let before = Totals::inherited();
+        let has_one_of_the_job = Cell::new(false);
         let end = child.reap(|pid| {
             has_one_of_the_job.update(|has| has || !is_worker(pid));
             is_worker(pid)
@@ -169,7 +170,9 @@ fn lost_to_strangers(before: &BTreeMap<u32, Member>, now: &BTreeMap<u32, Member>
 
 /// For each label, the sum of the numbers that follow it at the start of a line. `None` if the file cannot be read.
 pub(super) fn figures<const N: usize>(path: &str, labels: [&str; N]) -> Option<[u64; N]> {
-    let (mut reader, mut line, mut sums) = (BufReader::new(File::open(path).ok()?), Vec::new(), [0_u64; N]);
+    let mut reader = BufReader::new(File::open(path).ok()?);
+    let mut line = Vec::new();
+    let mut sums = [0_u64; N];
     // A mapped file's name need not be text.
     while reader.read_until(b'\n', &mut line).ok()? > 0 {
         for (label, sum) in labels.iter().zip(&mut sums) {

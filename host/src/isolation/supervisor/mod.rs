@@ -31,7 +31,6 @@ const MAX_DESCRIPTORS: usize = 104;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Purpose {
     /// A job that must start soon. If there is no GPU, that is final.
-    #[cfg_attr(not(feature = "cli"), expect(dead_code))]
     Job,
     /// A caller that wants to know what each GPU supports, and to wait for a driver that comes later.
     Service,
@@ -99,7 +98,6 @@ impl Supervisor {
     }
 
     /// Whether a child is one of the workers, present or past.
-    #[cfg(feature = "cli")]
     pub(crate) fn owns(&self, pid: u32) -> bool {
         self.workers()
             .map(WorkerProcess::pid)

@@ -1,7 +1,5 @@
 //! `gpulse run`.
 
-mod recording;
-
 use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -9,21 +7,20 @@ use std::time::Duration;
 
 use anyhow::{Context, anyhow};
 use gpulse_core::{JobEnd, MILLISECOND, Record, SECOND, Sink, Tee, Time};
-use gpulse_report::input::TimeZone;
-use gpulse_report::{Summarizer, Summary, SummaryOptions};
-use recording::RecordingFile;
+use gpulse_report::{Summarizer, Summary};
 
 use super::console::{self, Exit, Usage};
 use super::destination::{self, Destination, IfTaken};
+use super::recording::RecordingFile;
 use super::sampling::SamplingArgs;
-use super::units;
+use super::{files, units};
 use crate::isolation::Purpose;
 use crate::job::{Child, Launcher, TrackedJob};
 use crate::marks::Collector;
 use crate::sampler::{Command, Provenance};
 use crate::session::EventLoop;
 use crate::sys::Signals;
-use crate::{ErrorKind, Finished, Gpus, Recorder, Session, Visibility, WorkerCommand, clock};
+use crate::{ErrorKind, Gpus, Session, Visibility, WorkerCommand, clock};
 
 /// How long the job's start waits for the driver. After that it starts anyway, and sampling joins it when it can.
 const DRIVER_TIMEOUT_US: i64 = 3 * SECOND;
@@ -82,7 +79,8 @@ impl Args {
 pub(super) fn run(args: Args, worker: &WorkerCommand) -> anyhow::Result<u8> {
     let provenance = Provenance::here();
     let expand = |path: &Option<PathBuf>| path.as_ref().map(|path| destination::expand(path, &provenance)).transpose();
-    let (path, json_path) = (expand(&args.output)?, expand(&args.json)?);
+    let path = expand(&args.output)?;
+    let json_path = expand(&args.json)?;
     if path.is_some() && path == json_path {
         return Err(Usage("-o and --json name the same file\nhint: give each its own".into()).into());
     }
@@ -96,9 +94,16 @@ pub(super) fn run(args: Args, worker: &WorkerCommand) -> anyhow::Result<u8> {
     }
     let has_gpu = check_driver(&args, &event_loop)?;
 
-    let create = |path: PathBuf| args.tolerate(RecordingFile::create(&path, args.if_taken()));
-    let (file, recorder) = path.or_else(|| has_gpu.then(dated_name)).map(create).transpose()?.flatten().unzip();
-    let mut run = Run { session: open_session(recorder), event_loop, file, has_gpu };
+    let if_taken = args.if_taken();
+    let create = |path: PathBuf| {
+        let file = destination::without_stalling(&path, move |path| open(path, if_taken));
+        args.tolerate(file.and_then(|file| Ok(RecordingFile::new(file)?)))
+    };
+    let file = path.or_else(|| has_gpu.then(dated_name)).map(create).transpose()?.flatten();
+    let marks =
+        Collector::new().inspect_err(|error| console::warn(format_args!("phase marks will be ignored: {error}")));
+    let session = Session::new(marks.ok(), Tee(file, Summarizer::new(files::summary_options())));
+    let mut run = Run { event_loop, session, has_gpu };
     // The recording says where it is from, even if the driver never answers.
     let inventory = run.event_loop.status().cloned().and_then(Result::ok).unwrap_or_default();
     run.session.record(Record::Origin(provenance.origin(&inventory)));
@@ -123,14 +128,6 @@ pub(super) fn run(args: Args, worker: &WorkerCommand) -> anyhow::Result<u8> {
     let (summary, recorded) = run.finish();
     report(&args, &summary, recorded.as_deref(), json_path.as_deref());
     Ok(end.exit_code.map_or(1, |code| code as u8))
-}
-
-fn open_session(recorder: Option<Recorder>) -> Session {
-    let marks =
-        Collector::new().inspect_err(|error| console::warn(format_args!("phase marks will be ignored: {error}")));
-    let mut options = SummaryOptions::default();
-    options.zone = TimeZone::system();
-    Session::new(marks.ok(), Tee(recorder, Some(Summarizer::new(options))))
 }
 
 fn after(time: Option<Duration>) -> Time {
@@ -166,8 +163,7 @@ fn unstartable(program: &OsString, error: &io::Error) -> anyhow::Error {
 
 struct Run {
     event_loop: EventLoop,
-    session: Session,
-    file: Option<RecordingFile>,
+    session: Session<Tee<Option<RecordingFile>, Summarizer>>,
     /// Whether there is a GPU to record, or may yet be.
     has_gpu: bool,
 }
@@ -180,7 +176,7 @@ impl Run {
 
     /// Samples, and passes signals on, until the job's first process ends.
     fn follow(&mut self, child: &mut Child) -> JobEnd {
-        let Self { event_loop, session, file, .. } = self;
+        let Self { event_loop, session, .. } = self;
         let start = clock::now();
         let mut early_reads = EARLY_READS_US.iter().map(|&offset_us| start.plus(offset_us)).peekable();
         loop {
@@ -188,10 +184,6 @@ impl Run {
                 event_loop.tell(Command::ReadMemory);
             }
             let deadline = session.poll().min(early_reads.peek().copied().unwrap_or(Time::MAX));
-            let Tee(recorder, _) = session.outputs();
-            if let Some((file, error)) = file.as_mut().zip(recorder.as_ref().and_then(Recorder::error)) {
-                file.warn_once(error);
-            }
             if event_loop.step(None, deadline, session) {
                 let signals = std::iter::from_fn(|| event_loop.signals.take());
                 signals.filter(|signal| signal.number != libc::SIGCHLD).for_each(|signal| child.forward(signal));
@@ -202,10 +194,13 @@ impl Run {
         }
     }
 
-    /// Gives up before the job has started.
-    fn discard(self) {
-        if let Some(file) = self.file {
-            file.discard();
+    /// Gives up before the job has started, and removes its recording.
+    fn discard(mut self) {
+        if let Tee(Some(RecordingFile { path, .. }), _) = self.session.outputs()
+            && path.symlink_metadata().is_ok_and(|found| found.is_file())
+            && path != Path::new("-")
+        {
+            std::fs::remove_file(path).ok();
         }
     }
 
@@ -215,22 +210,36 @@ impl Run {
         if let Some(Err(error)) = self.event_loop.status().filter(|_| self.has_gpu) {
             console::warn(format_args!("no GPU was recorded: {error}"));
         }
-        let Finished { summary, recorded } = self.session.finish();
-        let path = self.file.and_then(|mut file| {
-            recorded.inspect_err(|error| file.warn_once(error)).ok()?;
-            Some(file.path)
-        });
-        (summary.expect("a run's session keeps a summary"), path)
+        let Tee(file, summarizer) = self.session.close();
+        let has_warned = file.as_ref().is_some_and(|file| file.is_failing && !file.has_no_reader());
+        let recorded = file.map(RecordingFile::finish).transpose();
+        if let (Err(error), false) = (&recorded, has_warned) {
+            console::warn(format_args!("{error:#}"));
+        }
+        (summarizer.finish(), recorded.ok().flatten())
     }
+}
+
+/// Opens a file, and says so if it has got another name.
+fn open(path: &Path, if_taken: IfTaken) -> anyhow::Result<Destination> {
+    let file = Destination::open(path, if_taken)?;
+    if file.path != path {
+        console::say(format_args!(
+            "gpulse: {} exists, so writing {} (--force overwrites)",
+            path.display(),
+            file.path.display()
+        ));
+    }
+    Ok(file)
 }
 
 /// The job has run, so nothing here may change the exit status.
 fn report(args: &Args, summary: &Summary, recorded: Option<&Path>, json_path: Option<&Path>) {
     if let Some(path) = json_path {
-        let (json, if_taken) = (summary.to_json(), args.if_taken());
+        let json = summary.to_json();
+        let if_taken = args.if_taken();
         let write = move |path: &Path| {
-            let mut file = Destination::open(path, if_taken)?;
-            recording::mention_renaming(path, &file.path);
+            let mut file = open(path, if_taken)?;
             file.writer.write_all(json.as_bytes()).with_context(|| anyhow!("cannot write {}", file.path.display()))
         };
         destination::without_stalling(path, write).unwrap_or_else(|error| console::warn(format_args!("{error:#}")));

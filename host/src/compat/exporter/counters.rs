@@ -10,7 +10,7 @@ use gpulse_report::ThrottleCause;
 const MOST_XIDS: usize = 256;
 
 #[derive(Debug, Default)]
-pub(super) struct Tally {
+pub(super) struct Counters {
     power: Gauge,
     /// The time of the latest power from the driver's buffer.
     buffered: Option<Time>,
@@ -30,7 +30,7 @@ pub(super) struct Xid {
     pub(super) latest_unix_us: i64,
 }
 
-impl Tally {
+impl Counters {
     pub(super) fn sample(&mut self, Sample { time, series, value, .. }: Sample, window_us: i64) {
         match (time, series.metric) {
             (Some(time), Metric::POWER) => {
@@ -114,47 +114,48 @@ mod tests {
 
     const WINDOW_US: i64 = 10 * SECOND;
 
-    fn give(tally: &mut Tally, ms: i64, metric: Metric, meaning: Meaning, value: Reading) {
-        tally.sample(Sample::new(Time::from_us(ms * MILLISECOND), Series::new(0, metric, meaning), value), WINDOW_US);
+    fn give(counters: &mut Counters, ms: i64, metric: Metric, meaning: Meaning, value: Reading) {
+        counters
+            .sample(Sample::new(Time::from_us(ms * MILLISECOND), Series::new(0, metric, meaning), value), WINDOW_US);
     }
 
     #[test]
     fn one_sample_s_spike_stays_for_the_window_and_no_longer() {
-        let mut tally = Tally::default();
+        let mut counters = Counters::default();
         for ms in (0..60_000).step_by(20) {
-            give(&mut tally, ms, Metric::POWER, Meaning::Filtered, Ok(if ms == 20_500 { 690_000 } else { 70_000 }));
+            give(&mut counters, ms, Metric::POWER, Meaning::Filtered, Ok(if ms == 20_500 { 690_000 } else { 70_000 }));
             let is_in_window = (20_500..31_000).contains(&ms);
-            let peak_mw = tally.peak_mw(Time::from_us(ms * MILLISECOND), WINDOW_US);
+            let peak_mw = counters.peak_mw(Time::from_us(ms * MILLISECOND), WINDOW_US);
             assert_eq!(peak_mw, Some(if is_in_window { 690_000 } else { 70_000 }), "{ms}");
         }
-        assert_eq!(tally.peaks_mw.len(), 11);
+        assert_eq!(counters.peaks_mw.len(), 11);
     }
 
     #[test]
     fn energy_comes_from_the_buffer_alone_and_a_fault_adds_none() {
-        let mut tally = Tally::default();
-        give(&mut tally, 0, Metric::ENERGY, Meaning::Counter, Ok(5_000));
+        let mut counters = Counters::default();
+        give(&mut counters, 0, Metric::ENERGY, Meaning::Counter, Ok(5_000));
         for ms in [0, 1000, 2000, 30_000, 31_000] {
             give(
-                &mut tally,
+                &mut counters,
                 ms,
                 Metric::POWER,
                 Meaning::Filtered,
                 if ms == 2000 { Err(Absence::Lost) } else { Ok(100_000) },
             );
-            give(&mut tally, ms + 500, Metric::POWER, Meaning::Point, Ok(900_000));
+            give(&mut counters, ms + 500, Metric::POWER, Meaning::Point, Ok(900_000));
         }
-        assert_eq!((tally.energy_mj(), tally.energy_since_driver_load_mj()), (300_000.0, 305_000.0));
+        assert_eq!((counters.energy_mj(), counters.energy_since_driver_load_mj()), (300_000.0, 305_000.0));
     }
 
     #[test]
     fn throttled_time_is_kept_by_cause_and_idleness_is_none() {
-        let mut tally = Tally::default();
+        let mut counters = Counters::default();
         let reasons = [throttle::IDLE, throttle::POWER_CAP, throttle::POWER_CAP | throttle::SOFTWARE_THERMAL, 0, 0];
         for (second, reasons) in (0..).zip(reasons) {
-            give(&mut tally, second * 1000, Metric::THROTTLE_REASONS, Meaning::Point, Ok(reasons));
+            give(&mut counters, second * 1000, Metric::THROTTLE_REASONS, Meaning::Point, Ok(reasons));
         }
         let expected = [("hardware_slowdown", 0), ("power_brake", 0), ("power_cap", 2 * SECOND), ("thermal", SECOND)];
-        assert_eq!(tally.throttled_us, expected.into());
+        assert_eq!(counters.throttled_us, expected.into());
     }
 }

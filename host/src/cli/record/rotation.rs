@@ -1,16 +1,16 @@
 //! The recording of `record`: one file, or a bounded number of numbered ones.
 
-use std::io::{self, Read};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Context;
 use gpulse_core::codec::{HEADER, looks_like_recording};
 use gpulse_core::{Clock, Record, SECOND, Sample, Sink, Time};
 
 use crate::cli::console;
 use crate::cli::destination::{Destination, IfTaken, with_suffix};
-use crate::{Recorder, clock, sampler};
+use crate::cli::recording::RecordingFile;
+use crate::{clock, sampler};
 
 /// How long to go on with the old file when a new one cannot be made.
 const RETRY_US: i64 = 60 * SECOND;
@@ -23,54 +23,43 @@ pub(super) struct Rotation {
     pub(super) keep: u32,
 }
 
-/// The file that is being written.
-struct Current {
-    path: PathBuf,
-    recorder: Recorder,
-    opened: Time,
-    is_failing: bool,
-}
-
-impl Current {
-    fn open(path: &Path, if_taken: IfTaken) -> anyhow::Result<Self> {
-        let Destination { path, writer } = Destination::open(path, if_taken)?;
-        Ok(Self { path, recorder: Recorder::new(writer)?, opened: clock::now(), is_failing: false })
-    }
-
-    fn finish(self) -> anyhow::Result<()> {
-        self.recorder
-            .finish()
-            .with_context(|| format!("the recording is not whole: cannot write {}", self.path.display()))
-    }
-}
-
-pub(super) struct Files {
+pub(super) struct RotatingFiles {
     /// The name that was given, which rotated files add a number to.
     name: PathBuf,
     rotation: Option<Rotation>,
-    current: Current,
+    pub(super) current: RecordingFile,
+    opened: Time,
     clock: Clock,
     /// A file must begin with the declarations, so the cut waits for them.
     is_rotating: bool,
     earliest_rotation: Time,
 }
 
-impl Files {
+impl RotatingFiles {
     pub(super) fn create(name: PathBuf, if_taken: IfTaken, rotation: Option<Rotation>) -> anyhow::Result<Self> {
         let current = match rotation {
             Some(rotation) => open_next(&name, rotation)?,
-            None => Current::open(&name, if_taken)?,
+            None => RecordingFile::new(Destination::open(&name, if_taken)?)?,
         };
-        Ok(Self { name, rotation, current, clock: clock::anchor(), is_rotating: false, earliest_rotation: Time::MIN })
+        let clock = clock::anchor();
+        Ok(Self {
+            name,
+            rotation,
+            current,
+            opened: clock.time,
+            clock,
+            is_rotating: false,
+            earliest_rotation: Time::MIN,
+        })
     }
 
     /// True once for each file that is full or old. The caller then has the declarations repeated.
     pub(super) fn starts_to_rotate(&mut self) -> bool {
         let Some(Rotation { bytes, age, .. }) = self.rotation.filter(|_| !self.is_rotating) else { return false };
-        let (now, current) = (clock::now(), &self.current);
-        let is_full = bytes.is_some_and(|bytes| current.recorder.bytes() >= bytes);
+        let now = clock::now();
+        let is_full = bytes.is_some_and(|bytes| self.current.recorder.bytes() >= bytes);
         // The wake-up that is meant to fall on the age may come a moment before it.
-        let is_old = age.is_some_and(|age| now.since(current.opened) >= clock::micros(age) - SECOND / 10);
+        let is_old = age.is_some_and(|age| now.since(self.opened) >= clock::micros(age) - SECOND / 10);
         self.is_rotating = (is_full || is_old) && now >= self.earliest_rotation;
         self.is_rotating
     }
@@ -79,23 +68,16 @@ impl Files {
         let now = clock::now();
         self.earliest_rotation = now.plus(RETRY_US);
         let mut old = std::mem::replace(&mut self.current, open_next(&self.name, rotation)?);
+        self.opened = now;
         // However small the size, a file holds more than its declarations.
         self.earliest_rotation = now.plus(SECOND / 2);
-        self.current.recorder.record(Record::Clock(self.clock));
-        sampler::close(now, &mut old.recorder);
-        old.finish()
-    }
-
-    pub(super) fn has_no_reader(&self) -> bool {
-        self.current.recorder.error().is_some_and(|error| error.kind() == io::ErrorKind::BrokenPipe)
-    }
-
-    pub(super) fn finish(self) -> anyhow::Result<()> {
-        self.current.finish()
+        self.current.record(Record::Clock(self.clock));
+        sampler::close(now, &mut old);
+        old.finish().map(drop)
     }
 }
 
-impl Sink for Files {
+impl Sink for RotatingFiles {
     fn record(&mut self, record: Record<'_>) {
         match (record, self.rotation) {
             (Record::Clock(clock), _) => self.clock = clock,
@@ -104,28 +86,21 @@ impl Sink for Files {
             }
             _ => {}
         }
-        self.current.recorder.record(record);
+        self.current.record(record);
     }
 
     #[inline]
     fn sample(&mut self, sample: Sample) {
-        self.current.recorder.sample(sample);
+        self.current.sample(sample);
     }
 
     fn flush(&mut self) {
-        let Current { path, recorder, is_failing, .. } = &mut self.current;
-        recorder.flush();
-        let was_failing = std::mem::replace(is_failing, recorder.error().is_some());
-        if let Some(error) = recorder.error().filter(|error| !was_failing && error.kind() != io::ErrorKind::BrokenPipe)
-        {
-            let hint = "hint: make room; the samples wait in memory meanwhile";
-            console::warn(format_args!("cannot write {}: {error}\n{hint}", path.display()));
-        }
+        self.current.flush();
     }
 }
 
 /// Opens the file after the last of those there are, also from earlier runs, and removes the oldest.
-fn open_next(name: &Path, rotation: Rotation) -> anyhow::Result<Current> {
+fn open_next(name: &Path, rotation: Rotation) -> anyhow::Result<RecordingFile> {
     let numbered = |number: u64| with_suffix(name, &format!("-{number:06}"));
     let folder = name.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let number_of = |entry: std::fs::DirEntry| {
@@ -135,13 +110,13 @@ fn open_next(name: &Path, rotation: Rotation) -> anyhow::Result<Current> {
     let mut numbers: Vec<u64> = folder.read_dir().into_iter().flatten().flatten().filter_map(number_of).collect();
     numbers.sort_unstable();
 
-    let next = Current::open(&numbered(numbers.last().map_or(1, |last| last + 1)), IfTaken::Refuse)?;
+    let next = Destination::open(&numbered(numbers.last().map_or(1, |last| last + 1)), IfTaken::Refuse)?;
     let recordings = numbers.into_iter().rev().map(numbered).filter(|path| is_recording(path));
     for old in recordings.skip(rotation.keep as usize - 1) {
         std::fs::remove_file(&old)
             .unwrap_or_else(|error| console::warn(format_args!("cannot remove {}: {error}", old.display())));
     }
-    Ok(next)
+    Ok(RecordingFile::new(next)?)
 }
 
 /// Only a recording, or a file that a full disk left empty, is ever removed.
