@@ -29,6 +29,7 @@ mod metric_set;
 pub mod phase;
 mod record;
 pub mod schedule;
+mod slices;
 pub mod stats;
 mod tee;
 mod time;

@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use crate::{MILLISECOND, MetricSet};
+use crate::MILLISECOND;
 
 pinned_enum! {
     /// What a metric is measured in. Samples hold integers: see [`Unit::scale`].
@@ -107,7 +107,7 @@ macro_rules! metrics {
             $(#[doc = $about] pub const $constant: Self = Self($id);)+
         }
 
-        const TABLE: &[MetricInfo] = &[$(MetricInfo {
+        pub(crate) const TABLE: &[MetricInfo] = &[$(MetricInfo {
             name: $name,
             unit: Unit::$unit,
             kind: Kind::$kind,
@@ -118,7 +118,7 @@ macro_rules! metrics {
 
         const _: () = {
             let mut row = 0;
-            $(assert!($id == row, "a metric's id is its place in the table"); row += 1;)+
+            $(assert!($id == row, "a metric's id is its index in the table"); row += 1;)+
             assert!(row <= u64::BITS, "MetricSet needs more bits");
         };
     };
@@ -204,20 +204,6 @@ impl Metric {
     pub fn table() -> impl Iterator<Item = (Self, &'static MetricInfo)> + Clone {
         (0..).map(Self).zip(TABLE)
     }
-
-    /// The metrics of [`Kind::Counter`]. Asking this, and not [`info`](Self::info), keeps the table out of firmware.
-    pub(crate) const COUNTERS: MetricSet = {
-        let (mut counters, mut id) = (MetricSet::EMPTY, 0);
-        while id < TABLE.len() {
-            if matches!(TABLE[id].kind, Kind::Counter) {
-                counters.insert(Self(id as u16));
-            }
-            id += 1;
-        }
-        counters
-    };
-
-    pub(crate) const KNOWN: usize = TABLE.len();
 }
 
 impl fmt::Display for Metric {

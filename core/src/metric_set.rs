@@ -1,7 +1,7 @@
 use core::fmt;
 use core::ops::{BitAnd, BitOr, Sub};
 
-use crate::Metric;
+use crate::metric::{Kind, Metric, TABLE};
 
 /// A set of the metrics in the table. Metrics with no row are never members.
 ///
@@ -19,9 +19,20 @@ impl MetricSet {
     /// No metric.
     pub const EMPTY: Self = Self(0);
     /// Every metric in the table.
-    pub const ALL: Self = Self(u64::MAX >> (u64::BITS as usize - Metric::KNOWN));
+    pub const ALL: Self = Self(u64::MAX >> (u64::BITS as usize - TABLE.len()));
     /// The metrics of a process.
     pub const PROCESS: Self = Self::of(&[Metric::PROCESS_MEM_USED, Metric::PROCESS_SM_UTIL, Metric::PROCESS_MEM_UTIL]);
+    /// The metrics of [`Kind::Counter`]. Asking this, and not [`info`](Metric::info), keeps the table out of firmware.
+    pub(crate) const COUNTERS: Self = {
+        let (mut counters, mut id) = (Self::EMPTY, 0);
+        while id < TABLE.len() {
+            if matches!(TABLE[id].kind, Kind::Counter) {
+                counters.insert(Metric::from_id(id as u16));
+            }
+            id += 1;
+        }
+        counters
+    };
 
     /// The set of these metrics.
     pub const fn of(mut metrics: &[Metric]) -> Self {
@@ -70,7 +81,7 @@ impl MetricSet {
 }
 
 const fn bit(metric: Metric) -> u64 {
-    if (metric.id() as usize) < Metric::KNOWN { 1 << metric.id() } else { 0 }
+    if (metric.id() as usize) < TABLE.len() { 1 << metric.id() } else { 0 }
 }
 
 impl FromIterator<Metric> for MetricSet {

@@ -92,8 +92,8 @@ impl<const PERIODS: usize> Schedule<PERIODS> {
         let shared = self.slots.iter().position(|(set, old)| !set.is_empty() && old.period_us == grid.period_us);
         let free = || self.slots.iter().position(|(set, _)| (*set - alone).is_empty());
         let chosen = shared.or_else(free).ok_or(TooManyPeriods)?;
-        for (place, slot) in self.slots.iter_mut().enumerate() {
-            if place != chosen {
+        for (index, slot) in self.slots.iter_mut().enumerate() {
+            if index != chosen {
                 slot.0.remove(metric);
             } else if shared.is_some() {
                 slot.0.insert(metric);

@@ -47,26 +47,33 @@ prop_compose! {
             0 => Record::Clock(Clock { time, unix_us: signed }),
             1 => {
                 let mut origin = Origin::new(texts[0]);
-                (origin.driver, origin.host, origin.job_id) = (texts[1], texts[2], "77");
-                (origin.replay, origin.rank) = (is_set, is_set.then_some(id));
+                origin.driver = texts[1];
+                origin.host = texts[2];
+                origin.job_id = "77";
+                origin.replay = is_set;
+                origin.rank = is_set.then_some(id);
                 Record::Origin(origin)
             }
             2 => {
                 let mut device = Gpu::new(index);
                 [device.uuid, device.name, device.bus_id] = texts;
-                (device.parent, device.instance, device.minor) = (gpu, Some(id), is_set.then_some(7));
+                device.parent = gpu;
+                device.instance = Some(id);
+                device.minor = is_set.then_some(7);
                 Record::Gpu(device)
             }
             3 => {
                 let mut process = Process::new(id, texts[0]);
-                (process.start, process.role) = (is_set.then_some(wide), Role::from_code(index as u8 % 3).unwrap());
+                process.start = is_set.then_some(wide);
+                process.role = Role::from_code(index as u8 % 3).unwrap();
                 Record::Process(process)
             }
             4 => Record::Column(Column::new(Metric::local(index / 2), texts[0], Unit::Watts)),
             5 => Record::Job(Job::new(time, id, texts[0])),
             6 | 7 => {
                 let mut mark = if kind == 6 { Mark::begin(time, id, wide, texts[0]) } else { Mark::end(time, id, wide) };
-                (mark.gpu, mark.items) = (gpu, signed as u64);
+                mark.gpu = gpu;
+                mark.items = signed as u64;
                 Record::Mark(mark)
             }
             8 => Record::Loss(Loss::new(time, Dropped::Marks, wide)),
@@ -76,7 +83,9 @@ prop_compose! {
             12 => event(EventKind::Xid(id)),
             13 => {
                 let mut end = JobEnd::default();
-                (end.exit_code, end.cpu_us, end.peak_rss) = (Some(id as i32), is_set.then_some(signed), Some(1 << 40));
+                end.exit_code = Some(id as i32);
+                end.cpu_us = is_set.then_some(signed);
+                end.peak_rss = Some(1 << 40);
                 event(EventKind::JobEnd(end))
             }
             _ => event(EventKind::Closed),
@@ -139,10 +148,10 @@ proptest! {
         records in stream(), victim in any::<[prop::sample::Index; 2]>(), flip in 1..=255_u8, piece_len in 1..900_usize,
     ) {
         let mut frames = frames(&records, 160);
-        let place = victim[0].index(frames.len());
-        *victim[1].get_mut(&mut frames[place]) ^= flip;
+        let index = victim[0].index(frames.len());
+        *victim[1].get_mut(&mut frames[index]) ^= flip;
         let (decoded, tally) = decode(&frames.concat(), piece_len);
-        frames.remove(place);
+        frames.remove(index);
         prop_assert_eq!(decoded, decode(&frames.concat(), MAX_FRAME).0);
         prop_assert_eq!((tally.chunks, tally.damaged), (frames.len() as u64, 1));
     }

@@ -32,9 +32,11 @@ impl From<gpulse_status> for Failure {
 /// Runs the body of an entry point, so that neither an error nor a panic leaves it except as a status.
 #[cfg(feature = "std")]
 pub(crate) fn guard(body: impl FnOnce() -> Outcome) -> gpulse_status {
-    use crate::hosted::error;
-    let outcome = std::panic::catch_unwind(std::panic::AssertUnwindSafe(body));
-    outcome.unwrap_or_else(|panic| Err(error::of_panic(&*panic))).map_or_else(error::remember, |()| GPULSE_OK)
+    match std::panic::catch_unwind(std::panic::AssertUnwindSafe(body)) {
+        Ok(Ok(())) => GPULSE_OK,
+        Ok(Err(failure)) => crate::last_error::remember(failure.status, failure.detail),
+        Err(panic) => crate::last_error::remember_panic(&*panic),
+    }
 }
 
 /// Runs the body of an entry point. This build has no panic path.
@@ -102,18 +104,18 @@ pub(crate) unsafe fn read_growable<T: Growable>(pointer: *const T, size: usize) 
 
 /// Where a result goes. It is checked before the work is done, so that a bad pointer leaves everything as it was.
 pub(crate) struct Out<T> {
-    place: NonNull<T>,
+    target: NonNull<T>,
     size: usize,
 }
 
 impl<T: Copy> Out<T> {
     pub(crate) unsafe fn new(pointer: *mut T) -> Outcome<Self> {
-        Ok(Self { place: checked(pointer)?, size: size_of::<T>() })
+        Ok(Self { target: checked(pointer)?, size: size_of::<T>() })
     }
 
     /// For a result that the caller need not want.
     pub(crate) unsafe fn optional(pointer: *mut T) -> Outcome<Self> {
-        let nowhere = Self { place: NonNull::dangling(), size: 0 };
+        let nowhere = Self { target: NonNull::dangling(), size: 0 };
         // SAFETY: the caller's promise is passed on.
         if pointer.is_null() { Ok(nowhere) } else { unsafe { Self::new(pointer) } }
     }
@@ -123,16 +125,16 @@ impl<T: Copy> Out<T> {
     where
         T: Growable,
     {
-        let place = checked(pointer)?;
-        if size < T::FIRST_SIZE { Err(GPULSE_BAD_VALUE.into()) } else { Ok(Self { place, size }) }
+        let target = checked(pointer)?;
+        if size < T::FIRST_SIZE { Err(GPULSE_BAD_VALUE.into()) } else { Ok(Self { target, size }) }
     }
 
     pub(crate) fn give(self, value: T) -> Outcome {
-        let (place, shared) = (self.place.cast::<u8>(), self.size.min(size_of::<T>()));
+        let (target, shared) = (self.target.cast::<u8>(), self.size.min(size_of::<T>()));
         // SAFETY: whoever made this promised `size` writable bytes.
         unsafe {
-            place.copy_from_nonoverlapping(NonNull::from(&value).cast(), shared);
-            place.add(shared).write_bytes(0, self.size - shared);
+            target.copy_from_nonoverlapping(NonNull::from(&value).cast(), shared);
+            target.add(shared).write_bytes(0, self.size - shared);
         }
         Ok(())
     }
@@ -164,10 +166,10 @@ mod tests {
     #[test]
     fn structs_of_older_and_newer_releases_are_written() {
         for (size, expected) in [(4, [7, 1, 1, 1]), (12, [7, 8, 0, 1])] {
-            let mut place = [1_u32; 4];
+            let mut target = [1_u32; 4];
             // SAFETY: the size is within the array.
-            unsafe { Out::<[u32; 2]>::growable(place.as_mut_ptr().cast(), size) }.unwrap().give([7, 8]).unwrap();
-            assert_eq!(place, expected);
+            unsafe { Out::<[u32; 2]>::growable(target.as_mut_ptr().cast(), size) }.unwrap().give([7, 8]).unwrap();
+            assert_eq!(target, expected);
         }
     }
 

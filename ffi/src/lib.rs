@@ -15,6 +15,9 @@ pub mod metric;
 pub mod value;
 
 #[cfg(feature = "std")]
+pub mod last_error;
+
+#[cfg(feature = "std")]
 pub mod hosted;
 
 pub mod engine;

@@ -68,6 +68,6 @@ pub unsafe extern "C" fn gpulse_metric_find(name: *const c_char, metric: *mut gp
 pub(crate) fn to_array<const N: usize>(text: &str) -> [c_char; N] {
     let fits = (0..N).rev().find(|len| text.is_char_boundary(*len)).unwrap_or(0);
     let mut array = [0; N];
-    array.iter_mut().zip(text.bytes().take(fits)).for_each(|(place, byte)| *place = byte as c_char);
+    array.iter_mut().zip(text.bytes().take(fits)).for_each(|(to, byte)| *to = byte as c_char);
     array
 }

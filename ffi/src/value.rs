@@ -107,8 +107,8 @@ pub(crate) unsafe fn give_history(
 ) -> Outcome {
     // SAFETY: the header's rule for pointers.
     let (first, count) = (checked(values)?, unsafe { Out::new(count) }?);
-    // SAFETY: each place is below the capacity.
-    let write = |(place, value): (usize, Value)| unsafe { first.add(place).write(value.into()) };
+    // SAFETY: each index is below the capacity.
+    let write = |(index, value): (usize, Value)| unsafe { first.add(index).write(value.into()) };
     count.give((0..capacity).zip(history).map(write).count())
 }
 

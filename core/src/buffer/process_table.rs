@@ -57,13 +57,13 @@ impl<const N: usize> ProcessTable<N> {
     }
 
     fn entry(&mut self, pid: u32) -> Option<&mut Entry> {
-        let place = self.entries.partition_point(|entry| entry.pid < pid);
-        if self.entries.get(place).is_none_or(|entry| entry.pid != pid) {
+        let index = self.entries.partition_point(|entry| entry.pid < pid);
+        if self.entries.get(index).is_none_or(|entry| entry.pid != pid) {
             let mut carried = Entry { pid, metrics: MetricSet::EMPTY, is_mentioned: false, is_declared: false };
             self.entries.push(carried).ok()?;
-            self.entries.iter_mut().skip(place).for_each(|entry| core::mem::swap(entry, &mut carried));
+            self.entries.iter_mut().skip(index).for_each(|entry| core::mem::swap(entry, &mut carried));
         }
-        self.entries.get_mut(place)
+        self.entries.get_mut(index)
     }
 
     /// Forgets the processes that have had no mention since the last sweep, and calls `gone` for each of their series.

@@ -19,13 +19,13 @@ use crate::{Dropped, Loss, Record, Sample, Sink, Time};
 /// ```
 #[derive(Debug)]
 pub struct Spool<C, Q> {
-    writer: Writer<C, Queue<Q>>,
+    writer: Writer<C, FrameQueue<Q>>,
     /// The time of the latest clock record, to date a loss by.
     time: Time,
 }
 
 #[derive(Debug)]
-struct Queue<Q> {
+struct FrameQueue<Q> {
     bytes: Q,
     len: usize,
     /// What the chunk that is being written stands for, earlier losses included.
@@ -57,12 +57,12 @@ impl Count {
     }
 }
 
-impl<Q: AsMut<[u8]>> FrameSink for Queue<Q> {
+impl<Q: AsMut<[u8]>> FrameSink for FrameQueue<Q> {
     fn frame(&mut self, frame: &[u8]) {
         let count = core::mem::take(&mut self.in_chunk);
         match self.bytes.as_mut().get_mut(self.len..).and_then(|free| free.get_mut(..frame.len())) {
-            Some(place) => {
-                place.copy_from_slice(frame);
+            Some(room) => {
+                room.copy_from_slice(frame);
                 self.len += frame.len();
             }
             None => self.unreported.add(count),
@@ -73,7 +73,7 @@ impl<Q: AsMut<[u8]>> FrameSink for Queue<Q> {
 impl<C: AsMut<[u8]>, Q: AsMut<[u8]>> Spool<C, Q> {
     /// A spool that builds each frame in `chunk`, as a [`Writer`] does, and keeps whole frames in `queue`.
     pub fn new(chunk: C, queue: Q) -> Self {
-        let queue = Queue { bytes: queue, len: 0, in_chunk: Count::default(), unreported: Count::default() };
+        let queue = FrameQueue { bytes: queue, len: 0, in_chunk: Count::default(), unreported: Count::default() };
         Self { writer: Writer::new(chunk, queue), time: Time::ZERO }
     }
 
@@ -88,7 +88,7 @@ impl<C: AsMut<[u8]>, Q: AsMut<[u8]>> Spool<C, Q> {
         let queue = self.writer.output();
         if let Some(pending) = queue.bytes.as_mut().get_mut(..queue.len) {
             let sent = sent.min(pending.len());
-            super::drop_front(pending, sent);
+            crate::slices::drop_front(pending, sent);
             queue.len -= sent;
         }
     }

@@ -1,7 +1,7 @@
 use super::frame::{self, Front, HEADER};
 use super::records::{self, SAMPLES};
 use super::samples::Predictor;
-use super::wire::Take;
+use super::wire::WireReader;
 use crate::{Record, Sink, Time};
 
 /// What a [`Decoder`] has met.
@@ -37,7 +37,7 @@ impl<B: AsMut<[u8]>> Decoder<B> {
     /// Takes the next bytes, and gives `sink` the records of each frame that they complete.
     pub fn feed(&mut self, mut bytes: &[u8], sink: &mut (impl Sink + ?Sized)) {
         while let Some(free) = self.buffer.as_mut().get_mut(self.held..) {
-            let taken = free.iter_mut().zip(bytes).map(|(place, &byte)| *place = byte).count();
+            let taken = free.iter_mut().zip(bytes).map(|(to, &byte)| *to = byte).count();
             if taken == 0 {
                 break;
             }
@@ -60,7 +60,7 @@ impl<B: AsMut<[u8]>> Decoder<B> {
         // Nothing is worth waiting for once the stream has ended, or when it fills the buffer.
         let left = self.scanner.scan(held, if is_last { 0 } else { capacity }, sink).len();
         if let Some(used) = held.len().checked_sub(left).filter(|&used| used > 0) {
-            crate::buffer::drop_front(held, used);
+            crate::slices::drop_front(held, used);
         }
         self.held = left;
     }
@@ -107,9 +107,9 @@ impl Scanner {
 
 /// Gives `sink` the records of one chunk, up to the first that is malformed.
 fn read_chunk(chunk: &[u8], unknown: &mut u64, sink: &mut (impl Sink + ?Sized)) -> Option<()> {
-    let (mut input, mut predictor, mut base) = (Take(chunk), Predictor::START, Time::ZERO);
+    let (mut input, mut predictor, mut base) = (WireReader(chunk), Predictor::START, Time::ZERO);
     while !input.0.is_empty() {
-        let (kind, mut fields) = (input.next()?, Take(input.next()?));
+        let (kind, mut fields) = (input.next()?, WireReader(input.next()?));
         if kind == SAMPLES {
             while !fields.0.is_empty() {
                 match predictor.take(&mut fields)? {

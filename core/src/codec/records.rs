@@ -2,7 +2,7 @@
 //!
 //! Times are relative to `base`, the time of the chunk's latest clock record.
 
-use super::wire::{Put, Take};
+use super::wire::{WireReader, WireWriter};
 use crate::{
     Clock, Column, Dropped, Edge, Event, EventKind, Fault, Gpu, Job, JobEnd, Loss, Mark, Metric, Origin, Process,
     Record, Role, Time, Unit, Watermark,
@@ -27,7 +27,7 @@ const JOB_END: u8 = 15;
 const CLOSED: u8 = 16;
 
 /// Writes the fields, and returns the kind.
-pub(super) fn put(record: &Record<'_>, base: Time, out: &mut Put<'_>) -> Option<u8> {
+pub(super) fn put(record: &Record<'_>, base: Time, out: &mut WireWriter<'_>) -> Option<u8> {
     Some(match record {
         Record::Sample(_) => return None,
         Record::Clock(clock) => {
@@ -94,7 +94,7 @@ pub(super) fn put(record: &Record<'_>, base: Time, out: &mut Put<'_>) -> Option<
     })
 }
 
-fn put_event(kind: EventKind, out: &mut Put<'_>) -> Option<u8> {
+fn put_event(kind: EventKind, out: &mut WireWriter<'_>) -> Option<u8> {
     match kind {
         EventKind::Fault(fault) => out.unsigned(fault.code()).map(|()| FAULT),
         EventKind::Recovered => Some(RECOVERED),
@@ -108,7 +108,7 @@ fn put_event(kind: EventKind, out: &mut Put<'_>) -> Option<u8> {
 }
 
 /// `None` if the fields are malformed; `Some(None)` for a record that only a later release understands.
-pub(super) fn take<'a>(kind: u8, base: Time, input: &mut Take<'a>) -> Option<Option<Record<'a>>> {
+pub(super) fn take<'a>(kind: u8, base: Time, input: &mut WireReader<'a>) -> Option<Option<Record<'a>>> {
     Some(Some(match kind {
         CLOCK => Record::Clock(Clock { time: Time::from_us(input.next()?), unix_us: input.next()? }),
         ORIGIN => Record::Origin(Origin {
@@ -163,7 +163,7 @@ pub(super) fn take<'a>(kind: u8, base: Time, input: &mut Take<'a>) -> Option<Opt
     }))
 }
 
-fn take_event(kind: u8, input: &mut Take<'_>) -> Option<EventKind> {
+fn take_event(kind: u8, input: &mut WireReader<'_>) -> Option<EventKind> {
     Some(match kind {
         FAULT => EventKind::Fault(Fault::from_code(input.next()?).unwrap_or(Fault::Lost)),
         RECOVERED => EventKind::Recovered,

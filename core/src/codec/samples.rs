@@ -1,6 +1,6 @@
 //! Samples, each coded against those before it in its chunk.
 
-use super::wire::{Put, Take, unzigzag, zigzag};
+use super::wire::{WireReader, WireWriter, unzigzag, zigzag};
 use crate::{Absence, Meaning, Metric, Sample, Series, Time};
 
 // In a sample's head, below its time.
@@ -15,14 +15,14 @@ const UNTIMED: u64 = 4;
 
 /// What a change of value is a multiple of. Most sensors give whole degrees or percents, and memory moves in pages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Step {
+enum Quantum {
     One = 0,
     Thousand = 1,
     Page = 2,
     Mebi = 3,
 }
 
-impl Step {
+impl Quantum {
     fn from_bits(bits: u64) -> Self {
         match bits & 3 {
             0 => Self::One,
@@ -75,7 +75,7 @@ struct Context {
 pub(super) struct Predictor {
     context: Context,
     metric: Metric,
-    step: Step,
+    step: Quantum,
     time: Time,
     spacing_us: i64,
     /// The latest value of each metric, by its id modulo 32.
@@ -86,14 +86,15 @@ impl Predictor {
     pub(super) const START: Self = Self {
         context: Context { gpu: 0, pid: None, meaning: 0, is_timed: true },
         metric: Metric::from_id(0),
-        step: Step::One,
+        step: Quantum::One,
         time: Time::ZERO,
         spacing_us: 0,
         values: [0; 32],
     };
 
     pub(super) fn set_time(&mut self, time: Time) {
-        (self.time, self.spacing_us) = (time, 0);
+        self.time = time;
+        self.spacing_us = 0;
     }
 
     #[inline]
@@ -103,7 +104,7 @@ impl Predictor {
 
     /// After `None` the chunk is full, and this predictor must not be used again.
     #[inline]
-    pub(super) fn put(&mut self, sample: &Sample, out: &mut Put<'_>) -> Option<()> {
+    pub(super) fn put(&mut self, sample: &Sample, out: &mut WireWriter<'_>) -> Option<()> {
         let Series { gpu, pid, metric, meaning } = sample.series;
         let context = Context { gpu, pid, meaning: meaning.code(), is_timed: sample.time.is_some() };
         let latest = self.latest(metric);
@@ -118,7 +119,7 @@ impl Predictor {
             self.spacing_us = elapsed_us;
             count
         } else {
-            let (step, count) = Step::coarsest(change);
+            let (step, count) = Quantum::coarsest(change);
             out.unsigned(zigzag(elapsed_us) << 2 | NEW_SERIES | absent)?;
             self.put_series(metric, step, context, out)?;
             count
@@ -127,10 +128,12 @@ impl Predictor {
     }
 
     #[inline]
-    fn put_series(&mut self, metric: Metric, step: Step, context: Context, out: &mut Put<'_>) -> Option<()> {
+    fn put_series(&mut self, metric: Metric, step: Quantum, context: Context, out: &mut WireWriter<'_>) -> Option<()> {
         let flag = |is_set: bool, flag: u64| if is_set { flag } else { 0 };
         let old = core::mem::replace(&mut self.context, context);
-        (self.metric, self.step, self.spacing_us) = (metric, step, 0);
+        self.metric = metric;
+        self.step = step;
+        self.spacing_us = 0;
         out.unsigned(u64::from(metric.id()) << 3 | (step as u64) << 1 | flag(context != old, NEW_CONTEXT))?;
         if context != old {
             let flags = flag(!context.is_timed, UNTIMED)
@@ -149,7 +152,7 @@ impl Predictor {
 
     /// `None` if the bytes are malformed; `Some(None)` for a sample that only a later release understands.
     #[inline]
-    pub(super) fn take(&mut self, input: &mut Take<'_>) -> Option<Option<Sample>> {
+    pub(super) fn take(&mut self, input: &mut WireReader<'_>) -> Option<Option<Sample>> {
         let head: u64 = input.next()?;
         let mut elapsed_us = unzigzag(head >> 2);
         if head & NEW_SERIES == 0 {
@@ -176,10 +179,11 @@ impl Predictor {
     }
 
     #[inline]
-    fn take_series(&mut self, input: &mut Take<'_>) -> Option<()> {
+    fn take_series(&mut self, input: &mut WireReader<'_>) -> Option<()> {
         let word: u64 = input.next()?;
         self.metric = Metric::from_id((word >> 3).try_into().ok()?);
-        (self.step, self.spacing_us) = (Step::from_bits(word >> 1), 0);
+        self.step = Quantum::from_bits(word >> 1);
+        self.spacing_us = 0;
         if word & NEW_CONTEXT != 0 {
             let word: u64 = input.next()?;
             self.context = Context {

@@ -5,13 +5,13 @@ use serde::Deserialize;
 /// The longest text that is written, in bytes. It keeps every record well inside a frame.
 const MAX_TEXT: usize = 1024;
 
-/// Writes from a place in a buffer onwards.
-pub(super) struct Put<'a> {
+/// Writes from an offset in a buffer onwards.
+pub(super) struct WireWriter<'a> {
     pub(super) buffer: &'a mut [u8],
     pub(super) at: usize,
 }
 
-impl Put<'_> {
+impl WireWriter<'_> {
     #[inline]
     fn byte(&mut self, byte: u8) -> Option<()> {
         *self.buffer.get_mut(self.at)? = byte;
@@ -59,9 +59,9 @@ impl Put<'_> {
 }
 
 /// Reads from the front of a slice.
-pub(super) struct Take<'a>(pub(super) &'a [u8]);
+pub(super) struct WireReader<'a>(pub(super) &'a [u8]);
 
-impl<'a> Take<'a> {
+impl<'a> WireReader<'a> {
     #[inline]
     pub(super) fn next<T: Deserialize<'a>>(&mut self) -> Option<T> {
         let (value, rest) = postcard::take_from_bytes(self.0).ok()?;

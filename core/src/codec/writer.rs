@@ -1,7 +1,7 @@
 use super::frame::{self, CRC_LEN, HEAD_LEN, MAX_FRAME};
 use super::records::{self, SAMPLES};
 use super::samples::Predictor;
-use super::wire::Put;
+use super::wire::WireWriter;
 use crate::{Clock, Record, Sample, Sink, Time};
 
 /// A record's kind, and its length as a varint that always takes two bytes, so that it can be filled in afterwards.
@@ -63,7 +63,9 @@ impl<B: AsMut<[u8]>, O: FrameSink> Writer<B, O> {
     }
 
     fn clear(&mut self) {
-        (self.end, self.open_samples, self.predictor) = (HEAD_LEN, None, Predictor::START);
+        self.end = HEAD_LEN;
+        self.open_samples = None;
+        self.predictor = Predictor::START;
     }
 
     /// Writes a record at the start of a new chunk.
@@ -107,14 +109,14 @@ impl<B: AsMut<[u8]>, O: FrameSink> Writer<B, O> {
 
 /// The part of `buffer` that a chunk may fill.
 #[inline]
-fn room(buffer: &mut [u8], at: usize) -> Option<Put<'_>> {
+fn room(buffer: &mut [u8], at: usize) -> Option<WireWriter<'_>> {
     let limit = buffer.len().min(MAX_FRAME).checked_sub(CRC_LEN)?;
-    Some(Put { buffer: buffer.get_mut(..limit)?, at })
+    Some(WireWriter { buffer: buffer.get_mut(..limit)?, at })
 }
 
 /// Fills in the prefix of the record that begins at `start`, and returns where it ends.
 #[inline]
-fn close_record(out: Put<'_>, start: usize, kind: u8) -> Option<usize> {
+fn close_record(out: WireWriter<'_>, start: usize, kind: u8) -> Option<usize> {
     let (prefix, fields) = out.buffer.get_mut(start..out.at)?.split_first_chunk_mut::<PREFIX_LEN>()?;
     *prefix = [kind, fields.len() as u8 | 0x80, (fields.len() >> 7) as u8];
     Some(out.at)

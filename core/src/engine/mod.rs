@@ -109,7 +109,7 @@ impl<'a, O: FrameSink> Engine<'a, O> {
 
     /// Begins a watch. The field keeps its accumulator for good, even after the watch.
     pub fn watch(&mut self, watch: Watch) -> Result<WatchId, EngineError> {
-        self.run()?;
+        self.ensure_running()?;
         let id = self.watches.watch(watch)?;
         self.claim(watch.field).map(|_| id).inspect_err(|_| _ = self.watches.unwatch(id))
     }
@@ -126,7 +126,7 @@ impl<'a, O: FrameSink> Engine<'a, O> {
 
     /// Reads the fields that are due, sends a frame once a second, and says when to call again.
     pub fn poll(&mut self, now: Time, mut read: impl FnMut(Field) -> Reading) -> Time {
-        if self.run().is_err() {
+        if self.ensure_running().is_err() {
             return Time::MAX;
         }
         if now >= self.next_flush {
@@ -143,12 +143,12 @@ impl<'a, O: FrameSink> Engine<'a, O> {
         self.watches.next_tick().min(self.next_flush)
     }
 
-    /// Takes a sample that the caller came by itself, as from the driver's buffer. The field need not be watched.
+    /// Takes a sample that the caller read itself, as from the driver's buffer. The field need not be watched.
     ///
     /// Each field's samples must come in order of time, and no later than [`Setup::late_us`].
     #[inline]
     pub fn push(&mut self, time: Time, field: Field, reading: Reading) -> Result<(), EngineError> {
-        self.run()?;
+        self.ensure_running()?;
         self.keep(time, field, reading)?;
         if field.metric == Metric::POWER {
             self.device(field.gpu)?.meter.power(time, reading);
@@ -156,7 +156,7 @@ impl<'a, O: FrameSink> Engine<'a, O> {
         Ok(())
     }
 
-    /// Begins the phase whose name is at that place in [`Setup::phases`], on every GPU. Phases may nest and overlap.
+    /// Begins the phase whose name is at that index in [`Setup::phases`], on every GPU. Phases may nest and overlap.
     pub fn begin(&mut self, now: Time, phase: u16) -> Result<(), EngineError> {
         let name = self.name_of(phase)?;
         self.devices.iter_mut().try_for_each(|device| device.meter.begin(now, phase))?;
@@ -172,9 +172,9 @@ impl<'a, O: FrameSink> Engine<'a, O> {
         Ok(())
     }
 
-    /// Closes the recording and settles the phases' energy. After this the engine can only be read.
+    /// Closes the recording and works out the phases' energy. After this the engine can only be read.
     pub fn finish(&mut self, now: Time) {
-        if self.run().is_ok() {
+        if self.ensure_running().is_ok() {
             self.stage = Stage::Finished;
             self.devices.iter_mut().for_each(|device| device.meter.finish());
             self.close_second(now, now);
@@ -204,7 +204,7 @@ impl<'a, O: FrameSink> Engine<'a, O> {
 
     /// Comes before anything that is recorded.
     #[inline]
-    fn run(&mut self) -> Result<(), EngineError> {
+    fn ensure_running(&mut self) -> Result<(), EngineError> {
         if self.stage == Stage::Fresh {
             self.stage = Stage::Running;
             self.open_second(self.setup.start);
@@ -213,7 +213,7 @@ impl<'a, O: FrameSink> Engine<'a, O> {
     }
 
     fn name_of(&mut self, phase: u16) -> Result<&'a str, EngineError> {
-        self.run()?;
+        self.ensure_running()?;
         self.setup.phases.get(usize::from(phase)).copied().ok_or(EngineError::NoSuchPhase)
     }
 
@@ -242,13 +242,13 @@ impl<'a, O: FrameSink> Engine<'a, O> {
     fn claim(&mut self, field: Field) -> Result<&mut Accumulator, EngineError> {
         let series = self.device(field.gpu)?.series(field).ok_or(WatchError::NotAField)?;
         // Accumulators are taken in order and never freed, so a field's own comes before any free one.
-        let place = self.accumulators.iter_mut().find(|accumulator| accumulator.is_of(field) || accumulator.is_free());
-        let accumulator = place.ok_or(EngineError::NoRoom)?;
+        let found = self.accumulators.iter_mut().find(|accumulator| accumulator.is_of(field) || accumulator.is_free());
+        let accumulator = found.ok_or(EngineError::NoRoom)?;
         accumulator.assign(series);
         Ok(accumulator)
     }
 
-    /// Begins a frame with the clock and, now and then, the declarations, for whoever tunes in late.
+    /// Begins a frame with the clock and, now and then, the declarations, for whoever starts reading late.
     fn open_second(&mut self, now: Time) {
         let unix_us = now.as_us().saturating_add(self.setup.unix_offset_us);
         self.writer.record(Record::Clock(Clock { time: now, unix_us }));

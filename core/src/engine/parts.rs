@@ -3,7 +3,7 @@
 use crate::phase::{MarkError, Meter, Sensor, Slots};
 use crate::stats::{Counter, Gauge};
 use crate::watch::{Cell, Field, Slot, WatchError};
-use crate::{Gpu, Meaning, Metric, Origin, Reading, Series, Time};
+use crate::{Gpu, Meaning, Metric, MetricSet, Origin, Reading, Series, Time};
 
 /// An engine's settings. Start from [`new`](Self::new).
 #[derive(Clone, Copy, Debug)]
@@ -18,7 +18,7 @@ pub struct Setup<'a> {
     pub late_us: i64,
     /// How the recording describes itself.
     pub origin: Origin<'a>,
-    /// The names of the phases. A phase is known by its place here.
+    /// The names of the phases. A phase is known by its index here.
     pub phases: &'a [&'a str],
 }
 
@@ -76,7 +76,7 @@ impl<'a> Device<'a> {
     pub(super) fn series(&self, field: Field) -> Option<Series> {
         let meaning = match field.metric {
             Metric::POWER => self.power,
-            metric if Metric::COUNTERS.contains(metric) => Meaning::Counter,
+            metric if MetricSet::COUNTERS.contains(metric) => Meaning::Counter,
             _ => Meaning::Point,
         };
         field.is_watchable().then(|| Series::new(field.gpu, field.metric, meaning))

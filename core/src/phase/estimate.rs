@@ -1,8 +1,9 @@
 //! From a name's totals to its energy and bound.
 
+use super::math::{self, seconds};
+use super::name::{NameSlot, Sums};
 use super::readings::Interval;
-use super::sensor::FILTER_US;
-use super::{NameSlot, Sensor, math, seconds};
+use super::sensor::{FILTER_US, Sensor};
 
 pinned_enum! {
     /// How most of a name's energy was found. Later ones tell less.
@@ -46,7 +47,7 @@ impl Estimate {
 
 /// What the power series as a whole says about any name's error.
 #[derive(Debug)]
-pub(super) struct Trace {
+pub(super) struct PowerSeries {
     pub(super) sensor: Sensor,
     lowest_w: f32,
     peak_w: f32,
@@ -56,17 +57,18 @@ pub(super) struct Trace {
     variance: f64,
 }
 
-impl Trace {
+impl PowerSeries {
     pub(super) fn new(sensor: Sensor) -> Self {
         Self { sensor, lowest_w: f32::INFINITY, peak_w: 0.0, energy_j: 0.0, variance: 0.0 }
     }
 
-    pub(super) fn see(&mut self, watts: f32) {
-        (self.lowest_w, self.peak_w) = (self.lowest_w.min(watts), self.peak_w.max(watts));
+    pub(super) fn add_sample(&mut self, watts: f32) {
+        self.lowest_w = self.lowest_w.min(watts);
+        self.peak_w = self.peak_w.max(watts);
     }
 
     /// Counts an interval that no mark disturbs, whose change in power is thus a swing within some phase.
-    pub(super) fn see_swing(&mut self, interval: &Interval) {
+    pub(super) fn add_swing(&mut self, interval: &Interval) {
         let unseen_s = seconds((interval.duration_us() - self.sensor.response_us()).max(0));
         let step_w = f64::from(interval.last.watts - interval.first.watts);
         self.variance += 0.5 * step_w * step_w * unseen_s * seconds(interval.duration_us());
@@ -109,14 +111,14 @@ impl Trace {
             let energy_j = name.sums.energy_j.max(0.0) * scale;
             let at_marks_j = self.blur_error_j(0.5 * seconds(name.blurred_us), time_s);
             let fit_j = name.fit_error_j + name.unexplained_j.abs();
-            let whole_j = (energy_j * (self.sensor.least_error() + (scale - 1.0).abs())) as f32;
+            let whole_j = (energy_j * (self.sensor.min_relative_error() + (scale - 1.0).abs())) as f32;
             let sampling = 4.0 * (self.variance * covered_s / all_s) as f32;
             let chance_j = math::sqrt(math::square(fit_j) + math::square(whole_j) + sampling);
             let error_j = f64::from(chance_j) + at_marks_j + (time_s - covered_s) * ceiling_w;
             (energy_j, error_j.min(energy_j.max(ceiling_w * time_s - energy_j)))
         };
-        let (count, time_us, covered_us) = (name.count, name.sums.time_us, name.sums.covered_us);
-        Some(Estimate { count, time_us, covered_us, energy_j, error_j, method })
+        let Sums { time_us, covered_us, .. } = name.sums;
+        Some(Estimate { count: name.count, time_us, covered_us, energy_j, error_j, method })
     }
 
     fn method(&self, name: &NameSlot) -> Method {

@@ -20,9 +20,9 @@ impl MarkSlot {
 
 /// Stands for a set of names. Two of the 64 sets that are fitted together share one about once in two million fits.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(super) struct Key(u32);
+pub(super) struct SetKey(u32);
 
-impl Key {
+impl SetKey {
     /// The set with `name` added, or taken out if it was in.
     fn toggled(self, name: u16) -> Self {
         let mixed = (u32::from(name) + 1).wrapping_mul(0x9E37_79B1);
@@ -35,7 +35,7 @@ impl Key {
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Stretch {
     pub(super) span: Span,
-    pub(super) key: Key,
+    pub(super) key: SetKey,
 }
 
 impl Stretch {
@@ -49,22 +49,22 @@ impl Stretch {
     }
 }
 
-/// A ring of marks in order of time. The oldest have been booked, and stay only while the fit looks back at them.
+/// A ring of marks in order of time. The oldest have been applied, and stay only while the fit looks back at them.
 #[derive(Debug)]
-pub(super) struct Queue {
+pub(super) struct MarkQueue {
     first: usize,
     len: usize,
-    booked: usize,
+    applied: usize,
     /// The stretch that the first mark ends.
     oldest: Stretch,
-    /// The set that is open after the booked marks.
-    booked_key: Key,
+    /// The set that is open after the applied marks.
+    applied_key: SetKey,
 }
 
-impl Queue {
+impl MarkQueue {
     pub(super) fn new() -> Self {
-        let oldest = Stretch { span: Span::ALL, key: Key::default() };
-        Self { first: 0, len: 0, booked: 0, oldest, booked_key: oldest.key }
+        let oldest = Stretch { span: Span::ALL, key: SetKey::default() };
+        Self { first: 0, len: 0, applied: 0, oldest, applied_key: oldest.key }
     }
 
     pub(super) fn is_full(&self, slots: &[MarkSlot]) -> bool {
@@ -74,7 +74,7 @@ impl Queue {
     /// Adds a mark, no earlier than the one before it, if there is room.
     pub(super) fn push(&mut self, slots: &mut [MarkSlot], time: Time, name: u16, opens: bool) {
         let time = time.max(self.newest(slots));
-        if let (false, Some(slot)) = (self.is_full(slots), slots.get_mut(self.place(self.len, slots.len()))) {
+        if let (false, Some(slot)) = (self.is_full(slots), slots.get_mut(self.slot_index(self.len, slots.len()))) {
             *slot = MarkSlot { time, name, opens };
             self.len += 1;
         }
@@ -85,29 +85,30 @@ impl Queue {
         self.time_before(slots, self.len)
     }
 
-    /// The oldest mark that has not been booked.
+    /// The oldest mark that has not been applied.
     pub(super) fn next(&self, slots: &[MarkSlot]) -> Option<MarkSlot> {
-        self.get(slots, self.booked)
+        self.get(slots, self.applied)
     }
 
-    /// The stretch that is being booked.
+    /// The stretch that is being charged.
     pub(super) fn current(&self, slots: &[MarkSlot]) -> Stretch {
-        let span = Span { start: self.time_before(slots, self.booked), end: Time::MAX };
-        Stretch { span, key: self.booked_key }.until(self.next(slots))
+        let span = Span { start: self.time_before(slots, self.applied), end: Time::MAX };
+        Stretch { span, key: self.applied_key }.until(self.next(slots))
     }
 
-    /// Takes `next` as booked.
+    /// Takes `next` as applied.
     pub(super) fn advance(&mut self, next: MarkSlot) {
-        (self.booked, self.booked_key) = (self.booked + 1, self.booked_key.toggled(next.name));
+        self.applied += 1;
+        self.applied_key = self.applied_key.toggled(next.name);
     }
 
-    /// Lets go of the booked marks before `time`.
+    /// Lets go of the applied marks before `time`.
     pub(super) fn forget(&mut self, slots: &[MarkSlot], time: Time) {
-        while let Some(mark) = self.get(slots, 0).filter(|mark| self.booked > 0 && mark.time() < time) {
+        while let Some(mark) = self.get(slots, 0).filter(|mark| self.applied > 0 && mark.time() < time) {
             self.oldest = self.oldest.after(mark);
-            self.first = self.place(1, slots.len());
+            self.first = self.slot_index(1, slots.len());
             self.len -= 1;
-            self.booked -= 1;
+            self.applied -= 1;
         }
     }
 
@@ -126,20 +127,20 @@ impl Queue {
     }
 
     fn get(&self, slots: &[MarkSlot], index: usize) -> Option<MarkSlot> {
-        if index < self.len { slots.get(self.place(index, slots.len())).copied() } else { None }
+        if index < self.len { slots.get(self.slot_index(index, slots.len())).copied() } else { None }
     }
 
-    fn place(&self, index: usize, capacity: usize) -> usize {
-        let place = self.first + index;
-        place.checked_sub(capacity).unwrap_or(place)
+    fn slot_index(&self, index: usize, capacity: usize) -> usize {
+        let unwrapped = self.first + index;
+        unwrapped.checked_sub(capacity).unwrap_or(unwrapped)
     }
 }
 
 pub(super) struct Stretches<'a> {
-    queue: &'a Queue,
+    queue: &'a MarkQueue,
     slots: &'a [MarkSlot],
     span: Span,
-    /// The next stretch, and the place of the mark that ends it.
+    /// The next stretch, and the index of the mark that ends it.
     stretch: Stretch,
     index: usize,
 }
@@ -151,7 +152,8 @@ impl Iterator for Stretches<'_> {
         while self.index <= self.queue.len && self.stretch.span.start < self.span.end {
             let mark = self.queue.get(self.slots, self.index);
             let stretch = self.stretch.until(mark);
-            (self.stretch, self.index) = (mark.map_or(stretch, |mark| stretch.after(mark)), self.index + 1);
+            self.stretch = mark.map_or(stretch, |mark| stretch.after(mark));
+            self.index += 1;
             if stretch.span.end > self.span.start.max(stretch.span.start) {
                 return Some(stretch);
             }

@@ -1,4 +1,4 @@
-//! The three functions that the fit needs, to a few parts in a million.
+//! Conversions of time, and the three functions that the fit needs, to a few parts in a million.
 //!
 //! A general library's are exact to the last bit, and take a kilobyte more of a microcontroller's flash.
 
@@ -36,6 +36,20 @@ pub(super) fn sqrt(x: f32) -> f32 {
 
 pub(super) fn square(x: f32) -> f32 {
     x * x
+}
+
+/// Microseconds as a float, saturating at 35 minutes: a microcontroller converts 32 bits in hardware.
+#[cfg_attr(target_os = "none", inline(never))]
+pub(super) fn float_us(us: i64) -> f32 {
+    us.clamp(i32::MIN.into(), i32::MAX.into()) as i32 as f32
+}
+
+pub(super) fn seconds(us: i64) -> f64 {
+    us as f64 * 1e-6
+}
+
+pub(super) fn saturate(us: i64) -> u32 {
+    u32::try_from(us).unwrap_or(u32::MAX)
 }
 
 #[cfg(test)]

@@ -1,7 +1,12 @@
 //! The meter: marks and power in, estimates out.
 
-use super::sweep::{Parts, Sweep};
-use super::{Estimate, NameSlot, Observer, Sensor, Storage, seconds};
+use super::estimate::Estimate;
+use super::math::seconds;
+use super::name::NameSlot;
+use super::observer::Observer;
+use super::sensor::Sensor;
+use super::state::{MeterState, Workspace};
+use super::storage::Storage;
 use crate::{Reading, Time};
 
 /// Why a mark was refused. The meter is then as it was.
@@ -30,7 +35,7 @@ pub enum MarkError {
 pub struct Meter<S, O = ()> {
     storage: S,
     observer: O,
-    sweep: Sweep,
+    state: MeterState,
     is_finished: bool,
 }
 
@@ -43,16 +48,18 @@ impl<S: Storage> Meter<S> {
 
 impl<S: Storage, O: Observer> Meter<S, O> {
     /// The same, with an observer of its work.
+    #[doc(hidden)]
     pub fn with_observer(sensor: Sensor, mut storage: S, observer: O) -> Self {
         let slots = storage.slots();
         slots.names.fill(NameSlot::default());
         slots.cells.fill(0.0);
-        Self { storage, observer, sweep: Sweep::new(sensor), is_finished: false }
+        Self { storage, observer, state: MeterState::new(sensor), is_finished: false }
     }
 
     /// Tells more of the sensor, for a meter that had to take marks before its first sample.
+    #[doc(hidden)]
     pub fn set_sensor(&mut self, sensor: Sensor) {
-        self.sweep.trace.sensor = sensor;
+        self.state.series.sensor = sensor;
     }
 
     /// An occurrence of `name` begins.
@@ -68,15 +75,15 @@ impl<S: Storage, O: Observer> Meter<S, O> {
     /// Takes a sample of power, in milliwatts. One that is no later than the sample before it is ignored.
     pub fn power(&mut self, time: Time, reading: Reading) {
         if !self.is_finished {
-            let mut parts = Parts { slots: self.storage.slots(), observer: &mut self.observer };
-            self.sweep.power(time, reading, &mut parts);
+            let mut work = Workspace { slots: self.storage.slots(), observer: &mut self.observer };
+            self.state.power(time, reading, &mut work);
         }
     }
 
     /// Charges all that waits. Phases that are open end at the last mark or sample, and nothing more is taken.
     pub fn finish(&mut self) {
         if !core::mem::replace(&mut self.is_finished, true) {
-            self.sweep.finish(&mut Parts { slots: self.storage.slots(), observer: &mut self.observer });
+            self.state.finish(&mut Workspace { slots: self.storage.slots(), observer: &mut self.observer });
         }
     }
 
@@ -84,27 +91,29 @@ impl<S: Storage, O: Observer> Meter<S, O> {
     ///
     /// There is none before [`finish`](Self::finish), for a name without a slot, or if no sample had a value.
     pub fn estimate(&mut self, name: Option<u16>) -> Option<Estimate> {
-        let Sweep { books, trace, .. } = &self.sweep;
+        let MeterState { totals, series, .. } = &self.state;
         let names = self.storage.slots().names;
         let name =
-            name.map_or(Some(&books.unmarked), |name| names.get(usize::from(name))).filter(|_| self.is_finished)?;
-        trace.estimate(name, books.totals.energy_j + books.corrections_j, books.totals.covered_us)
+            name.map_or(Some(&totals.unmarked), |name| names.get(usize::from(name))).filter(|_| self.is_finished)?;
+        series.estimate(name, totals.all.energy_j + totals.corrections_j, totals.all.covered_us)
     }
 
     /// The bound that a [blur](super::Piece::blur_us) at its two marks puts on one occurrence of this length.
+    #[doc(hidden)]
     pub fn blur_error_j(&self, duration_us: i64, blurs_us: [u32; 2]) -> f64 {
         let blurred_us: i64 = blurs_us.into_iter().map(|blur_us| duration_us.min(blur_us.into())).sum();
-        self.sweep.trace.blur_error_j(0.5 * seconds(blurred_us), seconds(duration_us))
+        self.state.series.blur_error_j(0.5 * seconds(blurred_us), seconds(duration_us))
     }
 
     /// The most that the GPU is taken to draw, which bounds the energy of time that no sample covers.
+    #[doc(hidden)]
     pub fn ceiling_w(&self) -> f64 {
-        self.sweep.trace.ceiling_w().into()
+        self.state.series.ceiling_w().into()
     }
 
     /// By how much the latest fit found the power to lag behind the marks, beyond the sensor's own delay.
     pub fn clock_offset_us(&self) -> Option<i64> {
-        self.sweep.clock_offset_us.map(|offset_us| (offset_us as i32).into())
+        self.state.clock_offset_us.map(|offset_us| (offset_us as i32).into())
     }
 
     /// The storage, to give it more room as [`Storage`] allows.
@@ -113,6 +122,7 @@ impl<S: Storage, O: Observer> Meter<S, O> {
     }
 
     /// The observer.
+    #[doc(hidden)]
     pub fn observer_mut(&mut self) -> &mut O {
         &mut self.observer
     }
@@ -121,8 +131,8 @@ impl<S: Storage, O: Observer> Meter<S, O> {
         if self.is_finished {
             return Err(MarkError::Finished);
         }
-        let mut parts = Parts { slots: self.storage.slots(), observer: &mut self.observer };
-        let slot = parts.slots.names.get_mut(usize::from(name)).filter(|_| !parts.slots.marks.is_empty());
+        let mut work = Workspace { slots: self.storage.slots(), observer: &mut self.observer };
+        let slot = work.slots.names.get_mut(usize::from(name)).filter(|_| !work.slots.marks.is_empty());
         let slot = slot.ok_or(MarkError::NoRoom)?;
         let depth = match opens {
             true => slot.depth.checked_add(1).ok_or(MarkError::NoRoom)?,
@@ -131,7 +141,7 @@ impl<S: Storage, O: Observer> Meter<S, O> {
         slot.count += u64::from(opens);
         // Only the first to open and the last to close change which names are open.
         if core::mem::replace(&mut slot.depth, depth).min(depth) == 0 {
-            self.sweep.mark(time, name, opens, &mut parts);
+            self.state.mark(time, name, opens, &mut work);
         }
         Ok(())
     }

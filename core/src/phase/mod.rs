@@ -33,7 +33,6 @@
 //! # Ok::<(), gpulse_core::phase::MarkError>(())
 //! ```
 
-mod books;
 mod estimate;
 mod fit;
 mod marks;
@@ -45,28 +44,19 @@ mod normal;
 mod observer;
 mod readings;
 mod sensor;
+mod set;
+mod solve;
+mod state;
 mod storage;
-mod sweep;
+mod totals;
 
 pub use estimate::{Estimate, Method};
-pub use fit::{SetSlot, fit_cells};
+pub use fit::fit_cells;
 pub use marks::MarkSlot;
 pub use meter::{MarkError, Meter};
 pub use name::NameSlot;
+#[doc(hidden)]
 pub use observer::{Observer, Piece};
 pub use sensor::Sensor;
+pub use set::SetSlot;
 pub use storage::{Slots, Storage};
-
-/// Microseconds as a float, saturating at 35 minutes: a microcontroller converts 32 bits in hardware.
-#[cfg_attr(target_os = "none", inline(never))]
-fn float_us(us: i64) -> f32 {
-    us.clamp(i32::MIN.into(), i32::MAX.into()) as i32 as f32
-}
-
-fn seconds(us: i64) -> f64 {
-    us as f64 * 1e-6
-}
-
-fn saturate(us: i64) -> u32 {
-    u32::try_from(us).unwrap_or(u32::MAX)
-}

@@ -3,14 +3,12 @@
 //! In a fast loop a quarter of a millisecond between the marks' clock and the sensor's moves a phase's energy by a
 //! tenth. No constant is that good, so the data choose, and what they leave open goes into the bound.
 
+use super::math::{self, float_us};
 use super::readings::Interval;
 use super::sensor::FILTER_US;
-use super::{float_us, math};
 use crate::Time;
 use crate::stats::Span;
 
-/// How far to either side of an interval some model looks.
-pub(super) const MARGIN_US: i64 = 5_600;
 /// Even a punctual stamp is off by up to this. Without it the fit would trust a ripple that no sample can show.
 const JITTER_US: f32 = 400.0;
 
@@ -22,11 +20,11 @@ pub(super) struct Model {
     /// Whether the power of each set may rise or fall through a stretch.
     pub(super) ramps: bool,
     /// Minus the logarithm of how likely it is beforehand.
-    doubt: f32,
+    prior_cost: f32,
 }
 
-const fn offset(offset_us: i16, doubt: f32) -> Model {
-    Model { offset_us, filter_us: FILTER_US, ramps: false, doubt }
+const fn offset(offset_us: i16, prior_cost: f32) -> Model {
+    Model { offset_us, filter_us: FILTER_US, ramps: false, prior_cost }
 }
 
 /// How many of the first models differ only in their offset, which rises from one to the next.
@@ -46,7 +44,7 @@ pub(super) const MODELS: [Model; OFFSETS + 2] = [
     Model { ramps: true, filter_us: 13_500.0, ..offset(150, 1.5) },
 ];
 
-/// The place of the model with ramps.
+/// The index of the model with ramps.
 pub(super) const RAMPS: usize = MODELS.len() - 1;
 
 pub(super) type ByModel<T> = [T; MODELS.len()];
@@ -80,7 +78,8 @@ impl Kernel {
     /// The share of all the time before `time`.
     pub(super) fn share_before(&self, time: Time) -> f32 {
         let time = time.max(self.reach().start);
-        (self.felt(time, self.span.end) - self.decay * self.felt(time, self.span.start)) / (1.0 - self.decay)
+        (self.response_before(time, self.span.end) - self.decay * self.response_before(time, self.span.start))
+            / (1.0 - self.decay)
     }
 
     pub(super) fn share(&self, span: Span) -> f32 {
@@ -88,7 +87,7 @@ impl Kernel {
     }
 
     /// Where the part of `stretch` that counts is centred, from -1 at its start to 1 at its end.
-    pub(super) fn place_in(&self, stretch: Span) -> f32 {
+    pub(super) fn position_in(&self, stretch: Span) -> f32 {
         let part = stretch.overlap(self.span);
         let length_us = float_us(part.duration_us());
         let tilt = (length_us / self.filter_us / 12.0).min(0.22);
@@ -97,7 +96,7 @@ impl Kernel {
     }
 
     /// The share of a sample read at `read` that comes from before `time`, with the corner rounded off by the jitter.
-    fn felt(&self, time: Time, read: Time) -> f32 {
+    fn response_before(&self, time: Time, read: Time) -> f32 {
         let after_us = float_us(time.since(read));
         if after_us >= JITTER_US {
             return 1.0;
@@ -108,33 +107,33 @@ impl Kernel {
 }
 
 /// How far each model is believed.
-pub(super) struct Verdict {
+pub(super) struct ModelWeights {
     /// The share of each in the estimate.
     pub(super) shares: ByModel<f32>,
     /// The weight of each one's disagreement in the bound.
-    pub(super) doubts: ByModel<f32>,
+    pub(super) error_weights: ByModel<f32>,
     /// The offset that suits the data best.
     pub(super) offset_us: f32,
 }
 
-impl Verdict {
+impl ModelWeights {
     /// The truth lies between two offsets that were tried, so the neighbours of the best always have this much say: the more,
     /// the further it is from the usual one, since the offsets then lie further apart and at last run out.
     const NEIGHBOURS: [f32; 4] = [0.008, 0.03, 0.16, 0.25];
     /// No model is right, so for the bound the evidence against each counts only this much.
-    const CAUTION: f32 = 0.3;
+    const TEMPERING: f32 = 0.3;
 
     /// Weighs the models by `costs`: minus the logarithm of how likely each makes the data.
     pub(super) fn new(mut costs: ByModel<f32>) -> Self {
-        costs.iter_mut().zip(&MODELS).for_each(|(cost, model)| *cost += model.doubt);
-        let best = lowest(costs.get(..OFFSETS).unwrap_or_default());
+        costs.iter_mut().zip(&MODELS).for_each(|(cost, model)| *cost += model.prior_cost);
+        let best = argmin(costs.get(..OFFSETS).unwrap_or_default());
         let at = |index: usize| {
             let tried = costs.get(index).zip(MODELS.get(index)).filter(|_| index < OFFSETS);
             tried.map(|(&cost, model)| (f32::from(model.offset_us), cost))
         };
         let centre = at(best).unwrap_or_default();
         let (offset_us, least) = match (at(best.wrapping_sub(1)), at(best + 1)) {
-            (Some(left), Some(right)) => vertex(left, centre, right),
+            (Some(left), Some(right)) => vertex([left, centre, right]),
             _ => centre,
         };
         let neighbour = if offset_us < centre.0 { best.wrapping_sub(1) } else { best + 1 };
@@ -144,43 +143,46 @@ impl Verdict {
             *cost = least;
         }
 
-        let (mut shares, mut doubts) = (odds(&costs, 1.0), odds(&costs, Self::CAUTION));
+        let mut shares = probabilities(&costs, 1.0);
+        let mut error_weights = probabilities(&costs, Self::TEMPERING);
         let moved = shares.get(best).map_or(0.0, |share| share * lean);
         let nearness = Self::NEIGHBOURS.get(best.abs_diff(OFFSETS / 2)).copied().unwrap_or(1.0);
-        for (index, (share, doubt)) in shares.iter_mut().zip(&mut doubts).enumerate() {
+        for (index, (share, error_weight)) in shares.iter_mut().zip(&mut error_weights).enumerate() {
             if index == best {
                 // It differs from the estimate by the lean, which is no disagreement, and by what other models say.
-                (*share, *doubt) = (*share - moved, (1.0 - *share) * *doubt);
+                *error_weight *= 1.0 - *share;
+                *share -= moved;
             } else if index < OFFSETS && index.abs_diff(best) == 1 {
                 *share += if index == neighbour { moved } else { 0.0 };
-                *doubt = doubt.max(nearness);
+                *error_weight = error_weight.max(nearness);
             }
         }
-        Self { shares, doubts, offset_us }
+        Self { shares, error_weights, offset_us }
     }
 
     /// The index of the model that is believed most.
     pub(super) fn best(&self) -> usize {
-        lowest(&self.shares.map(|share| -share))
+        argmin(&self.shares.map(|share| -share))
     }
 }
 
 /// How likely each model is, if its cost counts `weight` times.
 #[cfg_attr(target_os = "none", inline(never))]
-fn odds(costs: &ByModel<f32>, weight: f32) -> ByModel<f32> {
-    let least = costs.get(lowest(costs)).copied().unwrap_or(0.0);
-    let odds = costs.map(|cost| math::exp((least - cost) * weight));
-    let total: f32 = odds.iter().sum();
-    odds.map(|odds| odds / total)
+fn probabilities(costs: &ByModel<f32>, weight: f32) -> ByModel<f32> {
+    let least = costs.get(argmin(costs)).copied().unwrap_or(0.0);
+    let probabilities = costs.map(|cost| math::exp((least - cost) * weight));
+    let total: f32 = probabilities.iter().sum();
+    probabilities.map(|probabilities| probabilities / total)
 }
 
-fn lowest(values: &[f32]) -> usize {
+fn argmin(values: &[f32]) -> usize {
     let lower = |best: (usize, f32), (index, &value): (usize, &f32)| if value < best.1 { (index, value) } else { best };
     values.iter().enumerate().fold((0, f32::INFINITY), lower).0
 }
 
 /// The lowest point of the parabola through three points, of which the middle one is lowest.
-fn vertex(left: (f32, f32), (x, y): (f32, f32), right: (f32, f32)) -> (f32, f32) {
+fn vertex(points: [(f32, f32); 3]) -> (f32, f32) {
+    let [left, (x, y), right] = points;
     let (fall, rise) = ((y - left.1) / (x - left.0), (right.1 - y) / (right.0 - x));
     let curve = (rise - fall) / (right.0 - left.0);
     let slope = fall + curve * (x - left.0);
@@ -196,15 +198,15 @@ mod tests {
         let cost = |model: Model| ((f32::from(model.offset_us) - 350.0) / 20.0).powi(2);
         let mut costs = MODELS.map(cost);
         costs[OFFSETS..].fill(1e6);
-        let verdict = Verdict::new(costs);
-        let blended: f32 = verdict.shares.iter().zip(MODELS).map(|(share, it)| share * f32::from(it.offset_us)).sum();
-        assert!((verdict.offset_us - 350.0).abs() < 5.0 && (blended - 350.0).abs() < 5.0, "{blended}");
+        let weights = ModelWeights::new(costs);
+        let blended: f32 = weights.shares.iter().zip(MODELS).map(|(share, it)| share * f32::from(it.offset_us)).sum();
+        assert!((weights.offset_us - 350.0).abs() < 5.0 && (blended - 350.0).abs() < 5.0, "{blended}");
     }
 
     #[test]
     fn data_that_say_nothing_leave_the_usual_model_in_front() {
-        let verdict = Verdict::new([0.0; _]);
-        assert_eq!(MODELS[verdict.best()].offset_us, 0);
-        assert!((verdict.shares.iter().sum::<f32>() - 1.0).abs() < 1e-5);
+        let weights = ModelWeights::new([0.0; _]);
+        assert_eq!(MODELS[weights.best()].offset_us, 0);
+        assert!((weights.shares.iter().sum::<f32>() - 1.0).abs() < 1e-5);
     }
 }

@@ -1,7 +1,7 @@
 //! The running totals of one name.
 
-use super::fit::SetSlot;
-use super::saturate;
+use super::math::saturate;
+use super::set::SetSlot;
 use crate::Time;
 
 /// Room for one name in a meter's [`Slots`](super::Slots).
@@ -9,7 +9,7 @@ use crate::Time;
 pub struct NameSlot {
     /// How many occurrences have begun.
     pub(super) count: u64,
-    /// How many are open as of the newest mark. All that follows is as of the time that has been booked.
+    /// How many are open as of the newest mark. All that follows is as of the time that has been charged.
     pub(super) depth: u32,
     pub(super) is_open: bool,
     /// While the name is open these lack the meter's totals, which closing adds: so a mark touches only its own name.
@@ -43,7 +43,9 @@ impl NameSlot {
         // A mark smears no more time than lies between it and the marks on either side.
         let stretch_us = if self.has_latest { saturate(time.since(self.latest)) } else { u32::MAX };
         self.blurred_us += i64::from(stretch_us.min(self.smeared_us));
-        (self.latest, self.smeared_us, self.has_latest) = (time, stretch_us.min(blur_us), true);
+        self.latest = time;
+        self.smeared_us = stretch_us.min(blur_us);
+        self.has_latest = true;
 
         let sign = if self.is_open { 1 } else { -1 };
         self.sums.time_us += sign * totals.time_us;

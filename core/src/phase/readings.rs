@@ -1,15 +1,16 @@
 //! The latest few power samples, and what two of them tell of the time between.
 
-use super::model::MARGIN_US;
+use super::math::{self, float_us};
 use super::sensor::{self, FILTER_US, PERIOD_US, Sensor};
-use super::{float_us, math};
 use crate::stats::{Joiner, Span, Step};
 use crate::{MILLISECOND, Reading, Time};
 
-/// How many samples are awaited before an interval is booked, to see how long its last stretch goes on.
+/// How many samples are awaited before an interval is charged, to see how long its last stretch goes on.
 const AHEAD: usize = 3;
 /// A stretch this long is read from the samples inside it rather than fitted.
 pub(super) const LONG_US: i64 = 50 * MILLISECOND;
+/// How far to either side of an interval some model looks.
+pub(super) const MARGIN_US: i64 = 5_600;
 /// A sample that comes this much after its turn was held up in the driver between its reading and its stamp.
 const LATE_US: i64 = 1_500;
 /// It was held up for about as long as it is overdue, but seldom for more than this.
@@ -23,7 +24,7 @@ pub(super) struct Point {
     /// Whether power is known since the point before.
     pub(super) joined: bool,
     /// Whether `time` is good to a fraction of a millisecond.
-    pub(super) punctual: bool,
+    pub(super) on_time: bool,
 }
 
 /// The time from one sample to a later one.
@@ -75,7 +76,7 @@ impl Interval {
 pub(super) struct Readings {
     /// The newest is last.
     points: [Point; 2 * AHEAD + 2],
-    /// How many of the newest end an interval that has not been booked.
+    /// How many of the newest end an interval that has not been charged.
     waiting: usize,
     joiner: Joiner,
     stamp: Time,
@@ -83,7 +84,7 @@ pub(super) struct Readings {
 
 impl Readings {
     pub(super) fn new() -> Self {
-        let nothing = Point { time: Time::MIN, watts: 0.0, joined: false, punctual: true };
+        let nothing = Point { time: Time::MIN, watts: 0.0, joined: false, on_time: true };
         Self { points: [nothing; _], waiting: 0, joiner: Joiner::new(), stamp: Time::MIN }
     }
 
@@ -99,9 +100,9 @@ impl Readings {
             (_, Ok(mw)) => (false, mw),
             (_, Err(_)) => return,
         };
-        let is_late = sensor.is_measured() && joined && overdue_us > LATE_US && self.newest().punctual;
+        let is_late = sensor.is_measured() && joined && overdue_us > LATE_US && self.newest().on_time;
         let time = stamp.plus(-sensor.delay_us() - if is_late { overdue_us.min(HELD_UP_US) } else { 0 });
-        let point = Point { time, watts: sensor::watts(mw), joined, punctual: reading.is_ok() && !is_late };
+        let point = Point { time, watts: sensor::watts(mw), joined, on_time: reading.is_ok() && !is_late };
         self.points.copy_within(1.., 0);
         let [.., newest] = &mut self.points;
         *newest = point;
@@ -128,7 +129,7 @@ impl Readings {
         self.waiting > AHEAD
     }
 
-    /// The oldest interval that has not been booked.
+    /// The oldest interval that has not been charged.
     pub(super) fn current(&self) -> Option<Interval> {
         self.near(0)
     }
@@ -139,11 +140,11 @@ impl Readings {
 
     /// The current interval, drawn back to a punctual sample, if it then says something exact.
     pub(super) fn exact(&self) -> Option<Interval> {
-        let current = self.current().filter(|current| current.last.punctual && current.is_sharp())?;
-        if current.first.punctual {
+        let current = self.current().filter(|current| current.last.on_time && current.is_sharp())?;
+        if current.first.on_time {
             return Some(current);
         }
-        let before = self.near(-1).filter(|before| before.first.punctual && before.is_sharp())?;
+        let before = self.near(-1).filter(|before| before.first.on_time && before.is_sharp())?;
         Some(Interval { first: before.first, last: current.last })
     }
 

@@ -1,6 +1,8 @@
 //! The memory that a meter works in.
 
-use super::{MarkSlot, NameSlot, SetSlot};
+use super::marks::MarkSlot;
+use super::name::NameSlot;
+use super::set::SetSlot;
 
 /// The parts of a [`Meter`](super::Meter)'s storage. Their lengths are its capacities.
 #[derive(Debug)]

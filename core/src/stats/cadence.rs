@@ -74,7 +74,7 @@ mod tests {
     use super::*;
     use crate::MILLISECOND;
 
-    /// The places of the gaps among intervals given in milliseconds.
+    /// The indices of the gaps among intervals given in milliseconds.
     fn gaps(intervals_ms: &[i64]) -> Vec<usize> {
         let mut cadence = Cadence::new();
         (0..intervals_ms.len()).filter(|&at| cadence.is_gap(intervals_ms[at] * MILLISECOND)).collect()

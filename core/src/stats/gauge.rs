@@ -1,4 +1,4 @@
-use super::{Joiner, Span, Step, TimeMean};
+use super::segment::{Joiner, Span, Step, TimeMean};
 use crate::{Reading, Time};
 
 /// The statistics of a level, such as power or temperature.
@@ -41,7 +41,7 @@ impl Gauge {
     pub fn push(&mut self, time: impl Into<Option<Time>>, reading: Reading) {
         match time.into() {
             Some(time) => _ = self.advance(time, reading),
-            None => self.count_in(reading),
+            None => self.count_sample(reading),
         }
     }
 
@@ -50,7 +50,7 @@ impl Gauge {
     #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn advance(&mut self, time: Time, reading: Reading) -> Step {
         // Not `push_within(Span::ALL)`, whose code for cutting segments firmware has no room for.
-        self.count_in(reading);
+        self.count_sample(reading);
         let step = self.joiner.push(time, reading);
         match &step {
             Step::Joined(segment) => self.over_time.add(segment),
@@ -64,14 +64,14 @@ impl Gauge {
     #[inline]
     pub fn push_within(&mut self, time: Option<Time>, reading: Reading, window: Span) -> Step {
         if time.is_none_or(|time| window.contains(time)) {
-            self.count_in(reading);
+            self.count_sample(reading);
         }
         match time.map_or(Step::Nothing, |time| self.joiner.push(time, reading)) {
             Step::Joined(whole) => whole.within(window).map_or(Step::Nothing, |part| {
                 if part.span != whole.span {
                     // The line's values at the window's edges are part of the mean, so they are part of the range.
-                    self.stretch_to(part.first);
-                    self.stretch_to(part.last);
+                    self.extend_range(part.first);
+                    self.extend_range(part.last);
                 }
                 self.over_time.add(&part);
                 Step::Joined(part)
@@ -85,17 +85,17 @@ impl Gauge {
     }
 
     #[inline]
-    fn count_in(&mut self, reading: Reading) {
+    fn count_sample(&mut self, reading: Reading) {
         self.current = reading.ok();
         if let Ok(value) = reading {
             self.count = self.count.wrapping_add(1);
             self.sum += value as f64;
-            self.stretch_to(value);
+            self.extend_range(value);
         }
     }
 
     #[inline]
-    fn stretch_to(&mut self, value: i64) {
+    fn extend_range(&mut self, value: i64) {
         self.min = self.min.min(value);
         self.max = self.max.max(value);
     }
@@ -106,6 +106,7 @@ impl Gauge {
     }
 
     /// The whole step that a sample would make, without taking it.
+    #[doc(hidden)]
     pub fn step_to(&self, time: Time, reading: Reading) -> Step {
         let mut joiner = self.joiner;
         joiner.push(time, reading)

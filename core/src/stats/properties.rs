@@ -11,11 +11,11 @@ fn series() -> impl Strategy<Value = Vec<(Time, Reading)>> {
     let reading = prop_oneof![9 => (0..700_000_i64).prop_map(Ok), 1 => Just(Err(Absence::Failed))];
     prop::collection::vec((1..2 * SECOND, reading), 0..200).prop_map(|steps| {
         let mut time = Time::ZERO;
-        let place = |(step_us, reading)| {
+        let to_sample = |(step_us, reading)| {
             time = time.plus(step_us);
             (time, reading)
         };
-        steps.into_iter().map(place).collect()
+        steps.into_iter().map(to_sample).collect()
     })
 }
 

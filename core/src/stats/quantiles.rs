@@ -13,7 +13,7 @@
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Quantiles<const N: usize> {
-    /// The bins form a ring: a value's place is `(value >> shift) % N`, so the range can grow without moving them.
+    /// The bins form a ring: a value's index is `(value >> shift) % N`, so the range can grow without moving them.
     counts: [u32; N],
     /// The greatest value in each bin.
     tops: [i64; N],
@@ -43,20 +43,22 @@ impl<const N: usize> Quantiles<N> {
     /// Returns how many values the bin now holds.
     #[inline]
     fn add(&mut self, value: i64, count: u32) -> u32 {
-        let place = self.place(value);
-        let (Some(held), Some(top)) = (self.counts.get_mut(place), self.tops.get_mut(place)) else { return 0 };
-        (*held, *top) = (held.saturating_add(count), value.max(*top));
+        let index = self.index(value);
+        let (Some(held), Some(top)) = (self.counts.get_mut(index), self.tops.get_mut(index)) else { return 0 };
+        *held = held.saturating_add(count);
+        *top = value.max(*top);
         *held
     }
 
     #[inline]
-    fn place(&self, value: i64) -> usize {
+    fn index(&self, value: i64) -> usize {
         (value >> self.shift) as usize & (N - 1)
     }
 
     #[cold]
     fn widen_to(&mut self, value: i64) {
-        (self.min, self.max) = (self.min.min(value), self.max.max(value));
+        self.min = self.min.min(value);
+        self.max = self.max.max(value);
         let before = self.shift;
         while (self.max >> self.shift).abs_diff(self.min >> self.shift) >= N as u64 {
             self.shift += 1;
@@ -76,7 +78,7 @@ impl<const N: usize> Quantiles<N> {
         let total: u64 = self.counts.iter().copied().map(u64::from).sum();
         let wanted = total * u64::from(percent.min(100));
         let bins = self.counts.iter().zip(&self.tops);
-        let lowest = self.place(self.min);
+        let lowest = self.index(self.min);
         let mut seen = 0;
         bins.clone().skip(lowest).chain(bins.take(lowest)).find_map(|(&count, &top)| {
             seen += u64::from(count);

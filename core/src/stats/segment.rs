@@ -1,6 +1,6 @@
 //! From samples to the stretches of time between them.
 
-use super::Cadence;
+use super::cadence::Cadence;
 use crate::{Reading, Time};
 
 /// A stretch of time, both ends included. It is empty if it ends before it starts.
@@ -187,7 +187,8 @@ impl Joiner {
     #[inline]
     pub fn push(&mut self, time: Time, reading: Reading) -> Step {
         let Self { time: start, value: first, state, .. } = *self;
-        (self.state, self.value) = reading.map_or((State::Absent, first), |value| (State::Present, value));
+        self.state = if reading.is_ok() { State::Present } else { State::Absent };
+        self.value = reading.unwrap_or(first);
         let interval_us = time.since(start);
         if state == State::Unstarted || interval_us <= 0 {
             if state == State::Unstarted || -interval_us > self.cadence.limit_us() {

@@ -1,6 +1,8 @@
 //! Rings of recent values, packed end to end in one array so that depths can change with no allocator.
 
-use super::{Field, Missing, Value};
+use super::request::Field;
+use super::value::{Missing, Value};
+use crate::slices::rotate_left;
 use crate::{Absence, Reading, Time};
 
 /// Room for one value of history: 16 bytes.
@@ -55,8 +57,8 @@ impl Ring {
     /// Adds a value, in place of the oldest if there is no room.
     #[inline]
     pub(super) fn push(&mut self, cells: &mut [Cell], cell: Cell) {
-        let Some(place) = cells.get_mut((self.start + self.next) as usize) else { return };
-        *place = cell;
+        let Some(slot) = cells.get_mut((self.start + self.next) as usize) else { return };
+        *slot = cell;
         self.len = self.len.max(self.next + 1);
         self.next = if self.next + 1 == self.depth { 0 } else { self.next + 1 };
     }
@@ -88,20 +90,5 @@ impl Ring {
         let change = self.depth.abs_diff(depth) as usize;
         rotate_left(beyond, if depth < self.depth { change } else { beyond.len().saturating_sub(change) });
         *self = Self { start: self.start, depth, len: kept, next: if kept == depth { 0 } else { kept } };
-    }
-}
-
-/// Like the slice's own method, which has a panic path and takes much more code and stack.
-pub(super) fn rotate_left<T>(items: &mut [T], by: usize) {
-    fn reverse<T>(mut items: &mut [T]) {
-        while let [first, between @ .., last] = items {
-            core::mem::swap(first, last);
-            items = between;
-        }
-    }
-    if let Some((front @ [_, ..], back @ [_, ..])) = items.split_at_mut_checked(by) {
-        reverse(front);
-        reverse(back);
-        reverse(items);
     }
 }

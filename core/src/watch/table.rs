@@ -2,9 +2,11 @@
 
 use core::num::NonZeroU32;
 
-use super::history::{Cell, Ring, rotate_left};
-use super::{Field, Missing, Value, Watch, WatchError, WatchId, in_batches};
+use super::history::{Cell, Ring};
+use super::request::{Field, Watch, WatchError, WatchId};
+use super::value::{Missing, Value, in_batches};
 use crate::schedule::Grid;
+use crate::slices::rotate_left;
 use crate::{Metric, Record, Sample, Sink, Time};
 
 /// Room for one watch: 56 bytes.
@@ -52,18 +54,18 @@ impl<S: AsRef<[Slot]> + AsMut<[Slot]>, C: AsRef<[Cell]> + AsMut<[Cell]>> Watches
 
     /// Begins a watch. If it is the field's first, or changes its period, the field is due at once.
     pub fn watch(&mut self, watch: Watch) -> Result<WatchId, WatchError> {
-        self.admit(watch)?;
+        self.validate(watch)?;
         let id = self.fresh_id();
-        let place = self.in_use().partition_point(|slot| slot.watch.field <= watch.field);
-        let ring = Ring::at(cells_of(self.in_use().get(..place).unwrap_or_default()));
+        let index = self.in_use().partition_point(|slot| slot.watch.field <= watch.field);
+        let ring = Ring::at(cells_of(self.in_use().get(..index).unwrap_or_default()));
         self.len += 1;
-        if let Some(moved @ [_, ..]) = self.in_use_mut().get_mut(place..) {
+        if let Some(moved @ [_, ..]) = self.in_use_mut().get_mut(index..) {
             rotate_left(moved, moved.len() - 1);
         }
-        if let Some(slot) = self.in_use_mut().get_mut(place) {
+        if let Some(slot) = self.in_use_mut().get_mut(index) {
             *slot = Slot { watch, id: id.get(), grid: IDLE, ring };
         }
-        self.settle(watch.field);
+        self.update_series(watch.field);
         Ok(WatchId(id))
     }
 
@@ -71,15 +73,17 @@ impl<S: AsRef<[Slot]> + AsMut<[Slot]>, C: AsRef<[Cell]> + AsMut<[Cell]>> Watches
     pub fn unwatch(&mut self, id: WatchId) -> Result<Field, WatchError> {
         let ended = self.in_use_mut().iter_mut().find(|slot| slot.id == id.0.get()).ok_or(WatchError::NoSuchWatch)?;
         let field = ended.watch.field;
-        (ended.watch, ended.id) = (Watch::new(field, Watch::NEVER, 0), 0);
-        self.settle(field);
+        ended.watch = Watch::new(field, Watch::NEVER, 0);
+        ended.id = 0;
+        self.update_series(field);
 
         // The field's last slot is the one to go, since the first holds the series. Its watch moves to the one that ended.
         let last = self.in_use().partition_point(|slot| slot.watch.field <= field).saturating_sub(1);
         if let Some([earlier @ .., leaving]) = self.in_use_mut().get_mut(..=last)
             && let Some(ended) = earlier.iter_mut().find(|slot| slot.id == 0)
         {
-            (ended.watch, ended.id) = (leaving.watch, leaving.id);
+            ended.watch = leaving.watch;
+            ended.id = leaving.id;
         }
         rotate_left(self.in_use_mut().get_mut(last..).unwrap_or_default(), 1);
         self.len -= 1;
@@ -139,13 +143,13 @@ impl<S: AsRef<[Slot]> + AsMut<[Slot]>, C: AsRef<[Cell]> + AsMut<[Cell]>> Watches
         self.slots.as_mut().get_mut(..self.len).unwrap_or_default()
     }
 
-    /// The slot that holds a field's series, and its place.
+    /// The slot that holds a field's series, and its index.
     #[inline]
     fn find(&self, field: Field) -> Option<(usize, &Slot)> {
         self.in_use().iter().enumerate().find(|(_, slot)| slot.watch.field == field)
     }
 
-    fn admit(&self, watch: Watch) -> Result<(), WatchError> {
+    fn validate(&self, watch: Watch) -> Result<(), WatchError> {
         if watch.period_us < 1 || watch.depth == 0 {
             return Err(WatchError::NotPositive);
         }
@@ -173,12 +177,12 @@ impl<S: AsRef<[Slot]> + AsMut<[Slot]>, C: AsRef<[Cell]> + AsMut<[Cell]>> Watches
     }
 
     /// Brings a field's series into line with its watches.
-    fn settle(&mut self, field: Field) {
+    fn update_series(&mut self, field: Field) {
         let watches = self.in_use().iter().map(|slot| slot.watch).filter(|watch| watch.field == field);
         let (period_us, depth) = watches.fold((Watch::NEVER, 0), |(p, d), w| (p.min(w.period_us), d.max(w.depth)));
         let used = cells_of(self.in_use());
-        let Some((place, _)) = self.find(field) else { return };
-        let Some([first, later @ ..]) = self.slots.as_mut().get_mut(place..self.len) else { return };
+        let Some((index, _)) = self.find(field) else { return };
+        let Some([first, later @ ..]) = self.slots.as_mut().get_mut(index..self.len) else { return };
 
         if period_us != first.grid.period_us() {
             first.grid = if period_us == Watch::NEVER { IDLE } else { Grid::new(self.start, period_us) };
@@ -209,8 +213,8 @@ impl<S: AsRef<[Slot]> + AsMut<[Slot]>, C: AsRef<[Cell]> + AsMut<[Cell]>> Sink fo
     #[inline]
     fn sample(&mut self, sample: Sample) {
         let (Some(time), None) = (sample.time, sample.series.pid) else { return };
-        let Some((place, _)) = self.find(Field::new(sample.series.gpu, sample.series.metric)) else { return };
-        let (Some(first), cells) = (self.slots.as_mut().get_mut(place), self.cells.as_mut()) else { return };
+        let Some((index, _)) = self.find(Field::new(sample.series.gpu, sample.series.metric)) else { return };
+        let (Some(first), cells) = (self.slots.as_mut().get_mut(index), self.cells.as_mut()) else { return };
         if first.ring.latest(cells).is_none_or(|latest| latest.time() <= time) {
             first.ring.push(cells, Cell::new(time, sample.value));
         }

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::{Meaning, Reading, Sample, Series, Sink};
+use crate::{Absence, Meaning, Metric, Reading, Sample, Series, Sink, Time};
 
 const POWER: Field = Field::new(0, Metric::POWER);
 const FAN: Field = Field::new(0, Metric::FAN);
@@ -127,8 +127,8 @@ proptest! {
         for (now, step) in (0..).zip(steps) {
             match step {
                 Step::Watch(watch) => live.extend(watches.watch(watch).ok().map(|id| (id, watch))),
-                Step::Unwatch(place) if place < live.len() => {
-                    let (id, watch) = live.remove(place);
+                Step::Unwatch(index) if index < live.len() => {
+                    let (id, watch) = live.remove(index);
                     prop_assert_eq!(watches.unwatch(id), Ok(watch.field));
                 }
                 Step::Unwatch(_) => {}

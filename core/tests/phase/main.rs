@@ -161,7 +161,8 @@ fn a_brief_phase_between_long_ones_is_fitted() {
     let brief = |seed| {
         let mut outcome = Program::looping(seed, 100.0, rare).measure(BUFFER);
         assert_eq!(outcome.names[1].method, Method::Fitted);
-        (outcome.names, outcome.truth_j) = (vec![outcome.names[1]], vec![outcome.truth_j[1]]);
+        outcome.names = vec![outcome.names[1]];
+        outcome.truth_j = vec![outcome.truth_j[1]];
         outcome
     };
     Score::of(brief).expect("5 ms between phases of 100 ms", 0.06, 0.2);

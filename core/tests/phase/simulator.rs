@@ -134,7 +134,8 @@ impl Program {
                 let change = changes.next_if(|&(time_us, _)| time_us <= read_us);
                 let until_us = change.map_or(read_us, |(time_us, _)| time_us);
                 output_w = input_w + (output_w - input_w) * ((at_us - until_us) as f64 / probe.filter_ms / 1e3).exp();
-                (at_us, input_w) = (until_us, change.map_or(input_w, |(_, watts)| watts));
+                at_us = until_us;
+                input_w = change.map_or(input_w, |(_, watts)| watts);
             }
             let is_late = self.random.between(0.0, 1.0) < probe.late;
             let delay_ms = probe.delay_ms + if is_late { self.random.between(2.5, 6.0) } else { 0.0 };

@@ -61,7 +61,7 @@ impl GpuValue {
             Err(status) => (*status, INTEGER, &[][..]),
         };
         let mut value = [0; 256];
-        value[..255].iter_mut().zip(bytes).for_each(|(place, byte)| *place = *byte);
+        value[..255].iter_mut().zip(bytes).for_each(|(to, byte)| *to = *byte);
         let GpuField { gpu_index, field_id } = field;
         Self { gpu_index, padding: 0, field_id, status, unix_ms, kind, more_padding: 0, value }
     }

@@ -17,7 +17,7 @@ const PERIOD_VARIABLE: &str = "GPULSE_RDC_PERIOD_MS";
 const SOURCE_VARIABLE: &str = "GPULSE_RDC_SOURCE";
 const USUAL_PERIOD_MS: u32 = 1000;
 /// How long a request waits for fields that have never been read. RDC holds a lock meanwhile.
-const PATIENCE: Duration = Duration::from_secs(1);
+const FIRST_READ_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Debug)]
 pub(crate) struct Module {
@@ -50,8 +50,8 @@ impl Module {
     }
 
     pub(crate) fn watch(&self, field: GpuField) -> Result<(), Status> {
-        if let Entry::Vacant(place) = self.watched().entry(field) {
-            place.insert(self.begin(field)?);
+        if let Entry::Vacant(entry) = self.watched().entry(field) {
+            entry.insert(self.begin(field)?);
         }
         Ok(())
     }
@@ -65,7 +65,7 @@ impl Module {
     pub(crate) fn values(&self, fields: &[GpuField]) -> Vec<GpuValue> {
         let begun: Vec<_> = fields.iter().map(|field| self.begin(*field)).collect();
         // A field that misses the deadline says so itself.
-        self.watcher.wait(PATIENCE).ok();
+        self.watcher.wait(FIRST_READ_TIMEOUT).ok();
         let anchor = clock::anchor();
         let value = |(field, begun): (&GpuField, &Result<_, Status>)| {
             let read = begun.and_then(|_| self.read(*field));

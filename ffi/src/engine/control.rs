@@ -3,7 +3,8 @@
 use gpulse_core::Time;
 use gpulse_core::watch::Watch;
 
-use super::{gpulse_engine, reading, with};
+use super::callbacks::reading;
+use super::{gpulse_engine, with};
 use crate::boundary::Out;
 use crate::metric::gpulse_metric;
 use crate::status::{GPULSE_WRONG_STATE, gpulse_status};
@@ -51,7 +52,7 @@ pub unsafe extern "C" fn gpulse_engine_poll(engine: *mut gpulse_engine, wait_us:
     }
 }
 
-/// Takes a sample that the caller came by itself, as from the driver's buffer. `status` and `raw` are as from a
+/// Takes a sample that the caller read itself, as from the driver's buffer. `status` and `raw` are as from a
 /// `gpulse_read_fn`. The field need not be watched. Its samples must come in order of time.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpulse_engine_push(
@@ -66,7 +67,7 @@ pub unsafe extern "C" fn gpulse_engine_push(
     unsafe { with(engine, |core, _| Ok(core.push(Time::from_us(time_us), field(gpu, metric), reading(status, raw))?)) }
 }
 
-/// Begins the phase at that place in `phase_names`, on every GPU. Phases may nest and overlap.
+/// Begins the phase at that index in `phase_names`, on every GPU. Phases may nest and overlap.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpulse_engine_begin(engine: *mut gpulse_engine, phase: u16) -> gpulse_status {
     // SAFETY: the header's rule for pointers.
@@ -80,7 +81,7 @@ pub unsafe extern "C" fn gpulse_engine_end(engine: *mut gpulse_engine, phase: u1
     unsafe { with(engine, |core, callbacks| Ok(core.end(callbacks.now(), phase, items)?)) }
 }
 
-/// Writes the last frame and settles the phases' energy. After this the engine can only be read.
+/// Writes the last frame and works out the phases' energy. After this the engine can only be read.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpulse_engine_finish(engine: *mut gpulse_engine) -> gpulse_status {
     // SAFETY: the header's rule for pointers.

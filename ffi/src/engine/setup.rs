@@ -10,18 +10,10 @@ use gpulse_core::phase::{MarkSlot, NameSlot, SetSlot, Slots, fit_cells};
 use gpulse_core::watch::{Cell, Slot};
 use gpulse_core::{Gpu, Meaning, Watermark};
 
-use super::{Callbacks, gpulse_engine};
+use super::callbacks::{Callbacks, gpulse_clock_fn, gpulse_read_fn, gpulse_write_fn};
+use super::gpulse_engine;
 use crate::boundary::{Growable, Out, Outcome, array, checked, guard, optional_text, read_growable, text};
-use crate::metric::gpulse_metric;
 use crate::status::{GPULSE_BAD_VALUE, GPULSE_NO_ROOM, GPULSE_NULL_POINTER, gpulse_status};
-
-/// Gives the present, in microseconds on a monotonic clock.
-pub type gpulse_clock_fn = Option<unsafe extern "C" fn(context: *mut c_void) -> i64>;
-/// Reads one field, in steps of the metric's scale. It returns `GPULSE_OK`, or a reason such as `GPULSE_LOST`.
-pub type gpulse_read_fn =
-    Option<unsafe extern "C" fn(context: *mut c_void, gpu: u16, metric: gpulse_metric, raw: *mut i64) -> gpulse_status>;
-/// Takes the recording's header, and then one whole frame at a time. It borrows the bytes for the call.
-pub type gpulse_write_fn = Option<unsafe extern "C" fn(context: *mut c_void, bytes: *const u8, count: usize)>;
 
 /// Power samples are the readings of an instant.
 pub const GPULSE_POWER_POINT: u32 = 0;
@@ -52,7 +44,7 @@ pub struct gpulse_engine_config {
     pub gpu_names: *const *const c_char,
     /// The UUID of each GPU, or null.
     pub gpu_uuids: *const *const c_char,
-    /// The name of each phase. A phase is known by its place here.
+    /// The name of each phase. A phase is known by its index here.
     pub phase_names: *const *const c_char,
     /// How many GPUs there are. Their indices run from 0.
     pub gpus: u16,
@@ -108,12 +100,12 @@ impl Arena {
         count: u32,
         mut make: impl FnMut(&mut Self, usize) -> Outcome<T>,
     ) -> Outcome<&'static mut [T]> {
-        let places = self.reserve::<T>(count as usize)?;
-        for (index, place) in places.iter_mut().enumerate() {
-            place.write(make(self, index)?);
+        let slots = self.reserve::<T>(count as usize)?;
+        for (index, slot) in slots.iter_mut().enumerate() {
+            slot.write(make(self, index)?);
         }
-        // SAFETY: every place has been written.
-        Ok(unsafe { &mut *(core::ptr::from_mut(places) as *mut [T]) })
+        // SAFETY: every slot has been written.
+        Ok(unsafe { &mut *(core::ptr::from_mut(slots) as *mut [T]) })
     }
 
     fn filled<T: Copy>(&mut self, count: impl Into<u32>, value: T) -> Outcome<&'static mut [T]> {
@@ -156,11 +148,12 @@ impl gpulse_engine_config {
         let handle = arena.reserve(1)?.first_mut().ok_or(GPULSE_NO_ROOM)?;
 
         let mut setup = Setup::new(callbacks.now());
-        (setup.unix_offset_us, setup.late_us) = (self.unix_offset_us, self.late_us);
+        setup.unix_offset_us = self.unix_offset_us;
+        setup.late_us = self.late_us;
         // SAFETY: the header's rule for pointers, and the promise that the strings outlive the engine.
         unsafe {
             setup.origin.host = optional_text(self.host)?.unwrap_or_default();
-            setup.phases = arena.build(self.phases.into(), |_, place| name_at(self.phase_names, place))?;
+            setup.phases = arena.build(self.phases.into(), |_, index| name_at(self.phase_names, index))?;
         }
         let memory = Memory {
             // SAFETY: as above.
@@ -179,7 +172,8 @@ impl gpulse_engine_config {
             if names.is_null() { Ok("") } else { unsafe { name_at(names, index) } }
         };
         let mut gpu = Gpu::new(index as u16);
-        (gpu.name, gpu.uuid) = (name_in(self.gpu_names)?, name_in(self.gpu_uuids)?);
+        gpu.name = name_in(self.gpu_names)?;
+        gpu.uuid = name_in(self.gpu_uuids)?;
         let power = match self.power {
             GPULSE_POWER_POINT => Meaning::Point,
             GPULSE_POWER_MEAN => Meaning::Mean,
@@ -196,9 +190,9 @@ impl gpulse_engine_config {
     }
 }
 
-unsafe fn name_at(names: *const *const c_char, place: usize) -> Outcome<&'static str> {
+unsafe fn name_at(names: *const *const c_char, index: usize) -> Outcome<&'static str> {
     // SAFETY: the caller's array reaches that far.
-    unsafe { text(*array(names, place + 1)?.last().ok_or(GPULSE_BAD_VALUE)?) }
+    unsafe { text(*array(names, index + 1)?.last().ok_or(GPULSE_BAD_VALUE)?) }
 }
 
 /// Says exactly how much memory an engine of this configuration takes.

@@ -1,6 +1,6 @@
 //! What needs an operating system: monitors, marks and files.
 
-pub mod error;
+mod error;
 
 pub mod monitor;
 

@@ -100,13 +100,13 @@ impl gpulse_options {
     }
 
     unsafe fn mode(&self) -> Outcome<Mode> {
-        let patience = unless_zero(self.start_timeout_us, "options.start_timeout_us")?.unwrap_or(Mode::USUAL_PATIENCE);
+        let timeout = unless_zero(self.start_timeout_us, "options.start_timeout_us")?.unwrap_or(Mode::USUAL_PATIENCE);
         // SAFETY: the caller's promise is passed on.
         let worker = unsafe { optional_path(self.worker) }.unwrap_or(Path::new("gpulse"));
         match self.mode {
-            GPULSE_MODE_THREAD => Ok(Mode::Background(Isolation::Thread, patience)),
+            GPULSE_MODE_THREAD => Ok(Mode::Background(Isolation::Thread, timeout)),
             GPULSE_MODE_POLL => Ok(Mode::Polled),
-            GPULSE_MODE_PROCESS => Ok(Mode::Background(Isolation::Process(WorkerCommand::new(worker)), patience)),
+            GPULSE_MODE_PROCESS => Ok(Mode::Background(Isolation::Process(WorkerCommand::new(worker)), timeout)),
             other => Err(because(GPULSE_BAD_VALUE, format_args!("there is no mode {other}; see GPULSE_MODE_THREAD"))),
         }
     }

@@ -32,11 +32,11 @@ pub struct gpulse_gpu_info {
 
 impl Growable for gpulse_gpu_info {}
 
-/// Describes the GPU at a place in the monitor's list. Places run from 0, and `GPULSE_NOT_FOUND` ends the list.
+/// Describes the GPU at a position in the monitor's list. Positions run from 0, and `GPULSE_NOT_FOUND` ends the list.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpulse_gpu(
     monitor: *const gpulse_monitor,
-    place: usize,
+    position: usize,
     info: *mut gpulse_gpu_info,
     info_size: usize,
 ) -> gpulse_status {
@@ -44,7 +44,7 @@ pub unsafe extern "C" fn gpulse_gpu(
     unsafe {
         with(monitor, |monitor| {
             let (out, inventory) = (Out::growable(info, info_size)?, monitor.watcher.inventory());
-            let gpu = inventory.gpus.get(place).ok_or(GPULSE_NOT_FOUND)?;
+            let gpu = inventory.gpus.get(position).ok_or(GPULSE_NOT_FOUND)?;
             out.give(gpulse_gpu_info {
                 index: gpu.index,
                 parent: gpu.parent.unwrap_or(gpu.index),

@@ -51,7 +51,9 @@ extern "C" fn main() -> bool {
     let mut trace = HostFile::open(c"trace.bin");
     let Some(start) = trace.read().map(|[start]| Time::from_us(start)) else { return false };
     let mut setup = Setup::new(start);
-    (setup.late_us, setup.phases, setup.origin.replay) = (LATE_US, &PHASES, true);
+    setup.late_us = LATE_US;
+    setup.phases = &PHASES;
+    setup.origin.replay = true;
     let mut gpu = Gpu::new(0);
     // Opaque, so that the code for other sensors stays in.
     gpu.name = black_box("NVIDIA H100 80GB HBM3");

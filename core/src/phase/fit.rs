@@ -1,109 +1,79 @@
 //! The least-squares fit of the power of each set of names, for the stretches too short to be read directly.
 
-mod settle;
-
-use super::marks::{Key, MarkSlot, Queue};
+use super::marks::{MarkQueue, Stretches};
 use super::model::{ByModel, Kernel, MODELS, Model};
 use super::normal::Normal;
 use super::readings::{Interval, Readings};
-use super::{Slots, float_us};
-use crate::Time;
+use super::set::{SetSlot, find};
+use super::storage::Slots;
 use crate::stats::Span;
 
 /// A name keeps the sets that it is in as the bits of one word.
 const MAX_SETS: usize = u64::BITS as usize;
 
-/// Room for one set of names in a meter's [`Slots`](super::Slots).
-#[derive(Clone, Copy, Debug, Default)]
-pub struct SetSlot {
-    key: Key,
-    /// The time that waits for the fit, and what has been charged for it meanwhile.
-    time_us: u32,
-    charged_j: f64,
-    /// When that time ended.
-    seen: Time,
-}
-
-impl SetSlot {
-    pub(super) fn add(&mut self, span: Span, energy_j: f64) {
-        self.time_us = self.time_us.saturating_add(span.duration_us() as u32);
-        self.charged_j += energy_j;
-        self.seen = span.end;
-    }
-
-    pub(super) fn is_seen_after(&self, time: Time) -> bool {
-        self.time_us > 0 && self.seen > time
-    }
-
-    fn seconds(&self) -> f32 {
-        float_us(self.time_us.into()) * 1e-6
-    }
-}
-
-/// The number of the set that `key` stands for.
-pub(super) fn find(sets: &[SetSlot], key: Key) -> Option<u8> {
-    sets.iter().position(|set| set.key == key).map(|index| index as u8)
-}
-
 /// How many [`cells`](super::Slots::cells) a meter needs to fit this many sets.
 pub const fn fit_cells(sets: usize) -> usize {
-    place(if sets < MAX_SETS { sets } else { MAX_SETS }, MODELS.len())
+    model_start(if sets < MAX_SETS { sets } else { MAX_SETS }, MODELS.len())
 }
 
 /// Where the equations of a model start among the cells. Room for one equation's weights comes first.
-const fn place(capacity: usize, model: usize) -> usize {
-    let (mut place, mut before, mut models) = (2 * capacity, model, MODELS.as_slice());
-    while let (1.., [first, rest @ ..]) = (before, models) {
-        place += Normal::cells(capacity * first.unknowns_per_set());
-        (before, models) = (before - 1, rest);
+const fn model_start(capacity: usize, model: usize) -> usize {
+    let mut start = 2 * capacity;
+    let mut models = MODELS.as_slice();
+    while let [first, rest @ ..] = models
+        && MODELS.len() - models.len() < model
+    {
+        start += Normal::cells(capacity * first.unknowns_per_set());
+        models = rest;
     }
-    place
+    start
 }
 
-fn capacity(slots: &Slots<'_>) -> usize {
+pub(super) fn capacity(slots: &Slots<'_>) -> usize {
     if slots.cells.len() >= fit_cells(slots.sets.len()) { slots.sets.len().min(MAX_SETS) } else { 0 }
 }
 
 /// The cells, as the equations of each model.
-struct Systems<'a> {
-    cells: &'a mut [f32],
-    capacity: usize,
-    sets: usize,
+pub(super) struct Systems<'a> {
+    pub(super) cells: &'a mut [f32],
+    pub(super) capacity: usize,
+    pub(super) sets: usize,
 }
 
 impl Systems<'_> {
     /// The model at `index`, its equations, and room for a weight for each of its unknowns.
-    fn get(&mut self, index: usize) -> Option<(&'static Model, Normal<'_>, &mut [f32])> {
+    pub(super) fn get(&mut self, index: usize) -> Option<(&'static Model, Normal<'_>, &mut [f32])> {
         let model = MODELS.as_slice().get(index)?;
-        let (before, cells) = self.cells.split_at_mut_checked(place(self.capacity, index))?;
+        let (before, cells) = self.cells.split_at_mut_checked(model_start(self.capacity, index))?;
         let unknowns = self.sets * model.unknowns_per_set();
         let weights = before.get_mut(..unknowns)?;
         Some((model, Normal::new(cells, self.capacity * model.unknowns_per_set(), unknowns)?, weights))
     }
 }
 
-/// The sums of the fit that are not in the cells. It is settled often enough for single precision to do.
+/// The sums of the fit that are not in the cells. It is solved often enough for single precision to do.
 #[derive(Debug, Default)]
 pub(super) struct Fit {
     /// How many sets are in use.
     pub(super) sets: usize,
-    equations: u32,
+    pub(super) equations: u32,
     /// The unknowns are differences from this power, which keeps the sums small.
-    base_w: f32,
-    squares: ByModel<f32>,
+    pub(super) base_w: f32,
+    pub(super) squares: ByModel<f32>,
     /// The matrix and right-hand side of the fit that gives all sets one power, to compare the others with.
-    alike: (f32, f32),
+    pub(super) uniform_matrix: f32,
+    pub(super) uniform_vector: f32,
 }
 
 impl Fit {
     /// Gives a set to each short stretch in `span`, or says that there is no room.
-    pub(super) fn admit(&mut self, span: Span, queue: &Queue, readings: &Readings, slots: &mut Slots<'_>) -> bool {
+    pub(super) fn admit(&mut self, span: Span, queue: &MarkQueue, readings: &Readings, slots: &mut Slots<'_>) -> bool {
         let capacity = capacity(slots);
         for stretch in queue.stretches(slots.marks, span) {
             let known = slots.sets.get(..self.sets).and_then(|sets| find(sets, stretch.key)).is_some();
             if !known && readings.level_w(stretch.span).is_none() {
                 let Some(slot) = slots.sets.get_mut(self.sets).filter(|_| self.sets < capacity) else { return false };
-                *slot = SetSlot { key: stretch.key, ..SetSlot::default() };
+                *slot = SetSlot::new(stretch.key);
                 self.sets += 1;
             }
         }
@@ -112,7 +82,7 @@ impl Fit {
 
     /// Adds what `interval` says under each model. Its stretches must have been admitted.
     #[cfg_attr(target_os = "none", inline(never))]
-    pub(super) fn add(&mut self, interval: &Interval, queue: &Queue, readings: &Readings, slots: &mut Slots<'_>) {
+    pub(super) fn add(&mut self, interval: &Interval, queue: &MarkQueue, readings: &Readings, slots: &mut Slots<'_>) {
         if self.equations == 0 {
             self.base_w = interval.last.watts;
         }
@@ -121,31 +91,33 @@ impl Fit {
         let sets = slots.sets.get(..self.sets).unwrap_or_default();
         for (index, squares) in self.squares.iter_mut().enumerate() {
             let Some((model, mut normal, weights)) = systems.get(index) else { return };
-            let (known_w, unknown) = weigh(model, interval, (queue, slots.marks), readings, sets, weights);
+            let kernel = Kernel::new(model, interval);
+            let stretches = queue.stretches(slots.marks, kernel.reach());
+            let (known_w, unknown) = weigh(model, &kernel, stretches, readings, sets, weights);
             let value_w = interval.unfiltered_w(model.filter_us) - known_w - unknown * self.base_w;
             normal.add(weights, value_w);
             *squares += value_w * value_w;
             if model.ramps {
-                self.alike = (self.alike.0 + unknown * unknown, self.alike.1 + unknown * value_w);
+                self.uniform_matrix += unknown * unknown;
+                self.uniform_vector += unknown * value_w;
             }
         }
     }
 }
 
-/// Fills in the weight of each unknown in `interval`. Returns the power that long stretches add to it, and the share
+/// Fills in the weight of each unknown in one interval. Returns the power that long stretches add to it, and the share
 /// that the short ones have.
 fn weigh(
     model: &Model,
-    interval: &Interval,
-    (queue, marks): (&Queue, &[MarkSlot]),
+    kernel: &Kernel,
+    stretches: Stretches<'_>,
     readings: &Readings,
     sets: &[SetSlot],
     weights: &mut [f32],
 ) -> (f32, f32) {
     weights.fill(0.0);
-    let kernel = Kernel::new(model, interval);
     let (mut known_w, mut unknown, mut before) = (0.0, 0.0, 0.0);
-    for stretch in queue.stretches(marks, kernel.reach()) {
+    for stretch in stretches {
         let through = kernel.share_before(stretch.span.end);
         let share = through - core::mem::replace(&mut before, through);
         if let Some(level_w) = readings.level_w(stretch.span) {
@@ -155,7 +127,7 @@ fn weigh(
             match weights.get_mut(usize::from(set) * model.unknowns_per_set()..) {
                 Some([level, ramp, ..]) if model.ramps => {
                     *level += share;
-                    *ramp += share * kernel.place_in(readings.seen(stretch.span));
+                    *ramp += share * kernel.position_in(readings.seen(stretch.span));
                 }
                 Some([level, ..]) => *level += share,
                 _ => {}
