@@ -351,7 +351,7 @@ typedef struct gpulse_engine_config {
   const char *const *gpu_names;
   // The UUID of each GPU, or null.
   const char *const *gpu_uuids;
-  // The name of each phase. A phase is known by its place here.
+  // The name of each phase. A phase is known by its index here.
   const char *const *phase_names;
   // How many GPUs there are. Their indices run from 0.
   uint16_t gpus;
@@ -407,15 +407,15 @@ gpulse_status gpulse_metric_describe(gpulse_metric metric, struct gpulse_metric_
 // Finds a metric by its name, such as "power".
 gpulse_status gpulse_metric_find(const char *name, gpulse_metric *metric);
 
+// What went wrong in this thread's latest call that failed, and what to do about it. It is never null, and lasts
+// until the thread's next failure.
+const char *gpulse_last_error(void);
+
 // The present on the clock of all hosted times: `CLOCK_MONOTONIC`, in microseconds.
 int64_t gpulse_now_us(void);
 
 // A hosted time as Unix microseconds, by the wall clock as it is now set.
 int64_t gpulse_to_unix_us(int64_t time_us);
-
-// What went wrong in this thread's latest call that failed, and what to do about it. It is never null, and lasts
-// until the thread's next failure.
-const char *gpulse_last_error(void);
 
 // Loads the driver, finds the GPUs and starts sampling. `options` may be null, for a thread that reads only what is
 // watched. The caller owns the monitor, and must give it to `gpulse_free`.
@@ -444,9 +444,9 @@ gpulse_status gpulse_phase_energy(const struct gpulse_monitor *monitor,
 // Stops the monitor if that has not been done, and frees it. Null does nothing.
 void gpulse_free(struct gpulse_monitor *monitor);
 
-// Describes the GPU at a place in the monitor's list. Places run from 0, and `GPULSE_NOT_FOUND` ends the list.
+// Describes the GPU at a position in the monitor's list. Positions run from 0, and `GPULSE_NOT_FOUND` ends the list.
 gpulse_status gpulse_gpu(const struct gpulse_monitor *monitor,
-                         size_t place,
+                         size_t position,
                          struct gpulse_gpu_info *info,
                          size_t info_size);
 
@@ -536,7 +536,7 @@ gpulse_status gpulse_engine_unwatch(struct gpulse_engine *engine, gpulse_watch_i
 // Call it sooner after a new watch.
 gpulse_status gpulse_engine_poll(struct gpulse_engine *engine, int64_t *wait_us);
 
-// Takes a sample that the caller came by itself, as from the driver's buffer. `status` and `raw` are as from a
+// Takes a sample that the caller read itself, as from the driver's buffer. `status` and `raw` are as from a
 // `gpulse_read_fn`. The field need not be watched. Its samples must come in order of time.
 gpulse_status gpulse_engine_push(struct gpulse_engine *engine,
                                  uint16_t gpu,
@@ -545,13 +545,13 @@ gpulse_status gpulse_engine_push(struct gpulse_engine *engine,
                                  gpulse_status status,
                                  int64_t raw);
 
-// Begins the phase at that place in `phase_names`, on every GPU. Phases may nest and overlap.
+// Begins the phase at that index in `phase_names`, on every GPU. Phases may nest and overlap.
 gpulse_status gpulse_engine_begin(struct gpulse_engine *engine, uint16_t phase);
 
 // Ends the latest occurrence of a phase. `items` counts its work in the recording, or is 0.
 gpulse_status gpulse_engine_end(struct gpulse_engine *engine, uint16_t phase, uint64_t items);
 
-// Writes the last frame and settles the phases' energy. After this the engine can only be read.
+// Writes the last frame and works out the phases' energy. After this the engine can only be read.
 gpulse_status gpulse_engine_finish(struct gpulse_engine *engine);
 
 // As `gpulse_latest`.

@@ -8,21 +8,18 @@ mod module;
 
 use std::ffi::c_void;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use abi::{BAD_PARAMETER, Callback, FAIL_LOAD_MODULE, GpuField, OK, Status, UNKNOWN_ERROR};
+use gpulse::lock;
 use gpulse::watch::in_batches;
 use module::Module;
 
 /// The ABI has no handle, so there is one module in a process.
 static MODULE: Mutex<Option<Arc<Module>>> = Mutex::new(None);
 
-fn slot() -> MutexGuard<'static, Option<Arc<Module>>> {
-    MODULE.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 fn module() -> Result<Arc<Module>, Status> {
-    slot().clone().ok_or(FAIL_LOAD_MODULE)
+    lock(&MODULE).clone().ok_or(FAIL_LOAD_MODULE)
 }
 
 fn guard(body: impl FnOnce() -> Result<(), Status>) -> Status {
@@ -44,7 +41,7 @@ fn for_all(fields: &[GpuField], act: impl Fn(GpuField) -> Result<(), Status>) ->
 #[unsafe(no_mangle)]
 extern "C" fn rdc_module_init(_flags: u64) -> Status {
     guard(|| {
-        let mut slot = slot();
+        let mut slot = lock(&MODULE);
         if slot.is_none() {
             *slot = Some(Arc::new(Module::start()?));
         }
@@ -55,7 +52,7 @@ extern "C" fn rdc_module_init(_flags: u64) -> Status {
 #[unsafe(no_mangle)]
 extern "C" fn rdc_module_destroy() -> Status {
     guard(|| {
-        slot().take();
+        lock(&MODULE).take();
         Ok(())
     })
 }

@@ -1,12 +1,12 @@
 //! RDC's requests, in terms of watches.
 
 use std::collections::hash_map::{Entry, HashMap};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use gpulse::engine::{Absence, MILLISECOND, Time};
 use gpulse::watch::{Field, Missing, Mode, Watch, WatchId, Watcher, WatcherError};
-use gpulse::{Config, clock};
+use gpulse::{Config, clock, lock};
 
 use crate::abi::{self, Content, GpuField, GpuValue, Status};
 use crate::fields::{self, FIELDS, Supplier};
@@ -50,14 +50,14 @@ impl Module {
     }
 
     pub(crate) fn watch(&self, field: GpuField) -> Result<(), Status> {
-        if let Entry::Vacant(entry) = self.watched().entry(field) {
+        if let Entry::Vacant(entry) = lock(&self.watched).entry(field) {
             entry.insert(self.begin(field)?);
         }
         Ok(())
     }
 
     pub(crate) fn unwatch(&self, field: GpuField) -> Result<(), Status> {
-        let id = self.watched().remove(&field).ok_or(abi::NOT_FOUND)?;
+        let id = lock(&self.watched).remove(&field).ok_or(abi::NOT_FOUND)?;
         id.map_or(Ok(()), |id| self.watcher.unwatch(id).map_err(status_of))
     }
 
@@ -76,10 +76,6 @@ impl Module {
         let values = fields.iter().zip(&begun).map(value).collect();
         begun.into_iter().flatten().flatten().for_each(|id| _ = self.watcher.unwatch(id));
         values
-    }
-
-    fn watched(&self) -> MutexGuard<'_, HashMap<GpuField, Option<WatchId>>> {
-        self.watched.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn begin(&self, field: GpuField) -> Result<Option<WatchId>, Status> {
