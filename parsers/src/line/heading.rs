@@ -103,28 +103,12 @@ impl<'a> Heading<'a> {
 
     /// Whether the name is one that `nvidia-smi` uses, though there may be no metric for it.
     pub fn is_known(&self) -> bool {
-        const FAMILIES: &[&str] = &[
-            "accounting",
-            "c2c",
-            "clocks",
-            "clocks_event_reasons_counters",
-            "ecc",
-            "encoder",
-            "fabric",
-            "gsp",
-            "memory",
-            "mig",
-            "module",
-            "pcie",
-            "power",
-            "remapped_rows",
-            "retired_pages",
-            "temperature",
-            "utilization",
-        ];
+        const FAMILIES: &str = "accounting c2c clocks clocks_event_reasons_counters ecc encoder fabric gsp memory mig \
+            module pcie power remapped_rows retired_pages temperature utilization";
         const MONITORS: &[&str] = &["pviol", "tviol", "bar1", "gract"];
         let family = self.name.split_once('.').map(|(family, _)| family);
-        let has_no_metric = MONITORS.contains(&self.name) || family.is_some_and(|family| FAMILIES.contains(&family));
+        let has_no_metric = MONITORS.contains(&self.name)
+            || family.is_some_and(|family| FAMILIES.split(' ').any(|known| known == family));
         !self.name.is_empty() && (self.field != Field::Other || has_no_metric)
     }
 }
@@ -168,14 +152,18 @@ fn normalise<'a>(name: &str, buffer: &'a mut [u8]) -> Option<&'a str> {
     core::str::from_utf8(buffer.get(..length)?).ok()
 }
 
-fn metric(metric: Metric) -> Option<Field> {
-    let info = metric.info()?;
-    let meaning = match (info.kind, info.unit) {
-        (Kind::Counter, _) => Meaning::Counter,
-        (_, Unit::Percent | Unit::BytesPerSecond) if metric != Metric::FAN => Meaning::Mean,
+/// What a log's values of a metric stand for, unless its name says otherwise.
+pub(crate) fn usual_meaning(metric: Metric) -> Meaning {
+    match metric.info().map(|info| (info.kind, info.unit)) {
+        Some((Kind::Counter, _)) => Meaning::Counter,
+        _ if metric == Metric::POWER => Meaning::Mean,
+        Some((_, Unit::Percent | Unit::BytesPerSecond)) if metric != Metric::FAN => Meaning::Mean,
         _ => Meaning::Point,
-    };
-    Some(Field::Metric { metric, meaning, rank: 0 })
+    }
+}
+
+fn metric(metric: Metric) -> Option<Field> {
+    ranked(metric, usual_meaning(metric), 0)
 }
 
 fn ranked(metric: Metric, meaning: Meaning, rank: u8) -> Option<Field> {
@@ -219,7 +207,7 @@ fn query_field(key: &str) -> Option<Field> {
         "memoryreserved" => Metric::MEM_RESERVED,
         "temperaturegpu" | "temperature" | "temp" | "tempgpu" => Metric::TEMPERATURE,
         "temperaturememory" | "memtemperature" | "memtemp" => Metric::MEM_TEMPERATURE,
-        "powerdraw" | "power" | "powerusage" => return ranked(Metric::POWER, Meaning::Mean, 0),
+        "powerdraw" | "power" | "powerusage" => Metric::POWER,
         "powerdrawaverage" => return ranked(Metric::POWER, Meaning::Mean, 1),
         "powerdrawinstant" => return ranked(Metric::POWER, Meaning::Point, 2),
         "powerlimit" | "powerrequestedlimit" => Metric::POWER_LIMIT,
@@ -263,7 +251,7 @@ fn apps_field(key: &str) -> Option<Field> {
 
 fn dmon_field(key: &str) -> Option<Field> {
     metric(match key {
-        "pwr" => return ranked(Metric::POWER, Meaning::Mean, 0),
+        "pwr" => Metric::POWER,
         "gtemp" | "temp" => Metric::TEMPERATURE,
         "mtemp" => Metric::MEM_TEMPERATURE,
         "sm" => Metric::GPU_UTIL,
@@ -303,8 +291,6 @@ fn gpulse_field(key: &str) -> Option<Field> {
         "timeus" => Some(Field::Microseconds),
         "command" => Some(Field::Command),
         "parent" => Some(Field::Parent),
-        // The file does not say, and taking a point reading for a mean only widens error bounds.
-        "power" => ranked(Metric::POWER, Meaning::Mean, 0),
         "smutil" => metric(Metric::PROCESS_SM_UTIL),
         "" | "gpu" | "name" | "uuid" | "pid" => common_field(key),
         _ => metric(Metric::table().find(|(_, info)| is_named(info.name))?.0),

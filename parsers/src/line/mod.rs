@@ -30,6 +30,8 @@ pub use cells::{Cells, Separator};
 pub use date::{Date, DateOrder};
 #[doc(hidden)]
 pub use encoding::characters;
+#[cfg(feature = "alloc")]
+pub(crate) use heading::usual_meaning;
 pub use heading::{Dialect, Field, Heading};
 pub use list::ListLine;
 pub use notice::Notice;

@@ -35,11 +35,8 @@ impl TimeOfDay {
     fn new(hour: u32, minute: u32, second: Option<u32>, fraction_us: u32) -> Option<Self> {
         let seconds = second.unwrap_or(0);
         let us = i64::from(hour * 3600 + minute * 60 + seconds) * SECOND + i64::from(fraction_us);
-        (hour < 24 && minute < 60 && seconds <= 60).then_some(Self {
-            us,
-            offset_s: None,
-            has_seconds: second.is_some(),
-        })
+        let time = Self { us, offset_s: None, has_seconds: second.is_some() };
+        (hour < 24 && minute < 60 && seconds <= 60).then_some(time)
     }
 }
 

@@ -56,7 +56,7 @@ pub(super) struct Lookahead {
     knows_date_order: bool,
     held: Vec<Row>,
     held_bytes: usize,
-    warnings: Vec<Warning>,
+    pub(super) warnings: Vec<Warning>,
 }
 
 impl Lookahead {
@@ -96,10 +96,6 @@ impl Lookahead {
             take(row, &conventions)?;
         }
         Ok(())
-    }
-
-    pub(super) fn into_warnings(self) -> Vec<Warning> {
-        self.warnings
     }
 
     #[inline]

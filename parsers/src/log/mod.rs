@@ -114,7 +114,7 @@ impl LogParser {
             return Err(skips.into_error());
         };
         let has_relative_times = emitter.has_relative_times();
-        let mut warnings = lookahead.into_warnings();
+        let mut warnings = lookahead.warnings;
         warnings.extend(emitter.finish(sink));
         Ok(Outcome { format, skipped: skips.count, first_skipped: skips.first, has_relative_times, warnings })
     }
@@ -132,7 +132,7 @@ impl Pipeline {
                 return Ok(());
             }
         }
-        let row = self.scanner.row();
+        let row = &self.scanner.row;
         if let Some(conventions) = self.lookahead.admit(row) {
             return self.emitter.take(row, conventions, self.scanner.locals(), sink);
         }

@@ -35,7 +35,7 @@ struct KnownHeader {
 #[derive(Debug, Default)]
 pub(super) struct ColumnScanner {
     headers: Vec<KnownHeader>,
-    locals: Vec<LocalColumn>,
+    pub(super) locals: Vec<LocalColumn>,
     /// The index of the header in force, and of the one before it.
     current: Option<usize>,
     previous: Option<usize>,
@@ -55,10 +55,6 @@ impl ColumnScanner {
             (None, Some(names)) => self.adopt(&names, NameSource::Given, &Header::from_names(&names)),
             _ => Ok(()),
         }
-    }
-
-    pub(super) fn locals(&self) -> &[LocalColumn] {
-        &self.locals
     }
 
     pub(super) fn header_format(&self) -> Option<Format> {

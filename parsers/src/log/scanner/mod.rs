@@ -17,7 +17,7 @@ use crate::line::{Notice, Timestamp};
 
 #[derive(Debug, Default)]
 pub(super) struct Scanner {
-    row: Row,
+    pub(super) row: Row,
     columnar: ColumnScanner,
     tables: SmiTableScanner,
     /// Whether the last row had a date before it.
@@ -34,17 +34,13 @@ impl Scanner {
         Self { columnar: ColumnScanner::new(columns), ..Self::default() }
     }
 
-    pub(super) fn row(&self) -> &Row {
-        &self.row
-    }
-
     pub(super) fn locals(&self) -> &[LocalColumn] {
-        self.columnar.locals()
+        &self.columnar.locals
     }
 
     /// The format that a header has announced, whether or not rows followed.
     pub(super) fn header_format(&self) -> Option<Format> {
-        self.columnar.header_format().or(self.tables.has_banner().then_some(Format::Table))
+        self.columnar.header_format().or(self.tables.has_banner.then_some(Format::Table))
     }
 
     #[inline]

@@ -1,8 +1,8 @@
 //! The formats that have no header of names: the default table, and `-L`.
 
-use gpulse_core::{Meaning, Metric, Observation, Reading};
+use gpulse_core::{Metric, Observation, Reading};
 
-use crate::line::{ListLine, TableLine};
+use crate::line::{ListLine, TableLine, usual_meaning};
 use crate::log::outcome::{Flaw, Format};
 use crate::log::row::{Row, Scanned, is_identity, push_name};
 
@@ -10,14 +10,10 @@ use crate::log::row::{Row, Scanned, is_identity, push_name};
 pub(super) struct SmiTableScanner {
     /// The GPU whose second line is due, with its count of memory errors.
     awaited: Option<(u16, Option<i64>)>,
-    has_banner: bool,
+    pub(super) has_banner: bool,
 }
 
 impl SmiTableScanner {
-    pub(super) fn has_banner(&self) -> bool {
-        self.has_banner
-    }
-
     /// `None` for a line that belongs to neither format.
     pub(super) fn scan(&mut self, text: &str, row: &mut Row) -> Option<Scanned> {
         // `set -x` puts a plus and a space before a command.
@@ -26,11 +22,8 @@ impl SmiTableScanner {
         }
         let Some(line) = TableLine::parse(text) else {
             self.awaited = None;
-            return Some(Scanned::Skipped(if self.has_banner && !text.ends_with('|') {
-                Flaw::Cut
-            } else {
-                Flaw::Foreign
-            }));
+            let is_cut = self.has_banner && !text.ends_with('|');
+            return Some(Scanned::Skipped(if is_cut { Flaw::Cut } else { Flaw::Foreign }));
         };
         Some(self.take_table_line(line, row))
     }
@@ -86,10 +79,5 @@ fn identity(text: &str) -> &str {
 }
 
 fn observation(metric: Metric, reading: Reading) -> Observation {
-    let meaning = match metric {
-        Metric::POWER | Metric::GPU_UTIL => Meaning::Mean,
-        Metric::ECC_UNCORRECTED => Meaning::Counter,
-        _ => Meaning::Point,
-    };
-    Observation::new(metric, meaning, reading)
+    Observation::new(metric, usual_meaning(metric), reading)
 }
