@@ -26,12 +26,6 @@ impl Grid {
         cell.min(self.columns.into()) + usize::from(at_s > self.to_s)
     }
 
-    /// For how much longer times are in the cell of this one; 0 outside the span.
-    pub(crate) fn rest_of_cell_s(self, at_s: f64) -> f64 {
-        let end_s = self.from_s + self.cell(at_s) as f64 * self.column_s();
-        if (self.from_s..self.to_s).contains(&at_s) { end_s - at_s } else { 0.0 }
-    }
-
     /// How long one column is.
     pub(crate) fn column_s(self) -> f64 {
         self.columns_per_s.recip()

@@ -7,7 +7,6 @@ use gpulse_report::ThrottleCause;
 use serde::{Deserialize, Serialize};
 
 use crate::bands::Band;
-use crate::decimator::Decimator;
 use crate::envelope::{Envelope, Grid, Vertex};
 use crate::overview::{LineKey, Placement};
 use crate::run::Run;
@@ -71,29 +70,20 @@ impl Run {
     /// Visits the samples of these lines that are in view or lead into it.
     fn plot(&self, grid: Grid, keys: &[LineKey], mut visit: impl FnMut(Plotted)) {
         let wanted: HashMap<&LineKey, usize> = keys.iter().zip(0..).collect();
-        let flags = Metric::THROTTLE_REASONS.to_string();
         for (input, placement) in self.inputs_with_placements() {
             let plotters = placement.tracks.iter().map(|track| {
                 let (key, unit) = track.as_ref()?;
-                let decimator = Decimator::new(key.metric == flags);
-                Some(Plotter { line: *wanted.get(key)?, unit: *unit, latest: None, decimator })
+                Some(Plotter { line: *wanted.get(key)?, unit: *unit, latest: None })
             });
             let mut plotters: Vec<_> = plotters.collect();
             if plotters.iter().all(Option::is_none) {
                 continue;
             }
             input.store.scan_around(placement.span_of(grid.from_s, grid.to_s), |point| {
-                if let Some(plotter) = &mut plotters[point.track]
-                    && !plotter.decimator.try_hold(point)
-                {
-                    plotter.push(point, grid, placement, &mut visit);
+                if let Some(plotter) = &mut plotters[point.track] {
+                    plotter.draw_to(point, placement, &mut visit);
                 }
             });
-            for (track, plotter) in plotters.iter_mut().enumerate() {
-                if let Some(plotter) = plotter {
-                    plotter.flush(track, placement, &mut visit);
-                }
-            }
         }
     }
 }
@@ -103,22 +93,9 @@ struct Plotter {
     line: usize,
     unit: Unit,
     latest: Option<Vertex>,
-    decimator: Decimator,
 }
 
 impl Plotter {
-    #[inline(never)]
-    fn push(&mut self, point: Point, grid: Grid, placement: &Placement, visit: &mut impl FnMut(Plotted)) {
-        self.flush(point.track, placement, visit);
-        self.draw_to(point, placement, visit);
-        let at_s = placement.seconds(point.time);
-        self.decimator.begin(point, point.time.plus((grid.rest_of_cell_s(at_s) * 1e6) as i64 - 1));
-    }
-
-    fn flush(&mut self, track: usize, placement: &Placement, visit: &mut impl FnMut(Plotted)) {
-        self.decimator.release(track).for_each(|held| self.draw_to(held, placement, visit));
-    }
-
     fn draw_to(&mut self, point: Point, placement: &Placement, visit: &mut impl FnMut(Plotted)) {
         let previous = self.latest.filter(|_| point.is_joined);
         let value = point.value.ok().map(|raw| self.unit.quantity(raw)).or(previous.map(|held| held.value));
@@ -205,7 +182,7 @@ mod tests {
     }
 
     #[test]
-    fn decimation_changes_no_line() {
+    fn a_line_is_the_envelope_of_all_its_samples() {
         let level = |at_s: i64| at_s * at_s % 97;
         let samples: Vec<_> = (0..=3000).filter(|at_s| at_s % 500 < 450).map(|at_s| watts(at_s, level(at_s))).collect();
         let run = Run::new(vec![recording(0, &samples)], SummaryOptions::default(), None);
@@ -214,8 +191,8 @@ mod tests {
             for &(at_s, ..) in &samples {
                 whole.add(Vertex { at_s: at_s as f64, value: level(at_s) as f64 }, at_s % 500 > 0);
             }
-            let decimated = run.frame(&Request { from_s, to_s, columns, ..request() }).lines.remove(0);
-            assert_eq!(format!("{decimated:?}"), format!("{:?}", whole.line()));
+            let drawn = run.frame(&Request { from_s, to_s, columns, ..request() }).lines.remove(0);
+            assert_eq!(format!("{drawn:?}"), format!("{:?}", whole.line()));
         }
     }
 

@@ -8,7 +8,6 @@
 
 mod bands;
 mod binding;
-mod decimator;
 mod envelope;
 mod frame;
 mod input;
