@@ -1,8 +1,8 @@
 // Packs the page, its worker, the WASM module and the examples into one HTML file. ./build runs it.
 
-import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
+import { gzipSync } from "node:zlib";
 import { buildSync } from "esbuild";
 
 const LIMIT_BYTES = 1_000_000;
@@ -28,8 +28,7 @@ function bundle(entry: string, define: Record<string, string> = {}): string {
 }
 
 function packed(id: string, path: string): string {
-  // Zopfli writes ordinary gzip, a twentieth smaller than zlib does.
-  const base64 = execFileSync("zopfli", ["-c", "--i3", path]).toString("base64");
+  const base64 = gzipSync(readFileSync(path), { level: 9 }).toString("base64");
   return `<script type="application/gzip" id="${id}">${base64}</script>`;
 }
 
