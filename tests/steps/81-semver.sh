@@ -26,6 +26,7 @@ describe() {
         "${crates[@]/#/--package=}"
 }
 
+status=0
 for release in tests/releases/*; do
     commit=${release##*/}
     unpack_commit "$commit" "$work/$commit"
@@ -41,6 +42,8 @@ for release in tests/releases/*; do
         sed 's/"#\[doc(hidden)\]"/"#[doc(inline)]"/g' "$target/current/$json" >"$work/current.json"
         echo "$crate against $commit"
         # The versions may be equal, from which the tool would infer nothing. A minor release may add, but not break.
-        cargo semver-checks --release-type minor --baseline-rustdoc "$target/$commit/$json" --current-rustdoc "$work/current.json"
+        cargo semver-checks --release-type minor \
+            --baseline-rustdoc "$target/$commit/$json" --current-rustdoc "$work/current.json" || status=1
     done
 done
+exit "$status"
