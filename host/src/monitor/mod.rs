@@ -44,6 +44,10 @@ pub struct Monitor<S> {
     heartbeat: Option<Arc<Heartbeat>>,
 }
 
+// Only the `JoinHandle` keeps the compiler from inferring these, and a panic cannot leave it half changed.
+impl<S> std::panic::UnwindSafe for Monitor<S> {}
+impl<S> std::panic::RefUnwindSafe for Monitor<S> {}
+
 impl<S: Sink + Send + 'static> Monitor<S> {
     /// Starts sampling, and does not wait for the driver: see [`wait_ready`](Self::wait_ready).
     pub fn start(config: Config, isolation: Isolation, sink: S) -> Result<Self, Error> {
