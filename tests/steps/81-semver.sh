@@ -26,6 +26,11 @@ describe() {
         "${crates[@]/#/--package=}"
 }
 
+# An item may be hidden from the docs, but must keep working. So the check sees a copy in which nothing is hidden.
+mkdir "$work/current"
+git ls-files -z --cached --others --exclude-standard | tar -c --null --ignore-failed-read -T - | tar -x -C "$work/current"
+find "$work/current" -name '*.rs' -exec sed -i 's/#!\?\[doc(hidden)\]//' {} +
+
 status=0
 for release in tests/releases/*; do
     commit=${release##*/}
@@ -35,15 +40,13 @@ for release in tests/releases/*; do
 
     mapfile -t crates < <(cut -d' ' -f1 "$work/released" | uniq)
     describe "$work/$commit" "$target/$commit"
-    describe . "$target/current"
+    describe "$work/current" "$target/current"
     for crate in "${crates[@]}"; do
         json=doc/${crate//-/_}.json
-        # An item may be hidden from the docs, but must keep working. So it is checked as if it were not hidden.
-        sed 's/"#\[doc(hidden)\]"/"#[doc(inline)]"/g' "$target/current/$json" >"$work/current.json"
         echo "$crate against $commit"
         # The versions may be equal, from which the tool would infer nothing. A minor release may add, but not break.
         cargo semver-checks --release-type minor \
-            --baseline-rustdoc "$target/$commit/$json" --current-rustdoc "$work/current.json" || status=1
+            --baseline-rustdoc "$target/$commit/$json" --current-rustdoc "$target/current/$json" || status=1
     done
 done
 exit "$status"
