@@ -48,13 +48,9 @@ fn main() -> Result<(), Box<dyn Error>> {
 
 /// Runs the two in turns, and prints their median CPU times.
 fn compare<A, B>(name: &str, store: impl Fn() -> A, codec: impl Fn() -> B) -> (A, B) {
-    let mut times = [[0; ROUNDS]; 2];
-    for round in 0..ROUNDS {
-        times[0][round] = cpu_ms(&store);
-        times[1][round] = cpu_ms(&codec);
-    }
-    let [store_ms, codec_ms] = times.map(|mut times| *times.select_nth_unstable(ROUNDS / 2).1);
-    println!("{name}: store {store_ms} ms, codec {codec_ms} ms");
+    let (store_ms, codec_ms) = (0..ROUNDS).map(|_| (cpu_ms(&store), cpu_ms(&codec))).unzip();
+    let median = |mut times: Vec<i64>| *times.select_nth_unstable(ROUNDS / 2).1;
+    println!("{name}: store {} ms, codec {} ms", median(store_ms), median(codec_ms));
     (store(), codec())
 }
 

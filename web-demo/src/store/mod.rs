@@ -1,7 +1,7 @@
 //! One input's records, kept in memory so that each zoom can go over them again without parsing.
 //!
 //! Unlike a recording, a store has no checksums, keeps rows together, and says which samples a line joins. The frames of
-//! [`gpulse_core::codec`] would take three times the memory and make each zoom four times as slow:
+//! [`gpulse_core::codec`] would take three times the memory and be several times as slow to go over:
 //!
 //! | For a synthetic 107 MB log of eight GPUs, with 7 million samples | Store | Codec |
 //! | --- | --- | --- |
