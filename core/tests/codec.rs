@@ -66,6 +66,11 @@ prop_compose! {
                 let mut process = Process::new(id, texts[0]);
                 process.start = is_set.then_some(wide);
                 process.role = Role::from_code(index as u8 % 3).unwrap();
+                process.owner.uid = (index % 2 == 0).then_some(id);
+                [process.owner.user, process.owner.label] = [texts[1], texts[2]];
+                if is_set {
+                    [process.owner.job_id, process.owner.container] = ["77", "c0"];
+                }
                 Record::Process(process)
             }
             4 => Record::Column(Column::new(Metric::local(index / 2), texts[0], Unit::Watts)),
@@ -187,6 +192,16 @@ fn the_example_of_the_specification_has_these_bytes() {
     let samples =
         [1, 0x90, 0, 0x52, 0x11, 0x18, 0xF8, 0x80, 0x0A, 0xA0, 0x01, 0x14, 0x01, 0x03, 0x02, 0x3B, 0x01, 0x01, 0x52];
     assert_eq!(frames(&records, 256), [framed(&[&clock[..], &samples].concat())]);
+}
+
+#[test]
+fn an_owner_follows_the_fields_that_every_release_reads() {
+    let mut process = Process::new(7, "a");
+    assert_eq!(frames(&[Record::Process(process)], 256), [framed(&[5, 0x85, 0, 7, 0, 1, b'a', 0])]);
+    process.owner.uid = Some(9);
+    [process.owner.user, process.owner.container] = ["u", "c"];
+    let with_owner = [5, 0x8D, 0, 7, 0, 1, b'a', 0, 1, 9, 1, b'u', 0, 0, 1, b'c'];
+    assert_eq!(frames(&[Record::Process(process)], 256), [framed(&with_owner)]);
 }
 
 #[test]

@@ -4,8 +4,8 @@
 
 use super::wire::{WireReader, WireWriter};
 use crate::{
-    Clock, Column, Dropped, Edge, Event, EventKind, Fault, Gpu, Job, JobEnd, Loss, Mark, Metric, Origin, Process,
-    Record, Role, Time, Unit, Watermark,
+    Clock, Column, Dropped, Edge, Event, EventKind, Fault, Gpu, Job, JobEnd, Loss, Mark, Metric, Origin, Owner,
+    Process, Record, Role, Time, Unit, Watermark,
 };
 
 // Promised for good.
@@ -52,6 +52,12 @@ pub(super) fn put(record: &Record<'_>, base: Time, out: &mut WireWriter<'_>) -> 
             out.optional(process.start)?;
             out.text(process.command)?;
             out.unsigned(process.role.code())?;
+            let Owner { uid, user, label, job_id, container } = process.owner;
+            let texts = [user, label, job_id, container];
+            if uid.is_some() || texts.iter().any(|text| !text.is_empty()) {
+                out.optional(uid)?;
+                texts.iter().try_for_each(|text| out.text(text))?;
+            }
             PROCESS
         }
         Record::Column(column) => {
@@ -133,6 +139,7 @@ pub(super) fn take<'a>(kind: u8, base: Time, input: &mut WireReader<'a>) -> Opti
             start: input.next()?,
             command: input.next()?,
             role: Role::from_code(input.next()?).unwrap_or(Role::Unknown),
+            owner: if input.0.is_empty() { Owner::UNKNOWN } else { take_owner(input)? },
         }),
         COLUMN => Record::Column(Column {
             metric: Metric::from_id(input.next()?),
@@ -161,6 +168,16 @@ pub(super) fn take<'a>(kind: u8, base: Time, input: &mut WireReader<'a>) -> Opti
         }),
         _ => return Some(None),
     }))
+}
+
+fn take_owner<'a>(input: &mut WireReader<'a>) -> Option<Owner<'a>> {
+    Some(Owner {
+        uid: input.next()?,
+        user: input.next()?,
+        label: input.next()?,
+        job_id: input.next()?,
+        container: input.next()?,
+    })
 }
 
 fn take_event(kind: u8, input: &mut WireReader<'_>) -> Option<EventKind> {

@@ -113,13 +113,36 @@ pub struct Process<'a> {
     pub command: &'a str,
     /// Whether it is the job's.
     pub role: Role,
+    /// Whose it is. A later declaration may know more than the first.
+    pub owner: Owner<'a>,
 }
 
 impl<'a> Process<'a> {
     /// A process of which only the pid and the name are known.
     pub const fn new(pid: u32, command: &'a str) -> Self {
-        Self { pid, start: None, command, role: Role::Unknown }
+        Self { pid, start: None, command, role: Role::Unknown, owner: Owner::UNKNOWN }
     }
+}
+
+/// Whose a process is, and what it runs. Start from [`UNKNOWN`](Self::UNKNOWN).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Owner<'a> {
+    /// The user's number.
+    pub uid: Option<u32>,
+    /// The user's name.
+    pub user: &'a str,
+    /// The program, and for an interpreter its script or module: `python3 train.py`. Never another argument.
+    pub label: &'a str,
+    /// The scheduler's id for its job.
+    pub job_id: &'a str,
+    /// Its container or pod.
+    pub container: &'a str,
+}
+
+impl Owner<'_> {
+    /// Nothing is known.
+    pub const UNKNOWN: Self = Self { uid: None, user: "", label: "", job_id: "", container: "" };
 }
 
 /// The meaning of a [local](Metric::local) metric: a column of a log that the metric table has no row for.

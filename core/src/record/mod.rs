@@ -5,7 +5,7 @@ mod event;
 mod mark;
 mod sample;
 
-pub use declaration::{Clock, Column, Gpu, Job, Origin, Process, Role};
+pub use declaration::{Clock, Column, Gpu, Job, Origin, Owner, Process, Role};
 pub use event::{Dropped, Event, EventKind, Fault, JobEnd, Loss, Watermark};
 pub use mark::{Edge, Mark};
 pub use sample::{Absence, Meaning, Observation, Reading, Sample, Series};

@@ -47,10 +47,7 @@ impl AttachedTree {
 
     /// The GPUs that the job's own environment allows; all of them if we may not read that.
     pub(crate) fn visibility(&self) -> Visibility {
-        let variables = procfs::strings(self.pid, "environ");
-        Visibility::from_lookup(|name| {
-            variables.iter().find_map(|entry| Some(entry.strip_prefix(name)?.strip_prefix('=')?.to_owned()))
-        })
+        Visibility::from_lookup(procfs::environment(self.pid))
     }
 
     pub(crate) fn next_refresh(&self) -> Time {

@@ -7,52 +7,54 @@ use gpulse_core::{Event, EventKind, Job, JobEnd, Process, Record, Role, Sample, 
 
 use super::attached::AttachedTree;
 use super::child::{Child, ChildFilter};
+use super::owner::WithOwners;
 use crate::clock;
 use crate::sys::procfs::Stat;
 
-/// A [`Sink`] that makes this process and its descendants the job of the stream that passes through it.
+/// A [`Sink`] that makes this process and its descendants the job of the stream that passes through it, and says
+/// whose each process is.
 ///
 /// A [`Session`](crate::Session) does this, and collects the job's marks too.
 #[derive(Debug)]
 pub struct ThisJob<S> {
     job: TrackedJob,
-    sink: S,
+    owners: WithOwners<S>,
 }
 
 impl<S: Sink> ThisJob<S> {
     /// Wraps `sink`. The job starts now.
     pub fn new(sink: S) -> Self {
-        Self { job: TrackedJob::this_process(), sink }
+        Self { job: TrackedJob::this_process(), owners: WithOwners::new(sink) }
     }
 
     /// Says that the job ends now. Later samples are tail.
     pub fn end(&mut self) {
-        self.sink.record(Record::Event(Event::new(clock::now(), None, EventKind::JobEnd(JobEnd::default()))));
+        self.owners.record(Record::Event(Event::new(clock::now(), None, EventKind::JobEnd(JobEnd::default()))));
     }
 
     /// The sink inside.
     pub fn get_mut(&mut self) -> &mut S {
-        &mut self.sink
+        &mut self.owners.sink
     }
 
     /// Hands the sink back.
     pub fn into_inner(self) -> S {
-        self.sink
+        self.owners.sink
     }
 }
 
 impl<S: Sink> Sink for ThisJob<S> {
     fn record(&mut self, record: Record<'_>) {
-        self.job.pass(record, &mut self.sink);
+        self.job.pass(record, &mut self.owners);
     }
 
     #[inline]
     fn sample(&mut self, sample: Sample) {
-        self.sink.sample(sample);
+        self.owners.sample(sample);
     }
 
     fn flush(&mut self) {
-        self.sink.flush();
+        self.owners.flush();
     }
 }
 

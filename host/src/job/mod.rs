@@ -1,8 +1,9 @@
-//! The job: its process tree, and which processes of a stream are its own.
+//! The job: its process tree, which processes of a stream are its own, and whose each is.
 
 mod attached;
 mod attribution;
 mod child;
+mod owner;
 mod signal_probe;
 mod tree;
 
@@ -10,5 +11,6 @@ pub(crate) use attached::AttachedTree;
 pub use attribution::ThisJob;
 pub(crate) use attribution::TrackedJob;
 pub(crate) use child::{Child, Launcher};
+pub(crate) use owner::WithOwners;
 pub(crate) use signal_probe::run_probe_if_asked;
 pub(crate) use tree::Tree;

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use config::{SamplerConfig, Scope};
 pub(crate) use device::MIN_LAG_US;
 use live::Live;
-pub(crate) use origin::Provenance;
+pub(crate) use origin::{Provenance, scheduler_job_id};
 use replay::Replay;
 pub(crate) use run_loop::Controller;
 pub(crate) use selection::whole;

@@ -7,8 +7,10 @@ use std::path::Path;
 
 use gpulse_core::schedule::Grid;
 use gpulse_core::{
-    Absence, Clock, EventKind, MILLISECOND, Mark, Metric, MetricSet, Process, Record, SECOND, Sink, Time, Watermark,
+    Absence, Clock, EventKind, MILLISECOND, Mark, Metric, MetricSet, Owner, Process, Record, SECOND, Sink, Time,
+    Watermark,
 };
+use gpulse_report::ProcessOwner;
 use gpulse_report::input::{ReadOptions, Reader, TimeZone};
 
 use super::origin::Provenance;
@@ -42,11 +44,15 @@ struct Queue {
 }
 
 /// A record, with its text kept beside it.
-struct Queued(Record<'static>, String);
+struct Queued {
+    record: Record<'static>,
+    text: String,
+    owner: Option<Box<ProcessOwner>>,
+}
 
 impl Queued {
     fn time(&mut self) -> Option<&mut Time> {
-        match &mut self.0 {
+        match &mut self.record {
             Record::Sample(sample) => sample.time.as_mut(),
             Record::Event(event) => event.time.as_mut(),
             Record::Mark(Mark { time, .. }) | Record::Watermark(Watermark { time, .. }) => Some(time),
@@ -84,7 +90,8 @@ impl Sink for Queue {
             Record::Watermark(watermark) => (Record::Watermark(watermark), ""),
             _ => return,
         };
-        self.records.push_back(Queued(owned, text.into()));
+        let owner = if let Record::Process(process) = record { Some(Box::new(process.owner.into())) } else { None };
+        self.records.push_back(Queued { record: owned, text: text.into(), owner });
     }
 }
 
@@ -139,7 +146,7 @@ impl Replay {
             inventory.gpus.retain(|gpu| names.iter().any(|name| is(gpu, name)));
         }
         for gpu in &mut inventory.gpus {
-            let with_value = |queued: &Queued| match queued.0 {
+            let with_value = |queued: &Queued| match queued.record {
                 Record::Sample(sample) if sample.series.gpu == gpu.index => {
                     sample.value.and(Ok(sample.series.metric)).ok()
                 }
@@ -175,7 +182,7 @@ impl Replay {
     pub(super) fn poll(&mut self, clock: Clock, sink: &mut dyn Sink) -> Time {
         let now = clock.time;
         let (shift_us, seconds) = self.timing.get_or_insert_with(|| {
-            let mut samples = self.queue.records.iter_mut().filter(|queued| matches!(queued.0, Record::Sample(_)));
+            let mut samples = self.queue.records.iter_mut().filter(|queued| matches!(queued.record, Record::Sample(_)));
             let first = samples.find_map(|queued| queued.time().copied());
             (now.since(first.unwrap_or(now)), Grid::new(now, SECOND))
         });
@@ -211,10 +218,15 @@ impl Replay {
             if let Some(time) = queued.time() {
                 *time = time.plus(shift_us);
             }
-            let mut record = queued.0;
+            let mut record = queued.record;
             let is_wanted = match &mut record {
-                Record::Process(Process { command: text, .. }) | Record::Mark(Mark { name: text, .. }) => {
-                    *text = &queued.1;
+                Record::Process(process) => {
+                    process.command = &queued.text;
+                    process.owner = queued.owner.as_deref().map_or(Owner::UNKNOWN, ProcessOwner::declaration);
+                    true
+                }
+                Record::Mark(mark) => {
+                    mark.name = &queued.text;
                     true
                 }
                 Record::Sample(sample) => {

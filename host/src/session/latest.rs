@@ -1,8 +1,10 @@
 //! The latest of everything, for outputs that show the present.
 
 use std::collections::BTreeMap;
+use std::sync::LazyLock;
 
-use gpulse_core::{Absence, EventKind, Fault, Metric, Reading, Record, SECOND, Sample, Sink, Time};
+use gpulse_core::{Absence, EventKind, Fault, Metric, Process, Reading, Record, SECOND, Sample, Sink, Time};
+use gpulse_report::ProcessOwner;
 
 use super::staleness::is_stale;
 use crate::{Config, Error, GpuInfo, Inventory, clock};
@@ -18,8 +20,34 @@ pub(crate) struct LatestValues {
     pub(crate) driver: String,
     /// The periods that differ from the metric table's.
     periods_us: BTreeMap<Metric, i64>,
-    /// The name of each process that is on a GPU.
-    commands: BTreeMap<u32, String>,
+    /// Who each process that is on a GPU is.
+    identities: BTreeMap<u32, Identity>,
+}
+
+/// What a process has been declared as.
+#[derive(Debug, Default)]
+pub(crate) struct Identity {
+    /// When it started, in ticks since boot; `None` if it is no process that we can see.
+    pub(crate) start: Option<u64>,
+    pub(crate) command: String,
+    pub(crate) owner: ProcessOwner,
+}
+
+impl Identity {
+    /// Its label or, failing that, its name.
+    pub(crate) fn label(&self) -> &str {
+        self.owner.label.as_deref().unwrap_or(&self.command)
+    }
+
+    fn update(&mut self, process: Process<'_>) {
+        if process.start.is_some() && process.start != self.start {
+            *self = Self { start: process.start, ..Self::default() };
+        }
+        if !process.command.is_empty() {
+            process.command.clone_into(&mut self.command);
+        }
+        self.owner.update(process.owner);
+    }
 }
 
 #[derive(Debug, Default)]
@@ -176,9 +204,10 @@ impl LatestValues {
         }
     }
 
-    /// A process's name; empty if it is not known.
-    pub(crate) fn command(&self, pid: u32) -> &str {
-        self.commands.get(&pid).map_or("", String::as_str)
+    /// Who a process is; all empty if it has not been declared.
+    pub(crate) fn identity(&self, pid: u32) -> &Identity {
+        static UNDECLARED: LazyLock<Identity> = LazyLock::new(Identity::default);
+        self.identities.get(&pid).unwrap_or(&UNDECLARED)
     }
 
     fn gpu(&mut self, index: u16) -> &mut GpuState {
@@ -196,12 +225,12 @@ impl Sink for LatestValues {
                 self.is_replay = origin.replay;
                 self.source = origin.source.into();
                 self.driver = origin.driver.into();
-                self.commands.retain(|pid, _| self.gpus.values().any(|gpu| gpu.processes.contains_key(pid)));
+                self.identities.retain(|pid, _| self.gpus.values().any(|gpu| gpu.processes.contains_key(pid)));
             }
             Record::Gpu(gpu) if !gpu.name.is_empty() || !self.gpus.contains_key(&gpu.index) => {
                 self.gpu(gpu.index).info = gpu.into()
             }
-            Record::Process(process) => _ = self.commands.insert(process.pid, process.command.to_owned()),
+            Record::Process(process) => self.identities.entry(process.pid).or_default().update(process),
             Record::Watermark(mark) => _ = self.gpus.entry(mark.gpu).and_modify(|gpu| gpu.is_complete = true),
             Record::Event(event) => match (event.gpu, event.kind) {
                 (Some(index), EventKind::Fault(fault)) => {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use gpulse_core::{Event, EventKind, JobEnd, MILLISECOND, Record, Sample, Sink, Tee, Time};
 use gpulse_report::{Summarizer, Summary, SummaryOptions};
 
-use crate::job::{AttachedTree, TrackedJob};
+use crate::job::{AttachedTree, TrackedJob, WithOwners};
 use crate::marks::Collector;
 use crate::{Recorder, clock, sampler};
 
@@ -17,7 +17,7 @@ const LONGEST_DRAIN_US: i64 = 1200 * MILLISECOND;
 
 /// A [`Sink`] that turns a sampler's records into a job's recording and summary, as `gpulse run` does.
 ///
-/// It adds the job's phase marks to the stream, and says which processes are the job's. So the job and its phases are
+/// It adds the job's phase marks to the stream, and says whose each process is. So the job and its phases are
 /// charged with only the GPUs that it used.
 ///
 /// ```no_run
@@ -39,7 +39,7 @@ pub struct Session<S = Tee<Option<Recorder>, Option<Summarizer>>> {
     job: Option<TrackedJob>,
     job_ended_at: Option<Time>,
     is_closed: bool,
-    outputs: S,
+    outputs: WithOwners<S>,
 }
 
 /// What a [`Session`] leaves.
@@ -67,7 +67,7 @@ impl Session {
     /// Takes the marks made so far, and waits until the recording holds every record that has come.
     pub fn sync(&mut self) -> io::Result<()> {
         self.flush();
-        let Tee(recorder, _) = &mut self.outputs;
+        let Tee(recorder, _) = self.outputs();
         recorder.as_mut().map_or(Ok(()), Recorder::sync)
     }
 
@@ -80,7 +80,8 @@ impl Session {
 
 impl<S: Sink> Session<S> {
     /// A session with no job yet.
-    pub(crate) fn new(marks: Option<Collector>, mut outputs: S) -> Self {
+    pub(crate) fn new(marks: Option<Collector>, outputs: S) -> Self {
+        let mut outputs = WithOwners::new(outputs);
         let anchor = clock::anchor();
         outputs.record(Record::Clock(anchor));
         Self { marks, drained_at: anchor.time, job: None, job_ended_at: None, is_closed: false, outputs }
@@ -106,7 +107,7 @@ impl<S: Sink> Session<S> {
         if !is_closed {
             sampler::close(clock::now(), &mut outputs);
         }
-        outputs
+        outputs.sink
     }
 
     /// As [`end_job`](Self::end_job), for a caller that knows how it ended.
@@ -141,7 +142,7 @@ impl<S: Sink> Session<S> {
     }
 
     pub(crate) fn outputs(&mut self) -> &mut S {
-        &mut self.outputs
+        &mut self.outputs.sink
     }
 
     /// Drains the marks if no sampler has prompted that lately, and returns when to call again.

@@ -3,6 +3,7 @@
 mod back_off;
 pub mod clock;
 mod heartbeat;
+mod lookups;
 pub(crate) mod procfs;
 mod signalfd;
 pub(crate) mod signals;
@@ -12,6 +13,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) use back_off::BackOff;
 pub(crate) use heartbeat::{Activity, Beat, Heartbeat};
+pub(crate) use lookups::Lookups;
 pub(crate) use signalfd::{Received, Signals, is_ignored};
 
 /// Locks a mutex, even if a thread has panicked with it. What our mutexes guard stays fit to be read and handed back.

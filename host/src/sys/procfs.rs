@@ -75,6 +75,12 @@ pub(crate) fn strings(pid: u32, name: &str) -> Vec<String> {
     String::from_utf8_lossy(&bytes).split_terminator('\0').map(Into::into).collect()
 }
 
+/// Looks variables up in the environment that a process started with. It finds none if we may not read that.
+pub(crate) fn environment(pid: u32) -> impl Fn(&str) -> Option<String> {
+    let variables = strings(pid, "environ");
+    move |name| variables.iter().find_map(|entry| Some(entry.strip_prefix(name)?.strip_prefix('=')?.to_owned()))
+}
+
 /// A descriptor that becomes readable when a process ends, if the kernel has such.
 pub(crate) fn exit_descriptor(pid: u32) -> Option<OwnedFd> {
     pidfd_open(Pid::from_raw(pid.try_into().ok()?)?, PidfdFlags::empty()).ok()

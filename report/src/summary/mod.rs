@@ -5,6 +5,7 @@
 mod finding;
 mod gpu;
 mod job;
+mod owner;
 mod stats;
 
 use serde::Serialize;
@@ -13,6 +14,7 @@ pub use self::finding::{Finding, Severity};
 pub use self::gpu::{Activity, EnergySummary, GpuSummary};
 pub(crate) use self::gpu::{CHART_STEPS, Chart, Charts};
 pub use self::job::{JobOnGpu, JobSummary, TaskSummary};
+pub use self::owner::ProcessOwner;
 pub use self::stats::{Metrics, Named, Stats};
 use crate::input::InputInfo;
 use crate::phases::PhaseTable;

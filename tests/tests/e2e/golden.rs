@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use gpulse_core::Record;
 use gpulse_core::codec::{Decoder, HEADER, MAX_FRAME, Tally};
+use gpulse_core::{Owner, Process, Record};
 use gpulse_tests::{Sandbox, fixture};
 
 /// A real run on an H100, and a run on the fake NVML that has faults, marks and a partition.
@@ -29,6 +29,11 @@ fn digest(name: &str) -> String {
             }
             Record::Clock(clock) => ("clock".to_owned(), clock.time, clock.unix_us),
             Record::Watermark(watermark) => ("watermark".to_owned(), watermark.time, watermark.gpu.into()),
+            Record::Process(Process { pid, start, command, role, owner, .. }) => {
+                assert_eq!(owner, Owner::UNKNOWN);
+                let fields = format!("pid: {pid}, start: {start:?}, command: {command:?}, role: {role:?}");
+                return lines.push(format!("Process(Process {{ {fields} }})"));
+            }
             _ => return lines.push(format!("{record:?}")),
         };
         let (count, times, values) = sums.entry(key).or_default();

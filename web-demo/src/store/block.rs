@@ -251,6 +251,11 @@ fn map_text<'a, 'b>(record: Record<'a>, mut map: impl FnMut(&'a str) -> &'b str)
             let mut new = Process::new(old.pid, map(old.command));
             new.start = old.start;
             new.role = old.role;
+            new.owner.uid = old.owner.uid;
+            new.owner.user = map(old.owner.user);
+            new.owner.label = map(old.owner.label);
+            new.owner.job_id = map(old.owner.job_id);
+            new.owner.container = map(old.owner.container);
             Record::Process(new)
         }
         Record::Mark(old) => {

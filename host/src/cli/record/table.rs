@@ -81,7 +81,7 @@ impl<W: Write> LiveTable<W> {
         let mut all: Vec<_> =
             gpu.processes.iter().map(|(&pid, values)| (values.get(Metric::PROCESS_MEM_USED), pid)).collect();
         all.sort_unstable_by(|a, b| b.0.cmp(&a.0).then(a.1.cmp(&b.1)));
-        let name = |&(_, pid): &(_, u32)| format!("{}[{pid}]", printable(self.latest.command(pid)));
+        let name = |&(_, pid): &(_, u32)| format!("{}[{pid}]", printable(self.latest.identity(pid).label()));
         let more = all.len().checked_sub(PROCESSES_SHOWN + 1).map(|more| format!("and {} more", more + 1));
         all.iter().take(PROCESSES_SHOWN).map(name).chain(more).collect::<Vec<_>>().join(" ")
     }

@@ -192,7 +192,7 @@ impl<'a> Writer<'a> {
                 self.devices.iter().find(|(device, _)| device.gpu.info.index == process.gpu.info.index)?;
             Some((
                 process.values,
-                labels.with("pid", process.pid).with("command", printable(latest.command(process.pid))),
+                labels.with("pid", process.pid).with("command", printable(&latest.identity(process.pid).command)),
             ))
         });
         let shown: Vec<_> = labelled.collect();
