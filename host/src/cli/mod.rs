@@ -12,9 +12,11 @@ mod mark;
 mod record;
 mod recording;
 mod report;
+mod rotation;
 mod run;
 mod sampling;
 mod serve;
+mod terminal;
 mod units;
 mod view;
 

@@ -1,13 +1,18 @@
 //! `gpulse serve`.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use gpulse_core::{Metric, MetricSet};
 
+use super::console::Usage;
+use super::destination::{self, IfTaken};
+use super::rotation::{RotatingFiles, RotationArgs};
 use super::sampling::SamplingArgs;
 use super::units;
-use crate::compat::exporter::{self, Address, Names, Options};
+use crate::compat::exporter::{self, Address, Names, Options, Recording};
+use crate::sampler::Provenance;
+use crate::session::EventLoop;
 use crate::{Config, Gpus, WorkerCommand};
 
 const LONGEST_WINDOW: Duration = Duration::from_secs(3600);
@@ -30,6 +35,14 @@ pub(super) struct Args {
     /// Take the label hpc_job from here: a file for each GPU, named 0 or 2.1, with a job id on each line
     #[arg(long, env = "DCGM_HPC_JOB_MAPPING_DIR", value_name = "DIR")]
     hpc_job_mapping_dir: Option<PathBuf>,
+    /// Record too, with the processes; %h is the host
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Overwrite a file that exists
+    #[arg(short, long, requires = "output")]
+    force: bool,
+    #[command(flatten)]
+    rotation: RotationArgs,
     #[command(flatten)]
     sampling: SamplingArgs,
 }
@@ -47,7 +60,11 @@ impl Args {
         if self.names == Names::Dcgm && !self.sampling.names_metrics() {
             wanted = MetricSet::ALL;
         }
-        wanted = if self.processes.is_some() { wanted | MetricSet::PROCESS } else { wanted - MetricSet::PROCESS };
+        if self.processes.is_some() {
+            wanted = wanted | MetricSet::PROCESS;
+        } else if self.output.is_none() {
+            wanted = wanted - MetricSet::PROCESS;
+        }
         let period = |metric: Metric| config.metrics.iter().find(|(other, _)| *other == metric)?.1;
         config.metrics = wanted.iter().map(|metric| (metric, period(metric))).collect();
         config
@@ -55,9 +72,23 @@ impl Args {
 }
 
 pub(super) fn run(args: Args, worker: &WorkerCommand) -> anyhow::Result<()> {
+    if args.output.as_deref() == Some(Path::new("-")) {
+        return Err(Usage("serve cannot record to stdout\nhint: give -o a name".into()).into());
+    }
     let config = args.config();
+    let path = args.output.as_ref().map(|path| destination::expand(path, &Provenance::here())).transpose()?;
+    let if_taken = if args.force { IfTaken::Overwrite } else { IfTaken::Refuse };
+    let rotation = args.rotation.rotation();
+    let open = || path.map(|path| RotatingFiles::create(path, if_taken, rotation)).transpose();
     let Args { listen, names, window, processes, hpc_job_mapping_dir, .. } = args;
     let options =
         Options { address: listen, names, window, most_processes: processes, job_folder: hpc_job_mapping_dir };
-    exporter::run(&options, config, worker)
+    let files = exporter::run(&options, config, worker, open)?;
+    files.map_or(Ok(()), |files| files.current.finish().map(drop))
+}
+
+impl Recording for RotatingFiles {
+    fn tend(&mut self, event_loop: &mut EventLoop) {
+        self.rotate_if_due(event_loop);
+    }
 }

@@ -71,6 +71,15 @@ impl GpuState {
         self.fault.is_none() && heard.is_some_and(|(time, period_us)| !is_stale(time, period_us, now))
     }
 
+    /// `ok`, the name of its fault, or `stale` if it has fallen silent.
+    pub(crate) fn status(&self, now: Time) -> &'static str {
+        match self.fault {
+            Some(fault) => fault.name(),
+            None if self.is_answering(now) => "ok",
+            None => "stale",
+        }
+    }
+
     /// The latest value, unless it is stale.
     pub(crate) fn fresh(&self, metric: Metric, now: Time) -> Option<i64> {
         self.values.fresh(metric, now).filter(|_| self.is_answering(now))

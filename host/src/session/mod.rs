@@ -6,7 +6,7 @@ mod pipeline;
 mod staleness;
 
 pub(crate) use event_loop::EventLoop;
-pub(crate) use latest::{GpuProcess, GpuState, LatestValues};
+pub(crate) use latest::{GpuProcess, GpuState, Identity, LatestValues};
 pub(crate) use pipeline::SENSOR_LAG;
 pub use pipeline::{Finished, Session};
 pub(crate) use staleness::is_stale;

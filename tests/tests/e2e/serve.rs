@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
+use std::process::Stdio;
 
 use gpulse_tests::{Running, Sandbox, eventually, root};
 use rustix::process::Signal;
@@ -148,6 +149,33 @@ fn past_the_cap_the_processes_with_least_memory_are_only_counted() {
         .wait_for("gpulse_process_memory_used_bytes pid=6000000", &[2f64.powi(31)]);
     assert_eq!(page.values("gpulse_process_memory_used_bytes").len(), 3);
     assert_eq!(page.values("gpulse_processes_omitted"), [48.0]);
+}
+
+#[test]
+fn it_records_what_it_serves_and_both_name_the_owners() {
+    let sandbox = Sandbox::with_nvml("power=350; process=@pids mem=1GiB");
+    sandbox.write("job.sh", "echo $$ >pids; read -r line");
+    let _job = Running::start(sandbox.command("sh").arg("job.sh").env("SLURM_JOB_ID", "4711").stdin(Stdio::piped()));
+    let mut exporter = Exporter::start(&sandbox, "--processes -o node.gpulse --rotate-age 1s --keep 100");
+    let page = exporter.wait_for("gpulse_process_memory_used_bytes job_id=4711", &[2f64.powi(30)]);
+    assert!(page.0.contains(r#"label="sh job.sh""#) && page.0.contains(",user="), "{page:?}");
+    sandbox.wait_for("node-000002.gpulse");
+    exporter.running.signal(Signal::TERM);
+    exporter.running.finish().ok();
+
+    let report = sandbox.report("node-000001.gpulse node-000002.gpulse").unwrap();
+    assert_eq!(report["gpus"][0]["metrics"]["power"]["max"], 350.0);
+    assert_eq!(report["processes"][0]["command"], "sh");
+    assert!(report["inputs"].as_array().unwrap().iter().all(|input| input["cut"] == false), "{report}");
+}
+
+#[test]
+fn one_that_cannot_listen_touches_no_recording() {
+    let sandbox = Sandbox::with_nvml("");
+    let first = Exporter::start(&sandbox, "");
+    let second = sandbox.run(&format!("serve --listen {} -o node.gpulse --rotate-age 1d", first.address));
+    assert_eq!(second.code, Some(1), "{second:?}");
+    assert!(!sandbox.path("node-000001.gpulse").exists());
 }
 
 /// Whether any process has the fake NVML loaded for this sandbox.

@@ -1,6 +1,5 @@
 //! `gpulse record`.
 
-mod rotation;
 mod screen;
 mod table;
 
@@ -11,23 +10,22 @@ use std::time::Duration;
 
 use anyhow::anyhow;
 use gpulse_core::{Tee, Time};
-use rotation::{RotatingFiles, Rotation};
 use screen::{Format, Screen};
 
 use super::console::Usage;
 use super::destination::{self, IfTaken};
+use super::rotation::{RotatingFiles, RotationArgs};
 use super::sampling::SamplingArgs;
 use super::units;
 use crate::isolation::Purpose;
 use crate::job::{AttachedTree, TrackedJob};
-use crate::sampler::{Command, Provenance};
+use crate::sampler::Provenance;
 use crate::session::EventLoop;
 use crate::sys::stderr::EventWarnings;
 use crate::sys::{Signals, procfs};
 use crate::{Config, Gpus, Session, Visibility, WorkerCommand, clock};
 
 #[derive(Debug, clap::Args)]
-#[command(group = clap::ArgGroup::new("rotation").multiple(true).requires("output"))]
 pub(super) struct Args {
     /// Write a recording; %j is the job's id, %h the host, %r the rank; - is stdout
     #[arg(short, long, value_name = "FILE")]
@@ -44,28 +42,18 @@ pub(super) struct Args {
     /// Print the samples [default: table, unless there is a recording]
     #[arg(long)]
     format: Option<Format>,
-    /// Start a new numbered file when this size is reached, such as 10MB
-    #[arg(long, group = "rotation", value_name = "SIZE", value_parser = units::bytes)]
-    rotate_size: Option<u64>,
-    /// Start a new numbered file after this long
-    #[arg(long, group = "rotation", value_name = "TIME", value_parser = units::period)]
-    rotate_age: Option<Duration>,
-    /// How many of the numbered files to keep; older ones are removed [default: 10]
-    #[arg(long, requires = "rotation", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
-    keep: Option<u32>,
+    #[command(flatten)]
+    rotation: RotationArgs,
     #[command(flatten)]
     sampling: SamplingArgs,
 }
 
 impl Args {
-    fn rotation(&self) -> Option<Rotation> {
-        let rotation = Rotation { bytes: self.rotate_size, age: self.rotate_age, keep: self.keep.unwrap_or(10) };
-        (rotation.bytes.is_some() || rotation.age.is_some()).then_some(rotation)
-    }
-
     fn check(&self) -> Result<(), Usage> {
         let is_to_stdout = self.output.as_deref() == Some(Path::new("-"));
-        if is_to_stdout && (self.format.is_some() || self.rotation().is_some() || std::io::stdout().is_terminal()) {
+        if is_to_stdout
+            && (self.format.is_some() || self.rotation.rotation().is_some() || std::io::stdout().is_terminal())
+        {
             return Err(Usage("-o - needs a pipe or a file to itself, and cannot rotate\nhint: give -o a name".into()));
         }
         Ok(())
@@ -88,7 +76,7 @@ pub(super) fn run(args: Args, worker: &WorkerCommand) -> anyhow::Result<()> {
     event_loop.inventory()?;
     let end = args.duration.map_or(Time::MAX, |duration| clock::now().plus(clock::micros(duration)));
     let if_taken = if args.force { IfTaken::Overwrite } else { IfTaken::Refuse };
-    let files = path.map(|path| RotatingFiles::create(path, if_taken, args.rotation())).transpose()?;
+    let files = path.map(|path| RotatingFiles::create(path, if_taken, args.rotation.rotation())).transpose()?;
     // A job that is running already cannot be told where to send its marks.
     let mut session = Session::new(None, Tee(EventWarnings, Tee(files, screen)));
     if let Some(job) = job {
@@ -125,10 +113,8 @@ fn sample(event_loop: &mut EventLoop, session: &mut Session<Outputs>, pid: Optio
         {
             return;
         }
-        if files.as_mut().is_some_and(RotatingFiles::starts_to_rotate) {
-            // What the driver has buffered belongs in the old file.
-            event_loop.tell(Command::Flush);
-            event_loop.tell(Command::Declare);
+        if let Some(files) = files {
+            files.rotate_if_due(event_loop);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The samples that `record` prints as they come.
 
-use std::io::{self, IsTerminal, Stdout};
+use std::io::{self, Stdout};
 
 use gpulse_core::{Metric, MetricSet, Record, Sample, Sink};
 use gpulse_report::SummaryOptions;
@@ -9,6 +9,7 @@ use jiff::tz::TimeZone;
 
 use super::table::{self, LiveTable};
 use crate::Config;
+use crate::cli::terminal;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub(super) enum Format {
@@ -31,8 +32,7 @@ impl Screen {
         match format {
             Format::Table => {
                 let columns = if are_named { metrics } else { table::USUAL };
-                let is_terminal = stdout.is_terminal();
-                Self::Table(Box::new(LiveTable::new(stdout, columns, is_terminal, TimeZone::system())))
+                Self::Table(Box::new(LiveTable::new(stdout, columns, terminal::width, TimeZone::system())))
             }
             Format::Csv => {
                 let has_period = |&(metric, period): &(Metric, Option<_>)| metric == Metric::POWER && period.is_some();

@@ -12,6 +12,7 @@ mod jobs;
 mod native;
 mod state;
 
+use std::net::TcpListener;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -20,7 +21,7 @@ pub(crate) use address::Address;
 use anyhow::Context;
 use exposition::Page;
 use gpulse_core::schedule::Grid;
-use gpulse_core::{Record, SECOND, Sink, Time};
+use gpulse_core::{Record, SECOND, Sink, Tee, Time};
 use http::{Response, Status};
 use state::State;
 
@@ -30,9 +31,9 @@ use crate::session::EventLoop;
 use crate::sys::Signals;
 use crate::sys::stderr::EventWarnings;
 use crate::sys::{lock, stderr};
-use crate::{Config, Error, ErrorKind, SourceKind, WorkerCommand, clock};
+use crate::{Config, Error, ErrorKind, Session, SourceKind, WorkerCommand, clock};
 
-/// The port opens once there is something to show, or after this long.
+/// Requests are answered once there is something to show, or after this long.
 const START_TIMEOUT_US: i64 = SECOND;
 const RELEASE: i32 = libc::SIGUSR1;
 const RESUME: i32 = libc::SIGUSR2;
@@ -58,7 +59,21 @@ pub(crate) enum Names {
     Dcgm,
 }
 
-pub(crate) fn run(options: &Options, config: Config, worker: &WorkerCommand) -> anyhow::Result<()> {
+/// Where the exporter records what it serves.
+pub(crate) trait Recording: Sink {
+    /// Called after each wake-up, for what needs the sampler's help.
+    fn tend(&mut self, event_loop: &mut EventLoop);
+}
+
+/// Serves until it is told to stop, and hands the recording back.
+///
+/// That is opened only once the port is ours, so that a service which fails again and again rotates no file away.
+pub(crate) fn run<R: Recording>(
+    options: &Options,
+    config: Config,
+    worker: &WorkerCommand,
+    open_recording: impl FnOnce() -> anyhow::Result<Option<R>>,
+) -> anyhow::Result<Option<R>> {
     let mut exporter = Exporter {
         event_loop: EventLoop::new(&[Signals::stopping(), vec![RELEASE, RESUME]].concat())?,
         state: SharedState(Arc::new(Mutex::new(State::new(&config, options.window)))),
@@ -67,26 +82,40 @@ pub(crate) fn run(options: &Options, config: Config, worker: &WorkerCommand) -> 
     };
     exporter.event_loop.start_sampling(exporter.config.clone(), worker, Purpose::Service);
     let jobs = options.job_folder.as_deref().map(jobs::Folder::new);
-    exporter.wait_for_readings(clock::now().plus(START_TIMEOUT_US))?;
+    let start_deadline = clock::now().plus(START_TIMEOUT_US);
+    exporter.event_loop.wait_for_driver(start_deadline);
+    exporter.check_status()?;
+    let listener = options.address.bind()?;
+    let mut session = Session::new(None, Tee(exporter.state.clone(), open_recording()?));
+    exporter.wait_for_readings(start_deadline, &mut session)?;
     exporter.refresh(jobs.as_ref());
-    listen(options, &exporter.config, Arc::clone(&exporter.state.0))?;
+    listen(listener, options, &exporter.config, Arc::clone(&exporter.state.0))?;
 
     let mut seconds = Grid::new(clock::now(), SECOND);
     loop {
-        exporter.step(seconds.next_tick())?;
+        exporter.step(seconds.next_tick(), &mut session)?;
         if seconds.poll(clock::now()).is_some() {
             exporter.refresh(jobs.as_ref());
+        }
+        if let Tee(_, Some(recording)) = session.outputs() {
+            recording.tend(&mut exporter.event_loop);
         }
         match exporter.event_loop.signals.take().map(|signal| signal.number) {
             None => {}
             Some(RELEASE) => exporter.release(),
             Some(RESUME) => exporter.resume(worker),
-            Some(_) => return Ok(()),
+            Some(_) => break,
         }
     }
+    if let Tee(_, Some(_)) = session.outputs() {
+        exporter.event_loop.finish_sampling(&mut session);
+    }
+    let Tee(_, recording) = session.close();
+    Ok(recording)
 }
 
 /// The state, locked for one record at a time so that a scrape never waits long.
+#[derive(Clone)]
 struct SharedState(Arc<Mutex<State>>);
 
 impl Sink for SharedState {
@@ -105,15 +134,15 @@ struct Exporter {
 }
 
 impl Exporter {
-    fn wait_for_readings(&mut self, deadline: Time) -> Result<(), Error> {
-        self.event_loop
-            .wait_until(deadline, &mut self.state, |state, status| lock(&state.0).latest.is_complete(status));
+    fn wait_for_readings(&mut self, deadline: Time, sink: &mut impl Sink) -> Result<(), Error> {
+        self.event_loop.catch_up(sink);
+        self.event_loop.wait_until(deadline, sink, |_, status| lock(&self.state.0).latest.is_complete(status));
         self.check_status()
     }
 
     /// Samples until something happens, a signal waits or `deadline` comes.
-    fn step(&mut self, deadline: Time) -> Result<(), Error> {
-        self.event_loop.step(None, deadline, &mut self.state);
+    fn step(&mut self, deadline: Time, sink: &mut impl Sink) -> Result<(), Error> {
+        self.event_loop.step(None, deadline, sink);
         self.check_status()
     }
 
@@ -158,9 +187,8 @@ impl Exporter {
     }
 }
 
-/// Opens the port, and starts the thread that answers on it.
-fn listen(options: &Options, config: &Config, state: Arc<Mutex<State>>) -> anyhow::Result<()> {
-    let listener = options.address.bind()?;
+/// Starts the thread that answers on the port.
+fn listen(listener: TcpListener, options: &Options, config: &Config, state: Arc<Mutex<State>>) -> anyhow::Result<()> {
     let address = listener.local_addr()?;
     let what = if matches!(config.source, SourceKind::Replay(_)) { "a replay, not a live GPU, " } else { "" };
     let routes =

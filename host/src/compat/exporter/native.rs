@@ -8,6 +8,7 @@ use gpulse_report::printable;
 use super::counters::{Counters, Xid};
 use super::exposition::{Labels, Page, Type};
 use super::state::{ExportedGpu, STATUSES, State};
+use crate::session::Identity;
 
 const READINGS: &[(Metric, &str)] = &[
     (Metric::GPU_UTIL, "gpulse_gpu_utilization_ratio"),
@@ -65,6 +66,18 @@ fn seconds(us: i64) -> f64 {
 
 fn truth(is_so: bool) -> f64 {
     u8::from(is_so).into()
+}
+
+fn with_identity(labels: &Labels, Identity { command, owner, .. }: &Identity) -> Labels {
+    let owner = owner.declaration();
+    let texts = [
+        ("command", command.as_str()),
+        ("user", owner.user),
+        ("label", owner.label),
+        ("job_id", owner.job_id),
+        ("container", owner.container),
+    ];
+    texts.iter().fold(labels.clone(), |labels, (name, text)| labels.with(name, printable(text)))
 }
 
 pub(super) struct Writer<'a> {
@@ -190,10 +203,7 @@ impl<'a> Writer<'a> {
         let labelled = processes.iter().take(most).filter_map(|process| {
             let (_, labels) =
                 self.devices.iter().find(|(device, _)| device.gpu.info.index == process.gpu.info.index)?;
-            Some((
-                process.values,
-                labels.with("pid", process.pid).with("command", printable(&latest.identity(process.pid).command)),
-            ))
+            Some((process.values, with_identity(&labels.with("pid", process.pid), latest.identity(process.pid))))
         });
         let shown: Vec<_> = labelled.collect();
         for (metric, name, info) in

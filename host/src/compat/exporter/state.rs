@@ -67,12 +67,7 @@ impl State {
     }
 
     pub(super) fn status(&self, gpu: &GpuState, now: Time) -> &'static str {
-        match gpu.fault {
-            _ if self.is_released => "released",
-            Some(fault) => fault.name(),
-            None if gpu.is_answering(now) => "ok",
-            None => "stale",
-        }
+        if self.is_released { "released" } else { gpu.status(now) }
     }
 
     /// Whether the exporter is of use, and a line for each GPU. One bad GPU is no reason to have it restarted.

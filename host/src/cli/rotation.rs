@@ -1,4 +1,4 @@
-//! The recording of `record`: one file, or a bounded number of numbered ones.
+//! The recording of `record` and `serve`: one file, or a bounded number of numbered ones.
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
@@ -7,20 +7,44 @@ use std::time::Duration;
 use gpulse_core::codec::{HEADER, looks_like_recording};
 use gpulse_core::{Clock, Record, SECOND, Sample, Sink, Time};
 
-use crate::cli::console;
-use crate::cli::destination::{Destination, IfTaken, with_suffix};
-use crate::cli::recording::RecordingFile;
+use super::destination::{Destination, IfTaken, with_suffix};
+use super::recording::RecordingFile;
+use super::{console, units};
+use crate::sampler::Command;
+use crate::session::EventLoop;
 use crate::{clock, sampler};
 
 /// How long to go on with the old file when a new one cannot be made.
 const RETRY_US: i64 = 60 * SECOND;
 
+/// The flags of rotation, for a command whose recording is the argument `output`.
+#[derive(Debug, clap::Args)]
+#[command(group = clap::ArgGroup::new("rotation").multiple(true).requires("output"))]
+pub(super) struct RotationArgs {
+    /// Start a new numbered file when this size is reached, such as 10MB
+    #[arg(long, group = "rotation", value_name = "SIZE", value_parser = units::bytes)]
+    rotate_size: Option<u64>,
+    /// Start a new numbered file after this long
+    #[arg(long, group = "rotation", value_name = "TIME", value_parser = units::period)]
+    rotate_age: Option<Duration>,
+    /// How many of the numbered files to keep; older ones are removed [default: 10]
+    #[arg(long, requires = "rotation", value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    keep: Option<u32>,
+}
+
+impl RotationArgs {
+    pub(super) fn rotation(&self) -> Option<Rotation> {
+        let rotation = Rotation { bytes: self.rotate_size, age: self.rotate_age, keep: self.keep.unwrap_or(10) };
+        (rotation.bytes.is_some() || rotation.age.is_some()).then_some(rotation)
+    }
+}
+
 /// When to start a new file, and how many to keep.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Rotation {
-    pub(super) bytes: Option<u64>,
-    pub(super) age: Option<Duration>,
-    pub(super) keep: u32,
+    bytes: Option<u64>,
+    age: Option<Duration>,
+    keep: u32,
 }
 
 pub(super) struct RotatingFiles {
@@ -53,8 +77,17 @@ impl RotatingFiles {
         })
     }
 
-    /// True once for each file that is full or old. The caller then has the declarations repeated.
-    pub(super) fn starts_to_rotate(&mut self) -> bool {
+    /// If the file is full or old, has the declarations repeated, with which the next one then starts.
+    pub(super) fn rotate_if_due(&mut self, event_loop: &mut EventLoop) {
+        if self.starts_to_rotate() {
+            // What the driver has buffered belongs in the old file.
+            event_loop.tell(Command::Flush);
+            event_loop.tell(Command::Declare);
+        }
+    }
+
+    /// True once for each file that is full or old.
+    fn starts_to_rotate(&mut self) -> bool {
         let Some(Rotation { bytes, age, .. }) = self.rotation.filter(|_| !self.is_rotating) else { return false };
         let now = clock::now();
         let is_full = bytes.is_some_and(|bytes| self.current.recorder.bytes() >= bytes);
