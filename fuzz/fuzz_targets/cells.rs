@@ -42,13 +42,7 @@ fn check_number(cell: &str) {
     }
 }
 
-/// The short cut for nvidia-smi's own spelling and the general parser give the same.
 fn check_timestamp(cell: &str) {
-    let instant = |text: &str| Timestamp::parse(text).map(|stamp| stamp.face_value_us(DateOrder::DayFirst));
-    let is_native = |(byte, shape): (u8, u8)| if shape == b'0' { byte.is_ascii_digit() } else { byte == shape };
-    if cell.len() == 23 && cell.bytes().zip(*b"0000/00/00 00:00:00.000").all(is_native) {
-        assert_eq!(instant(cell), instant(&cell.replace('/', "-")));
-    } else {
-        assert!(instant(cell).is_none_or(|us| us.abs() < 5_000_000_000_000_000), "a time after 2128");
-    }
+    let instant = Timestamp::parse(cell).map(|stamp| stamp.face_value_us(DateOrder::DayFirst));
+    assert!(instant.is_none_or(|us| us.abs() < 5_000_000_000_000_000), "a time after 2128");
 }

@@ -3,6 +3,7 @@
 //! | Module | Job | Needs |
 //! | --- | --- | --- |
 //! | [`line`](mod@line) | One line or cell of `nvidia-smi`'s output, borrowed | nothing |
+//! | [`rows`] | A stream of `pmon`, `dmon` or a query, in pieces of any size, to typed rows | nothing |
 //! | [`log`] | A whole log, in pieces of any size, to [records](gpulse_core::Record) | a heap (feature `alloc`) |
 //! | [`amd`] | The contents of amdgpu's files | nothing |
 
@@ -16,3 +17,4 @@ pub mod amd;
 pub mod line;
 #[cfg(feature = "alloc")]
 pub mod log;
+pub mod rows;

@@ -1,7 +1,14 @@
 //! What one cell holds. A value, the reason that there is none, and other text stay distinct.
 
 use gpulse_core::{Absence, Unit};
+use nom::Parser;
+use nom::branch::alt;
+use nom::bytes::complete::tag;
+use nom::character::complete::{hex_digit1, multispace0, one_of, u8 as level};
+use nom::combinator::{all_consuming, eof, rest, value};
+use nom::sequence::preceded;
 
+use super::grammar::Parsed;
 use super::number::{Notation, Number};
 
 /// A unit as it is printed, such as `MiB`, and how it converts to a sample's integer.
@@ -115,47 +122,35 @@ pub enum Cell {
 
 impl Cell {
     /// Reads a cell that has been trimmed.
-    #[inline]
     pub fn parse(text: &str, notation: Notation) -> Self {
-        match Number::plain(text.as_bytes()) {
-            Some((number, _)) if notation == Notation::AnyGroups && number.precision() == -3 => None,
-            Some((number, rest)) => text.get(text.len() - rest.len()..).and_then(|rest| with_unit(number, rest)),
-            None => common_word(text),
-        }
-        .unwrap_or_else(|| Self::parse_rare(text, notation))
-    }
-
-    fn parse_rare(text: &str, notation: Notation) -> Self {
-        let mask = || u64::from_str_radix(text.strip_prefix("0x")?, 16).ok().map(Self::Mask);
-        let number = || Number::any(text, notation).and_then(|(number, rest)| with_unit(number, rest));
-        let state = || text.strip_prefix(['P', 'p'])?.parse().ok().map(Self::State);
-        mask().or_else(number).or_else(state).or_else(|| absence(text).map(Self::Absent)).unwrap_or(Self::Text)
+        let quantity = |text| quantity(text, notation);
+        let marker = rest.map_opt(absence).map(Self::Absent);
+        let mut cell = alt((value(Self::Empty, eof), all_consuming(mask), quantity, all_consuming(state), marker));
+        cell.parse(text).map_or(Self::Text, |(_, cell)| cell)
     }
 }
 
-#[inline]
-fn with_unit(number: Number, rest: &str) -> Option<Cell> {
-    match rest.as_bytes() {
-        [] => Some(Cell::Number(number, None)),
-        [b'x', _, ..] => None,
-        _ => Some(Cell::Number(number, Some(Measure::parse(rest.trim_ascii_start())?))),
-    }
+/// `0x0000000000000004`.
+fn mask(text: &str) -> Parsed<'_, Cell> {
+    preceded(tag("0x"), hex_digit1).map_opt(|digits| u64::from_str_radix(digits, 16).ok()).map(Cell::Mask).parse(text)
 }
 
-#[inline]
-fn common_word(text: &str) -> Option<Cell> {
-    match text.as_bytes() {
-        [] => Some(Cell::Empty),
-        b"-" | b"N/A" | b"[N/A]" => Some(Cell::Absent(Absence::NotAvailable)),
-        &[b'P', level @ b'0'..=b'9'] => Some(Cell::State(level - b'0')),
-        _ => None,
-    }
+/// A number, and then its unit or the end of the cell.
+fn quantity(text: &str, notation: Notation) -> Parsed<'_, Cell> {
+    let number = |text| Number::any(text, notation).map(|(number, rest)| (rest, number)).ok_or(nom::Err::Error(()));
+    let unit = preceded(multispace0, rest.map_opt(Measure::parse));
+    (number, alt((value(None, eof), unit.map(Some)))).map(|(number, unit)| Cell::Number(number, unit)).parse(text)
+}
+
+/// `P8`.
+fn state(text: &str) -> Parsed<'_, Cell> {
+    preceded(one_of("Pp"), level).map(Cell::State).parse(text)
 }
 
 /// The reason that a marker gives. Whatever stands in brackets is a marker.
 fn absence(text: &str) -> Option<Absence> {
     const MARKERS: &[(&[&str], Absence)] = &[
-        (&["N/A", "NA", "#N/A", "NaN", "null", "--", "–", "—", "Not Available", "No data"], Absence::NotAvailable),
+        (&["-", "N/A", "NA", "#N/A", "NaN", "null", "--", "–", "—", "Not Available", "No data"], Absence::NotAvailable),
         (&["Not Supported", "Function Not Found", "Requested functionality has been deprecated"], Absence::Unsupported),
         (&["Insufficient Permissions", "No Permission"], Absence::NoPermission),
         (&["GPU is lost", "GPU requires reset"], Absence::Lost),

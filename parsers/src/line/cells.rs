@@ -1,6 +1,14 @@
 //! Splitting a row into cells. `nvidia-smi` never quotes and spreadsheets do, so a quote counts only around a whole cell.
 
-use super::swar;
+use nom::Parser;
+use nom::branch::alt;
+use nom::bytes::complete::{is_not, tag, take_till, take_till1, take_until, take_while, take_while1};
+use nom::character::complete::char;
+use nom::combinator::{eof, peek, recognize, rest};
+use nom::multi::{fold_many_m_n, many0_count};
+use nom::sequence::{delimited, preceded, terminated};
+
+use super::grammar::Parsed;
 
 /// What stands between the cells of a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,17 +33,66 @@ impl Separator {
         Cells { rest: row, separator: self }
     }
 
-    /// Where the first separator in `text` is.
-    #[inline]
-    fn find(self, text: &[u8]) -> Option<usize> {
+    /// The separator itself.
+    pub(crate) fn mark(self, text: &str) -> Parsed<'_, &str> {
         match self {
-            Self::Comma => swar::find([b','], text),
-            Self::Semicolon => swar::find([b';'], text),
-            Self::Tab => swar::find([b'\t'], text),
-            Self::CommaAndSpace => text.windows(2).position(|pair| pair == b", "),
-            Self::Spaces => text.iter().position(u8::is_ascii_whitespace),
+            Self::Comma => tag(",").parse(text),
+            Self::CommaAndSpace => tag(", ").parse(text),
+            Self::Semicolon => tag(";").parse(text),
+            Self::Tab => tag("\t").parse(text),
+            Self::Spaces => take_while1(is_space).parse(text),
         }
     }
+
+    /// One cell, trimmed and without its quotes.
+    pub(crate) fn cell(self, text: &str) -> Parsed<'_, &str> {
+        let content = alt((|text| self.quoted_cell(text), |text| self.bare_cell(text)));
+        preceded(|text| self.padding(text), content).map(str::trim_ascii).parse(text)
+    }
+
+    /// All but the last `following` cells as one, for a name that may hold the separator.
+    pub(crate) fn cells_leaving(self, following: usize, text: &str) -> Parsed<'_, &str> {
+        let (_, later) = preceded(|text| self.cell(text), many0_count(|text| self.next_cell(text))).parse(text)?;
+        match later.saturating_sub(following) {
+            0 => self.cell(text),
+            more => {
+                let others = fold_many_m_n(more, more, |text| self.next_cell(text), || (), |(), _| ());
+                recognize((|text| self.cell(text), others)).map(str::trim_ascii).parse(text)
+            }
+        }
+    }
+
+    fn next_cell(self, text: &str) -> Parsed<'_, &str> {
+        preceded(|text| self.mark(text), |text| self.cell(text)).parse(text)
+    }
+
+    /// White space that is not the separator.
+    fn padding(self, text: &str) -> Parsed<'_, &str> {
+        let separates = |space| self == Self::Spaces || self == Self::Tab && space == '\t';
+        take_while(|character| is_space(character) && !separates(character)).parse(text)
+    }
+
+    /// A cell in quotes, if its closing quote ends it.
+    fn quoted_cell(self, text: &str) -> Parsed<'_, &str> {
+        let inside = recognize(many0_count(alt((is_not("\""), tag("\"\"")))));
+        let end = (|text| self.padding(text), peek(alt((|text| self.mark(text), eof))));
+        terminated(delimited(char('"'), inside, char('"')), end).parse(text)
+    }
+
+    fn bare_cell(self, text: &str) -> Parsed<'_, &str> {
+        let until = |mark| take_till(move |character| character == mark);
+        match self {
+            Self::Comma => until(',').parse(text),
+            Self::CommaAndSpace => alt((take_until(", "), rest)).parse(text),
+            Self::Semicolon => until(';').parse(text),
+            Self::Tab => until('\t').parse(text),
+            Self::Spaces => take_till1(is_space).parse(text),
+        }
+    }
+}
+
+fn is_space(character: char) -> bool {
+    character.is_ascii_whitespace()
 }
 
 /// The cells of a row. See [`Separator::cells`].
@@ -48,52 +105,23 @@ pub struct Cells<'a> {
 impl<'a> Cells<'a> {
     /// All but the last `following` cells as one, for a name that may hold the separator.
     pub fn next_leaving(&mut self, following: usize) -> Option<&'a str> {
-        let rest = self.rest?;
-        let taken = self.clone().count().saturating_sub(following);
-        if taken <= 1 {
-            return self.next();
-        }
-        self.nth(taken - 1);
-        let end = self.rest.map_or(rest.len(), |after| rest.len() - after.len() - 1);
-        rest.get(..end).map(str::trim_ascii)
+        let parsed = self.separator.cells_leaving(following, self.rest?);
+        self.advance(parsed)
     }
 
-    /// A cell that opens with a quote, if its closing quote ends it. Gives what follows too.
-    #[cold]
-    fn quoted(&self, text: &'a str) -> Option<(&'a str, Option<&'a str>)> {
-        let inside = text.strip_prefix('"')?;
-        let mut length = inside.find('"')?;
-        while let Some(after_pair) = inside.get(length..)?.strip_prefix("\"\"") {
-            length += 2 + after_pair.find('"')?;
-        }
-        let (padding, rest) = self.cut(inside.get(length + 1..)?);
-        padding.trim_ascii().is_empty().then_some((inside.get(..length)?, rest))
-    }
-
-    #[inline]
-    fn cut(&self, text: &'a str) -> (&'a str, Option<&'a str>) {
-        match self.separator.find(text.as_bytes()).and_then(|end| text.split_at_checked(end)) {
-            Some((cell, rest)) => (cell, rest.get(1..)),
-            None => (text, None),
-        }
+    fn advance(&mut self, parsed: Parsed<'a, &'a str>) -> Option<&'a str> {
+        let (after, cell) = parsed.ok()?;
+        self.rest = self.separator.mark(after).ok().map(|(rest, _)| rest);
+        Some(cell)
     }
 }
 
 impl<'a> Iterator for Cells<'a> {
     type Item = &'a str;
 
-    #[inline]
     fn next(&mut self) -> Option<&'a str> {
-        let text = self.rest?;
-        let text =
-            if self.separator == Separator::Tab { text.trim_start_matches(' ') } else { text.trim_ascii_start() };
-        let quoted = if text.starts_with('"') { self.quoted(text) } else { None };
-        let (cell, rest) = match quoted {
-            Some((cell, rest)) => (cell.trim_ascii_start(), rest),
-            None => self.cut(text),
-        };
-        self.rest = rest;
-        Some(cell.trim_ascii_end())
+        let parsed = self.separator.cell(self.rest?);
+        self.advance(parsed)
     }
 }
 

@@ -49,7 +49,7 @@ impl Date {
     }
 
     #[inline]
-    pub(super) fn new(year: u32, month: u32, day: u32) -> Option<Self> {
+    pub(crate) fn new(year: u32, month: u32, day: u32) -> Option<Self> {
         days_since_1970(year, month, day).map(Self::from_days)
     }
 }

@@ -18,6 +18,18 @@ pub(crate) fn find<const N: usize>(wanted: [u8; N], text: &[u8]) -> Option<usize
     tail.iter().position(|byte| wanted.contains(byte)).map(|index| words.len() * 8 + index)
 }
 
+/// What follows any run of `byte` at the start of `text`.
+#[inline(always)]
+pub(crate) fn skip(byte: u8, mut text: &[u8]) -> &[u8] {
+    while let Some((word, rest)) = text.split_first_chunk::<8>() {
+        match u64::from_le_bytes(*word) ^ (ONES * u64::from(byte)) {
+            0 => text = rest,
+            differences => return &text[differences.trailing_zeros() as usize / 8..],
+        }
+    }
+    &text[text.iter().take_while(|&&other| other == byte).count()..]
+}
+
 /// If `text` opens with a digit wherever `shape` has a 0, and with the same bytes elsewhere: for each index, the
 /// number that the two digits from there on make.
 #[inline(always)]

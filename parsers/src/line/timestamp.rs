@@ -11,7 +11,6 @@ use nom::sequence::{preceded, terminated};
 use super::date::{Date, DateOrder, compact_date, digits, named_day, numeric_date, year};
 use super::grammar::Parsed;
 use super::number::{Notation, Number};
-use super::swar::digit_pairs;
 
 const HOUR: i64 = 3600 * SECOND;
 const DAY: i64 = 24 * HOUR;
@@ -29,10 +28,10 @@ pub struct TimeOfDay {
 }
 
 impl TimeOfDay {
-    const MIDNIGHT: Self = Self { us: 0, offset_s: None, has_seconds: false };
+    pub(crate) const MIDNIGHT: Self = Self { us: 0, offset_s: None, has_seconds: false };
 
     #[inline]
-    fn new(hour: u32, minute: u32, second: Option<u32>, fraction_us: u32) -> Option<Self> {
+    pub(crate) fn new(hour: u32, minute: u32, second: Option<u32>, fraction_us: u32) -> Option<Self> {
         let seconds = second.unwrap_or(0);
         let us = i64::from(hour * 3600 + minute * 60 + seconds) * SECOND + i64::from(fraction_us);
         let time = Self { us, offset_s: None, has_seconds: second.is_some() };
@@ -58,22 +57,7 @@ pub enum Timestamp {
 
 impl Timestamp {
     /// Reads a cell that holds a timestamp and nothing else.
-    #[inline]
     pub fn parse(text: &str) -> Option<Self> {
-        text.as_bytes().try_into().ok().and_then(Self::native).or_else(|| Self::parse_rare(text))
-    }
-
-    /// `2026/12/25 09:45:27.130`, which nearly every row of a large log has.
-    #[inline(always)]
-    pub(crate) fn native(text: &[u8; 23]) -> Option<Self> {
-        let [century, _, year, _, _, month, ..] = digit_pairs(b"0000/00/", text)?;
-        let [day, _, _, hour, _, _, minute, _] = digit_pairs(b"00 00:00", &text[8..])?;
-        let [_, _, second, _, _, hundredths, _, ms_times_10] = digit_pairs(b"0:00.000", &text[15..])?;
-        let time = TimeOfDay::new(hour, minute, Some(second), hundredths * 10_000 + ms_times_10 * 100)?;
-        Some(Self::Civil(Date::new(century * 100 + year, month, day)?, time))
-    }
-
-    fn parse_rare(text: &str) -> Option<Self> {
         let date_alone = numeric_date.map(|date| Self::Civil(date, TimeOfDay::MIDNIGHT));
         let mut spelt = alt((all_consuming(past_the_hour), all_consuming(spelt(".,:")), all_consuming(date_alone)));
         spelt.parse(text).ok().map(|(_, stamp)| stamp).or_else(|| from_number(Number::parse(text, Notation::Decimal)?))

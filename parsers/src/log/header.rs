@@ -7,7 +7,8 @@ use nom::bytes::complete::{tag, take_until, take_while1};
 use nom::character::complete::one_of;
 use nom::{IResult, branch::alt};
 
-use crate::line::{Cell, Dialect, Field, Heading, Notation, Separator, Timestamp};
+use crate::line::{Dialect, Heading, Separator};
+use crate::rows::header::{self, is_data};
 
 /// The columns of `pmon -s um` since driver 550, the only set that is taken for granted.
 pub(super) const USUAL_PMON: &str = "gpu,pid,type,sm,mem,enc,dec,jpg,ofa,fb,ccpm,command";
@@ -35,7 +36,7 @@ impl<'a> Header<'a> {
     /// The header that a line is, if it is one.
     pub(super) fn recognise(line: &'a str) -> Option<Self> {
         let names = line.trim_start_matches('#');
-        let has_data = separator_of(names).cells(names).any(|cell| !cell.starts_with('[') && is_data(cell));
+        let has_data = header::has_data(names, separator_of(names));
         (!has_data && !line.contains("nvidia-smi")).then(|| Self::from_names(names)).filter(Self::is_convincing)
     }
 
@@ -44,45 +45,14 @@ impl<'a> Header<'a> {
     }
 
     fn split(names: &'a str, separator: Separator) -> Self {
-        let names = || separator.cells(names).map(|name| name.trim_start_matches(['#', ' ']));
-        let has = |wanted: &[&str]| names().any(|name| wanted.iter().any(|wanted| wanted.eq_ignore_ascii_case(name)));
-        let dialect = if has(&["time_us", "time us"]) {
-            Dialect::Gpulse
-        } else if has(&["pid"]) {
-            if has(&["sm", "fb"]) { Dialect::Pmon } else { Dialect::Apps }
-        } else if has(&["gpu"]) && has(&["pwr", "sm", "mclk", "pviol", "fb", "sbecc", "rxpci", "gract", "smutil"]) {
-            Dialect::Dmon
-        } else {
-            Dialect::Query
-        };
-        Self { dialect, separator, headings: names().map(|name| Heading::parse(name, dialect)).collect() }
+        let names = header::names(names, separator);
+        let dialect = header::dialect(names.clone());
+        Self { dialect, separator, headings: names.map(|name| Heading::parse(name, dialect)).collect() }
     }
 
-    /// A title or a line of prose may hold a known word too, so it takes a column of readings, or mostly known names.
     fn is_convincing(&self) -> bool {
-        let count = |wanted: fn(&Heading<'_>) -> bool| self.headings.iter().filter(|heading| wanted(heading)).count();
-        let (named, known) = (count(|heading| !heading.name.is_empty()), count(|heading| heading.is_known()));
-        let has_readings = count(|heading| match heading.field {
-            Field::Metric { .. } | Field::ThrottleReason(_) | Field::Microseconds => true,
-            field => field == Field::Other && heading.is_known(),
-        }) > 0;
-        let names_gpus =
-            count(|heading| matches!(heading.field, Field::Name | Field::Uuid | Field::BusId | Field::Pid)) > 0;
-        match self.dialect {
-            Dialect::Dmon | Dialect::Pmon => known >= 2 && count(|heading| heading.field == Field::Index) > 0,
-            _ if named == 1 => self.headings.iter().any(|heading| heading.is_known() && is_typed(heading.name)),
-            _ => has_readings || 2 * known > named && (names_gpus || known > 1),
-        }
+        header::is_convincing(self.dialect, self.headings.iter().copied())
     }
-}
-
-/// Whether a name that stands alone is spelt as `nvidia-smi` would, rather than being a caption such as `Power`.
-fn is_typed(name: &str) -> bool {
-    name.contains(['.', '_']) && !name.ends_with('.') || matches!(name, "name" | "uuid" | "index" | "pstate" | "pid")
-}
-
-fn is_data(cell: &str) -> bool {
-    !matches!(Cell::parse(cell, Notation::Decimal), Cell::Text | Cell::Empty) || Timestamp::parse(cell).is_some()
 }
 
 /// The separator that splits a line into the most cells. A comma loses a tie, since it may be decimal.
@@ -90,12 +60,6 @@ pub(super) fn separator_of(line: &str) -> Separator {
     let separators = [Separator::Comma, Separator::Tab, Separator::Semicolon];
     let counted = separators.into_iter().map(|separator| (separator, separator.cells(line).count()));
     counted.filter(|&(_, cells)| cells > 1).max_by_key(|&(_, cells)| cells).map_or(Separator::Spaces, |most| most.0)
-}
-
-/// The cells of the second header line of `pmon` and `dmon`, which gives the units.
-pub(super) fn units(line: &str) -> Option<impl Iterator<Item = &str>> {
-    let cells = line.trim_start_matches(['"', '#']).split([' ', '\t', ',', ';', '"']).filter(|cell| !cell.is_empty());
-    cells.clone().take(3).any(|cell| cell.eq_ignore_ascii_case("Idx")).then_some(cells)
 }
 
 /// The fields that a pasted command line asks for, if it also asks for no header.

@@ -5,6 +5,7 @@ use alloc::vec::Vec;
 use core::fmt;
 
 use crate::line::DateOrder;
+pub use crate::rows::Flaw;
 
 /// A kind of log.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -82,43 +83,6 @@ impl fmt::Display for Skipped {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "line {} ({}): {}", self.line, self.flaw, self.text)
     }
-}
-
-/// Why a line gave no values.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum Flaw {
-    /// It does not have a cell for each column.
-    #[error("{found} cells for {expected} columns")]
-    CellCount {
-        /// How many it has.
-        found: usize,
-        /// How many it should have.
-        expected: usize,
-    },
-    /// A cell does not hold what its column calls for.
-    #[error("cell {cell} is not {expected}")]
-    BadCell {
-        /// Its position, from 1.
-        cell: usize,
-        /// What it should be.
-        expected: &'static str,
-    },
-    /// It looks like a row, but nothing says what its cells are.
-    #[error("a row with no header above it")]
-    NoHeader {
-        /// How many cells it has.
-        cells: usize,
-    },
-    /// Its end is missing.
-    #[error("cut short")]
-    Cut,
-    /// It is an error message.
-    #[error("an error from nvidia-smi")]
-    Error,
-    /// It is something else, such as a prompt.
-    #[error("not nvidia-smi's output")]
-    Foreign,
 }
 
 /// Something that had to be assumed.

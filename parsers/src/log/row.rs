@@ -113,9 +113,3 @@ pub(super) fn push_cell(to: &mut String, cell: &str, line: &str) {
         _ => push_name(to, cell),
     }
 }
-
-/// Whether a cell names something, rather than being a marker, or the `GPU-` or the zeros that stand for no identity.
-#[inline]
-pub(super) fn is_identity(text: &str) -> bool {
-    !text.starts_with('[') && !matches!(text, "" | "-" | "N/A" | "ERR!" | "GPU-" | "0")
-}

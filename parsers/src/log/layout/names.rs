@@ -1,11 +1,10 @@
-//! Which metric each column of a header supplies.
+//! Metrics for the columns that the metric table has no row for.
 
 use alloc::string::String;
 use alloc::vec::Vec;
 
 use gpulse_core::{Metric, Unit};
 
-use crate::line::{Field, Heading};
 use crate::log::outcome::Limit;
 use crate::log::row::push_name;
 
@@ -16,28 +15,6 @@ pub(in crate::log) struct LocalColumn {
     pub(in crate::log) unit: Unit,
     /// The unit that stood beside its name, and whether it is a process's. Columns that differ in these are not one.
     key: (Unit, bool),
-}
-
-/// The fields of a header, where no two supply the same thing. A column that loses its metric keeps its own name.
-pub(super) fn distinct_fields(headings: &[Heading<'_>]) -> Vec<Field> {
-    let best_for = |wanted: Metric| {
-        let ranks = headings.iter().enumerate().filter_map(|(index, heading)| match heading.field {
-            Field::Metric { metric, rank, .. } if metric == wanted => Some((rank, index)),
-            _ => None,
-        });
-        ranks.min().map(|(_, index)| index)
-    };
-    let has_mask = best_for(Metric::THROTTLE_REASONS).is_some();
-    let field = |(index, heading): (usize, &Heading<'_>)| match heading.field {
-        Field::Metric { metric, .. } if best_for(metric) == Some(index) => heading.field,
-        _ if headings[..index].iter().any(|earlier| earlier.name == heading.name) => Field::Label,
-        Field::Metric { .. } => Field::Other,
-        Field::ThrottleReason(_) if has_mask => Field::Label,
-        field @ (Field::Time | Field::Other) => field,
-        field if headings[..index].iter().any(|earlier| earlier.field == field) => Field::Label,
-        field => field,
-    };
-    headings.iter().enumerate().map(field).collect()
 }
 
 pub(super) fn local_metric(

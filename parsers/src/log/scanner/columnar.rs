@@ -12,6 +12,7 @@ use crate::log::layout::{Layout, LocalColumn};
 use crate::log::lines::Line;
 use crate::log::outcome::{Flaw, Format, Limit};
 use crate::log::row::{Row, Scanned};
+use crate::rows;
 
 /// Where a layout's names come from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -82,7 +83,7 @@ impl ColumnScanner {
     /// Takes a header, a monitor's line of units, or a command line that names the columns.
     pub(super) fn scan_header(&mut self, text: &str) -> Result<Option<Scanned>, Limit> {
         let monitor = self.current.filter(|_| self.is_monitor());
-        if let Some(units) = header::units(text).filter(|_| monitor.is_some() || text.starts_with('#')) {
+        if let Some(units) = rows::header::units(text).filter(|_| monitor.is_some() || text.starts_with('#')) {
             if let Some(index) = monitor {
                 self.headers[index].layout.take_units(units, &mut self.locals);
             }
@@ -140,16 +141,14 @@ impl ColumnScanner {
     #[inline]
     fn read_fast(&mut self, text: &str, index: usize, row: &mut Row) -> bool {
         let layout = &mut self.headers[index].layout;
-        if !layout.has_fast_path() {
-            return false;
-        }
+        let separator = layout.separator;
         row.reset(layout.format, Some(index));
         let is_read = layout.read_fast(text, row).is_some();
-        // So every test and every fuzz run checks the fast path against the general one.
+        // So every test and every fuzz run checks the short cut against the grammar.
         debug_assert!(
             !is_read || {
                 let mut other = row.clone();
-                self.read(text, index, Separator::Comma, 0, &mut other).is_ok() && other == *row
+                self.read(text, index, separator, 0, &mut other).is_ok() && other == *row
             }
         );
         is_read

@@ -4,7 +4,8 @@ use gpulse_core::{Metric, Observation, Reading};
 
 use crate::line::{ListLine, TableLine, usual_meaning};
 use crate::log::outcome::{Flaw, Format};
-use crate::log::row::{Row, Scanned, is_identity, push_name};
+use crate::log::row::{Row, Scanned, push_name};
+use crate::rows::grammar::is_identity;
 
 #[derive(Debug, Default)]
 pub(super) struct SmiTableScanner {

@@ -1,0 +1,50 @@
+//! One row, as the reader gives it.
+
+use gpulse_core::{Metric, Observation, Reading, SECOND, Time};
+
+use crate::line::{DateOrder, Dialect, Timestamp};
+
+/// One line of data. Text that it does not have is empty.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Row<'a> {
+    /// The program that printed it.
+    pub dialect: Dialect,
+    /// Its timestamp, as printed. See [`time`](Self::time).
+    pub stamp: Option<Timestamp>,
+    /// The GPU's index.
+    pub index: Option<u16>,
+    /// The GPU's model.
+    pub name: &'a str,
+    /// The GPU's UUID.
+    pub uuid: &'a str,
+    /// The GPU's PCI address.
+    pub bus_id: &'a str,
+    /// The process. pmon's row for an idle GPU has none.
+    pub pid: Option<u32>,
+    /// The process's name.
+    pub command: &'a str,
+    /// A value for each column that has a metric, in steps of its unit's [`scale`](gpulse_core::Unit::scale).
+    pub values: &'a [Observation],
+}
+
+impl Row<'_> {
+    pub(super) const fn empty(dialect: Dialect) -> Self {
+        Self { dialect, stamp: None, index: None, name: "", uuid: "", bus_id: "", pid: None, command: "", values: &[] }
+    }
+
+    /// Its value of a metric, or the reason that it has none; `None` if there is no such column.
+    pub fn get(&self, metric: Metric) -> Option<Reading> {
+        self.values.iter().find(|value| value.metric == metric).map(|value| value.value)
+    }
+
+    /// Its timestamp as Unix time, if it names a day. `nvidia-smi` prints local time with no zone, which is taken as UTC.
+    pub fn time(&self) -> Option<Time> {
+        let offset_s = match self.stamp? {
+            Timestamp::Civil(date, time) if date.is_certain() && time.has_seconds => time.offset_s.unwrap_or(0),
+            Timestamp::Unix(_) => 0,
+            _ => return None,
+        };
+        Some(Time::from_us(self.stamp?.face_value_us(DateOrder::DayFirst)).plus(-i64::from(offset_s) * SECOND))
+    }
+}
