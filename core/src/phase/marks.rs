@@ -13,6 +13,9 @@ pub struct MarkSlot {
 }
 
 impl MarkSlot {
+    /// A free slot, for `const` contexts. It is the default.
+    pub const EMPTY: Self = Self { time: Time::ZERO, name: 0, opens: false };
+
     pub(super) fn time(self) -> Time {
         self.time
     }
@@ -23,6 +26,8 @@ impl MarkSlot {
 pub(super) struct SetKey(u32);
 
 impl SetKey {
+    pub(super) const EMPTY: Self = Self(0);
+
     /// The set with `name` added, or taken out if it was in.
     fn toggled(self, name: u16) -> Self {
         let mixed = (u32::from(name) + 1).wrapping_mul(0x9E37_79B1);

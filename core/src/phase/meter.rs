@@ -91,11 +91,19 @@ impl<S: Storage, O: Observer> Meter<S, O> {
     ///
     /// There is none before [`finish`](Self::finish), for a name without a slot, or if no sample had a value.
     pub fn estimate(&mut self, name: Option<u16>) -> Option<Estimate> {
+        if self.is_finished { self.estimate_so_far(name) } else { None }
+    }
+
+    /// The estimate from the start to the time that has been charged, which is about four samples ago. The meter goes on.
+    ///
+    /// Reading makes the energy so far final, so the next reading differs from this one by the energy in between. It also
+    /// ends the current fit: readings less than a few seconds apart widen the bounds of short phases.
+    pub fn estimate_so_far(&mut self, name: Option<u16>) -> Option<Estimate> {
+        let mut work = Workspace { slots: self.storage.slots(), observer: &mut self.observer };
+        self.state.solve(&mut work);
         let MeterState { totals, series, .. } = &self.state;
-        let names = self.storage.slots().names;
-        let name =
-            name.map_or(Some(&totals.unmarked), |name| names.get(usize::from(name))).filter(|_| self.is_finished)?;
-        series.estimate(name, totals.all.energy_j + totals.corrections_j, totals.all.covered_us)
+        let name = name.map_or(Some(&totals.unmarked), |name| work.slots.names.get(usize::from(name)))?;
+        series.estimate(&totals.closed(name), totals.all.energy_j + totals.corrections_j, totals.all.covered_us)
     }
 
     /// The bound that a [blur](super::Piece::blur_us) at its two marks puts on one occurrence of this length.

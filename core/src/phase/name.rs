@@ -37,6 +37,22 @@ pub(super) struct Sums {
 }
 
 impl NameSlot {
+    /// A free slot, for `const` contexts. It is the default.
+    pub const EMPTY: Self = Self {
+        count: 0,
+        depth: 0,
+        is_open: false,
+        sums: Sums { time_us: 0, covered_us: 0, energy_j: 0.0 },
+        sets: 0,
+        fitted_s: 0.0,
+        fit_error_j: 0.0,
+        unexplained_j: 0.0,
+        blurred_us: 0,
+        latest: Time::ZERO,
+        smeared_us: 0,
+        has_latest: false,
+    };
+
     /// Opens or closes the name at `time`, when the meter's totals are `totals`.
     pub(super) fn toggle(&mut self, time: Time, blur_us: u32, totals: &Sums, sets: &[SetSlot]) {
         self.note_sets(sets);

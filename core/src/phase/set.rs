@@ -17,6 +17,9 @@ pub struct SetSlot {
 }
 
 impl SetSlot {
+    /// A free slot, for `const` contexts. It is the default.
+    pub const EMPTY: Self = Self { key: SetKey::EMPTY, time_us: 0, charged_j: 0.0, seen: Time::ZERO };
+
     pub(super) fn new(key: SetKey) -> Self {
         Self { key, ..Self::default() }
     }

@@ -80,7 +80,6 @@ impl MeterState {
         self.hold(end.min(newest.plus(self.overhang_us())), self.readings.held(newest), work);
         self.hold(end, None, work);
         self.solve(work);
-        self.totals.close(work.slots.names);
     }
 
     /// Frees a slot for a mark, at the least cost: first the fit's look back, then its look ahead, then the wait.
@@ -244,7 +243,7 @@ impl MeterState {
         }
     }
 
-    fn solve(&mut self, work: &mut Workspace<'_>) {
+    pub(super) fn solve(&mut self, work: &mut Workspace<'_>) {
         let offset_us = self.fit.solve(&mut work.slots, &mut self.totals, self.series.ceiling_w(), work.observer);
         self.clock_offset_us = offset_us.or(self.clock_offset_us);
         self.recent_intervals = 0;

@@ -82,15 +82,14 @@ impl Totals {
         self.cursor = Some(until);
     }
 
-    /// Closes every name that is open, so that their totals can be read.
-    pub(super) fn close(&mut self, names: &mut [NameSlot]) {
-        let Some(cursor) = self.cursor else { return };
-        for name in names.iter_mut().chain([&mut self.unmarked]) {
-            if name.is_open {
-                name.toggle(cursor, 0, &self.all, &[]);
-            }
-            name.finish();
+    /// A copy of `name` that is closed at the time that has been charged, so that its totals can be read.
+    pub(super) fn closed(&self, name: &NameSlot) -> NameSlot {
+        let mut name = *name;
+        if let (true, Some(cursor)) = (name.is_open, self.cursor) {
+            name.toggle(cursor, 0, &self.all, &[]);
         }
+        name.finish();
+        name
     }
 
     fn add(&mut self, span: Span, level: &Level, sets: &mut [SetSlot]) {

@@ -113,6 +113,23 @@ fn marks_just_outside_the_samples_take_the_nearest_power() {
 }
 
 #[test]
+fn energy_can_be_read_while_the_meter_goes_on() {
+    with_meter(h100(), 8, |meter| {
+        meter.begin(Time::ZERO, 0).unwrap();
+        for second in 0..3 {
+            (0..50).for_each(|n| meter.power(Time::from_us(second * SECOND + n * 20_000), Ok(300_000)));
+            let so_far = meter.estimate_so_far(Some(0)).unwrap();
+            assert!((0..200_000).contains(&((second + 1) * SECOND - so_far.time_us)), "{so_far:?}");
+            assert!((so_far.watts().unwrap() - 300.0).abs() < 0.01, "{so_far:?}");
+            assert_eq!(meter.estimate(Some(0)), None);
+        }
+        meter.end(Time::from_us(3 * SECOND), 0).unwrap();
+        meter.finish();
+        assert!((meter.estimate(Some(0)).unwrap().energy_j - 900.0).abs() < 0.1);
+    });
+}
+
+#[test]
 fn without_power_there_is_no_estimate() {
     with_meter(h100(), 8, |meter| {
         meter.begin(Time::ZERO, 0).unwrap();

@@ -223,6 +223,7 @@ fn meter() -> Option<()> {
             Meter::storage_mut(&mut meter);
             Meter::observer_mut(&mut meter);
             Meter::estimate(&mut meter, Some(0));
+            Meter::estimate_so_far(&mut meter, Some(0));
         }
     })?;
     call!(Estimate::watts(&estimate)).map(drop)
