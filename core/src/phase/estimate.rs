@@ -58,7 +58,7 @@ pub(super) struct PowerSeries {
 }
 
 impl PowerSeries {
-    pub(super) fn new(sensor: Sensor) -> Self {
+    pub(super) const fn new(sensor: Sensor) -> Self {
         Self { sensor, lowest_w: f32::INFINITY, peak_w: 0.0, energy_j: 0.0, variance: 0.0 }
     }
 

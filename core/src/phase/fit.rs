@@ -66,6 +66,9 @@ pub(super) struct Fit {
 }
 
 impl Fit {
+    pub(super) const EMPTY: Self =
+        Self { sets: 0, equations: 0, base_w: 0.0, squares: [0.0; _], uniform_matrix: 0.0, uniform_vector: 0.0 };
+
     /// Gives a set to each short stretch in `span`, or says that there is no room.
     pub(super) fn admit(&mut self, span: Span, queue: &MarkQueue, readings: &Readings, slots: &mut Slots<'_>) -> bool {
         let capacity = capacity(slots);

@@ -67,8 +67,8 @@ pub(super) struct MarkQueue {
 }
 
 impl MarkQueue {
-    pub(super) fn new() -> Self {
-        let oldest = Stretch { span: Span::ALL, key: SetKey::default() };
+    pub(super) const fn new() -> Self {
+        let oldest = Stretch { span: Span::ALL, key: SetKey::EMPTY };
         Self { first: 0, len: 0, applied: 0, oldest, applied_key: oldest.key }
     }
 

@@ -44,6 +44,12 @@ impl<S: Storage> Meter<S> {
     pub fn new(sensor: Sensor, storage: S) -> Self {
         Self::with_observer(sensor, storage, ())
     }
+
+    /// The same, for storage whose slots are all `EMPTY` and whose cells are all 0.
+    #[doc(hidden)]
+    pub const fn with_cleared(sensor: Sensor, storage: S) -> Self {
+        Self { storage, observer: (), state: MeterState::new(sensor), is_finished: false }
+    }
 }
 
 impl<S: Storage, O: Observer> Meter<S, O> {

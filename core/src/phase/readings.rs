@@ -83,7 +83,7 @@ pub(super) struct Readings {
 }
 
 impl Readings {
-    pub(super) fn new() -> Self {
+    pub(super) const fn new() -> Self {
         let nothing = Point { time: Time::MIN, watts: 0.0, joined: false, on_time: true };
         Self { points: [nothing; _], waiting: 0, joiner: Joiner::new(), stamp: Time::MIN }
     }

@@ -30,6 +30,10 @@ enum Kind {
 }
 
 impl Sensor {
+    /// A sensor of which nothing is known, for a `const` meter that is told more later.
+    #[doc(hidden)]
+    pub const UNKNOWN: Self = Self { kind: Kind::Averaged, limit_w: 0.0 };
+
     /// The sensor behind power samples with this `meaning`, on the GPU model called `gpu_name`.
     pub fn of(gpu_name: &str, meaning: Meaning) -> Self {
         let mut words = gpu_name.as_bytes().split(|byte| !byte.is_ascii_alphanumeric());

@@ -42,14 +42,14 @@ pub(super) struct Workspace<'a> {
 }
 
 impl MeterState {
-    pub(super) fn new(sensor: Sensor) -> Self {
+    pub(super) const fn new(sensor: Sensor) -> Self {
         Self {
             series: PowerSeries::new(sensor),
-            totals: Totals::default(),
+            totals: Totals::EMPTY,
             clock_offset_us: None,
             queue: MarkQueue::new(),
             readings: Readings::new(),
-            fit: Fit::default(),
+            fit: Fit::EMPTY,
             recent_intervals: 0,
         }
     }

@@ -23,7 +23,7 @@ pub(super) struct Level {
 /// Gives the power of the part of a stretch that is its second argument.
 pub(super) type LevelFn<'a> = &'a dyn Fn(Stretch, Span, &[SetSlot]) -> Level;
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Totals {
     /// How far time has been charged.
     pub(super) cursor: Option<Time>,
@@ -40,6 +40,16 @@ pub(super) struct Totals {
 }
 
 impl Totals {
+    pub(super) const EMPTY: Self = Self {
+        cursor: None,
+        all: NameSlot::EMPTY.sums,
+        corrections_j: 0.0,
+        unmarked: NameSlot::EMPTY,
+        was_unmarked: false,
+        open_names: 0,
+        recent_marks: 0,
+    };
+
     /// Starts counting at `time`, unless that has started.
     pub(super) fn start(&mut self, time: Time) {
         if self.cursor.is_none() {
