@@ -99,15 +99,17 @@ impl MetricInfo {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Metric(u16);
 
+const FIRST_OF_JOB: u16 = 256;
 const FIRST_LOCAL: u16 = 0x8000;
 
 macro_rules! metrics {
-    ($($id:literal $constant:ident $name:literal $unit:ident $kind:ident $ms:literal $read:ident $about:literal;)+) => {
+    ($table:ident from $first:expr;
+     $($id:literal $constant:ident $name:literal $unit:ident $kind:ident $ms:literal $read:ident $about:literal;)+) => {
         impl Metric {
             $(#[doc = $about] pub const $constant: Self = Self($id);)+
         }
 
-        pub(crate) const TABLE: &[MetricInfo] = &[$(MetricInfo {
+        pub(crate) const $table: &[MetricInfo] = &[$(MetricInfo {
             name: $name,
             unit: Unit::$unit,
             kind: Kind::$kind,
@@ -118,8 +120,8 @@ macro_rules! metrics {
 
         const _: () = {
             let mut row = 0;
-            $(assert!($id == row, "a metric's id is its index in the table"); row += 1;)+
-            assert!(row <= u64::BITS, "MetricSet needs more bits");
+            $(assert!($id == $first + row, "a metric's id follows from its row in the table"); row += 1;)+
+            assert!(row <= u64::BITS as u16, "MetricSet needs more bits");
         };
     };
     (@on_request always) => { false };
@@ -128,6 +130,7 @@ macro_rules! metrics {
 
 // Ids and names are promised for good: add rows at the end, and never reuse one.
 metrics! {
+    TABLE from 0;
     0 GPU_UTIL "gpu_util" Percent Gauge 1000 always "Share of time in which some kernel was running";
     1 MEM_UTIL "mem_util" Percent Gauge 1000 always "Share of time in which memory was busy; not how full it is";
     2 POWER "power" Watts Gauge 1000 always "Power drawn by the board";
@@ -166,6 +169,20 @@ metrics! {
     35 MODULE_ENERGY "module_energy" Joules Counter 60000 always "Energy used by a module that holds a CPU beside the GPU";
 }
 
+// What a job does on its host. No GPU source reads these, so they have a table of their own.
+metrics! {
+    JOB_TABLE from FIRST_OF_JOB;
+    256 JOB_CPU "job_cpu" Percent Gauge 1000 always "CPU use of all the job's processes, where one core is 100";
+    257 JOB_MAIN_CPU "job_main_cpu" Percent Gauge 1000 always "CPU use of the busiest of its processes that are on a GPU";
+    258 JOB_CPU_WAIT "job_cpu_wait" Percent Gauge 1000 always "Time that its processes waited for a free core, summed";
+    259 JOB_SATURATED "job_saturated" Whole Gauge 1000 always "How many of its processes used, or waited for, a whole core";
+    260 JOB_SATURATED_WORKERS "job_saturated_workers" Whole Gauge 1000 always "How many of those are on no GPU";
+    261 JOB_RSS "job_rss" Bytes Gauge 1000 always "Resident memory of its processes, summed";
+    262 JOB_READ "job_read" BytesPerSecond Gauge 1000 always "What it read from files and pipes";
+    263 JOB_WRITE "job_write" BytesPerSecond Gauge 1000 always "What it wrote to files and pipes";
+    264 JOB_IO_WAIT "job_io_wait" Whole Gauge 1000 always "How many of its processes were blocked on IO";
+}
+
 impl Metric {
     /// The metric with this id, known or not.
     #[inline]
@@ -189,20 +206,32 @@ impl Metric {
         self.0 >= FIRST_LOCAL
     }
 
+    /// Whether it is one of the [job's own](Self::job_table). Their series go with the first GPU of their stream, and
+    /// say nothing of that GPU.
+    #[inline]
+    pub const fn is_of_job(self) -> bool {
+        (self.0.wrapping_sub(FIRST_OF_JOB) as usize) < JOB_TABLE.len()
+    }
+
     /// The metric's row in the table, if it has one.
     #[inline]
     pub fn info(self) -> Option<&'static MetricInfo> {
-        TABLE.get(usize::from(self.0))
+        TABLE.get(usize::from(self.0)).or_else(|| JOB_TABLE.get(usize::from(self.0.wrapping_sub(FIRST_OF_JOB))))
     }
 
     /// The metric whose [`MetricInfo::name`] this is.
     pub fn from_name(name: &str) -> Option<Self> {
-        Self::table().find(|(_, info)| info.name == name).map(|(metric, _)| metric)
+        Self::table().chain(Self::job_table()).find(|(_, info)| info.name == name).map(|(metric, _)| metric)
     }
 
-    /// Every metric that this release knows, in order of id.
+    /// Every metric of a GPU, or of a process on one, that this release knows, in order of id.
     pub fn table() -> impl Iterator<Item = (Self, &'static MetricInfo)> + Clone {
         (0..).map(Self).zip(TABLE)
+    }
+
+    /// The metrics of a job's own use of CPU, memory and IO, in order of id.
+    pub fn job_table() -> impl Iterator<Item = (Self, &'static MetricInfo)> + Clone {
+        (FIRST_OF_JOB..).map(Self).zip(JOB_TABLE)
     }
 }
 
@@ -262,8 +291,10 @@ mod tests {
 
     #[test]
     fn every_name_finds_its_own_metric() {
-        for (metric, info) in Metric::table() {
+        for (metric, info) in Metric::table().chain(Metric::job_table()) {
             assert_eq!(Metric::from_name(info.name), Some(metric));
+            assert_eq!(metric.info(), Some(info));
+            assert_eq!(metric.is_of_job(), info.name.starts_with("job_"));
         }
     }
 

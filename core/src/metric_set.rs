@@ -3,7 +3,7 @@ use core::ops::{BitAnd, BitOr, Sub};
 
 use crate::metric::{Kind, Metric, TABLE};
 
-/// A set of the metrics in the table. Metrics with no row are never members.
+/// A set of the metrics in [`Metric::table`]. Other metrics are never members.
 ///
 /// ```
 /// use gpulse_core::{Metric, MetricSet};

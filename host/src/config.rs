@@ -29,6 +29,9 @@ pub struct Config {
     pub is_live: bool,
     /// Where sysfs is mounted.
     pub sysfs: PathBuf,
+    /// Whether GPM is among the metrics although nobody asked for it.
+    #[serde(default)]
+    pub(crate) is_gpm_optional: bool,
 }
 
 impl Default for Config {
@@ -41,6 +44,7 @@ impl Default for Config {
             interval: None,
             is_live: false,
             sysfs: "/sys".into(),
+            is_gpm_optional: false,
         }
     }
 }
@@ -63,6 +67,19 @@ impl Config {
         }
         self.metrics = chosen.into_iter().collect();
         Ok(())
+    }
+
+    /// Adds GPM's metrics, for as long as they do no harm.
+    pub(crate) fn with_optional_gpm(mut self) -> Self {
+        self.metrics.extend(Metric::table().filter(|(_, info)| info.on_request).map(|(metric, _)| (metric, None)));
+        Self { is_gpm_optional: true, ..self }
+    }
+
+    /// Takes optional GPM out again, for a GPU that has hung or crashed: GPM may have been the cause.
+    pub(crate) fn drop_optional_gpm(&mut self) {
+        if self.is_gpm_optional {
+            self.metrics.retain(|(metric, _)| metric.info().is_none_or(|info| !info.on_request));
+        }
     }
 
     /// Refuses what no sampler can follow.

@@ -70,6 +70,9 @@ pub(super) fn put(record: &Record<'_>, base: Time, out: &mut WireWriter<'_>) -> 
             out.signed(job.start.since(base))?;
             out.unsigned(job.pid)?;
             out.text(job.command)?;
+            if !job.name.is_empty() {
+                out.text(job.name)?;
+            }
             JOB
         }
         Record::Mark(mark) => {
@@ -146,7 +149,12 @@ pub(super) fn take<'a>(kind: u8, base: Time, input: &mut WireReader<'a>) -> Opti
             name: input.next()?,
             unit: Unit::from_code(input.next()?).unwrap_or(Unit::Number),
         }),
-        JOB => Record::Job(Job { start: base.plus(input.next()?), pid: input.next()?, command: input.next()? }),
+        JOB => Record::Job(Job {
+            start: base.plus(input.next()?),
+            pid: input.next()?,
+            command: input.next()?,
+            name: if input.0.is_empty() { "" } else { input.next()? },
+        }),
         BEGIN | END => Record::Mark(Mark {
             edge: if kind == BEGIN { Edge::Begin } else { Edge::End },
             time: base.plus(input.next()?),

@@ -1,7 +1,7 @@
 //! Samples, each coded against those before it in its chunk.
 
 use super::wire::{WireReader, WireWriter, unzigzag, zigzag};
-use crate::{Absence, Meaning, Metric, Sample, Series, Time};
+use crate::{Absence, Meaning, Metric, MetricSet, Sample, Series, Time};
 
 // In a sample's head, below its time.
 const ABSENT: u64 = 1;
@@ -173,7 +173,8 @@ impl Predictor {
         };
 
         let Context { gpu, pid, meaning, is_timed } = self.context;
-        let meaning = Meaning::from_code(meaning).filter(|_| metric.is_local() || metric.info().is_some());
+        let is_known = MetricSet::ALL.contains(metric) || metric.is_local() || metric.is_of_job();
+        let meaning = Meaning::from_code(meaning).filter(|_| is_known);
         let time = is_timed.then_some(self.time);
         Some(meaning.map(|meaning| Sample { time, series: Series { gpu, pid, metric, meaning }, value }))
     }

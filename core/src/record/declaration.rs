@@ -174,11 +174,13 @@ pub struct Job<'a> {
     pub pid: u32,
     /// Its command line.
     pub command: &'a str,
+    /// What its user calls this run.
+    pub name: &'a str,
 }
 
 impl<'a> Job<'a> {
     /// Declares the job.
     pub const fn new(start: Time, pid: u32, command: &'a str) -> Self {
-        Self { start, pid, command }
+        Self { start, pid, command, name: "" }
     }
 }

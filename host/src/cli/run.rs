@@ -20,7 +20,7 @@ use crate::marks::Collector;
 use crate::sampler::{Command, Provenance};
 use crate::session::EventLoop;
 use crate::sys::Signals;
-use crate::{ErrorKind, Gpus, Session, Visibility, WorkerCommand, clock};
+use crate::{Config, ErrorKind, Gpus, Session, Visibility, WorkerCommand, clock};
 
 /// How long the job's start waits for the driver. After that it starts anyway, and sampling joins it when it can.
 const DRIVER_TIMEOUT_US: i64 = 3 * SECOND;
@@ -32,6 +32,9 @@ pub(super) struct Args {
     /// The recording; %j is the job's id, %h the host, %r the rank [default: gpulse-DATE-TIME.gpulse]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
+    /// A label for this run, which `gpulse compare` shows
+    #[arg(long, value_parser = run_name)]
+    name: Option<String>,
     /// Also write the report as JSON
     #[arg(long, value_name = "FILE")]
     json: Option<PathBuf>,
@@ -57,7 +60,22 @@ pub(super) struct Args {
     sampling: SamplingArgs,
 }
 
+const MAX_NAME_CHARS: usize = 200;
+
+fn run_name(text: &str) -> Result<String, String> {
+    match text.trim().chars().count() {
+        1..=MAX_NAME_CHARS => Ok(text.trim().to_owned()),
+        _ => Err(format!("expected 1 to {MAX_NAME_CHARS} characters")),
+    }
+}
+
 impl Args {
+    /// What to sample. Unless the metrics are named, that includes GPM: it tells a busy GPU from a full one.
+    fn config(&self) -> Config {
+        let config = self.sampling.config(Gpus::Visible(Visibility::from_env()));
+        if self.sampling.names_metrics() { config } else { config.with_optional_gpm() }
+    }
+
     fn if_taken(&self) -> IfTaken {
         if self.force { IfTaken::Overwrite } else { IfTaken::Number }
     }
@@ -86,7 +104,7 @@ pub(super) fn run(args: Args, worker: &WorkerCommand) -> anyhow::Result<u8> {
     }
 
     let mut event_loop = EventLoop::new(&Signals::for_a_parent())?;
-    event_loop.start_sampling(args.sampling.config(Gpus::Visible(Visibility::from_env())), worker, Purpose::Job);
+    event_loop.start_sampling(args.config(), worker, Purpose::Job);
     let launcher = Launcher::new(worker);
     let deadline = if args.require_gpu { Time::MAX } else { clock::now().plus(DRIVER_TIMEOUT_US) };
     if let Some(signal) = event_loop.wait_for_driver(deadline) {
@@ -121,7 +139,8 @@ pub(super) fn run(args: Args, worker: &WorkerCommand) -> anyhow::Result<u8> {
             return Err(unstartable(&args.command[0], &error));
         }
     };
-    run.session.start_job(TrackedJob::started(start, &child, &args.command));
+    run.session
+        .start_job(TrackedJob::started(start, &child, &args.command).named(args.name.as_deref().unwrap_or_default()));
     let end = run.follow(&mut child);
     let sensor_settles = run.session.end_job_with(end);
     run.sample_until(after(args.tail).max(sensor_settles));

@@ -131,7 +131,7 @@ fn detach() -> io::Result<(Link, Heartbeat)> {
     signals::Mask::of(&signals::FOR_THE_JOB).block();
     // The link's closing ends a worker too, but not one that is stuck in the driver.
     rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
-    rustix::thread::set_name(c"gpulse-worker")?;
+    rustix::thread::set_name(crate::sys::WORKER_NAME)?;
 
     let link = Link(io::stdin().as_fd().try_clone_to_owned()?);
     let heartbeat = Heartbeat::map(io::stdout())?;

@@ -1,8 +1,8 @@
 //! A job that was running before we were, as for `record --pid`.
 
-use gpulse_core::{JobEnd, MILLISECOND, SECOND, Time};
+use gpulse_core::{JobEnd, MILLISECOND, Time};
 
-use super::tree::Tree;
+use super::usage::Usage;
 use crate::sys::procfs::{self, Stat};
 use crate::{Visibility, clock};
 
@@ -14,23 +14,19 @@ const REFRESH_OVERDUE_US: i64 = 1200 * MILLISECOND;
 #[derive(Debug)]
 pub(crate) struct AttachedTree {
     pid: u32,
-    tree: Tree,
+    usage: Usage,
     refreshed_at: Time,
     first_cpu_ticks: u64,
-    /// The most that the tree's CPU time has been: it falls when an orphan ends.
-    most_cpu_ticks: u64,
     peak_rss_pages: u64,
 }
 
 impl AttachedTree {
     /// `None` if no such process is running.
     pub(crate) fn find(pid: u32) -> Option<Self> {
-        let tree = Tree::of(pid).filter(Tree::is_running)?;
-        let mut job =
-            Self { pid, tree, refreshed_at: clock::now(), first_cpu_ticks: 0, most_cpu_ticks: 0, peak_rss_pages: 0 };
-        job.measure();
-        job.first_cpu_ticks = job.most_cpu_ticks;
-        Some(job)
+        let usage = Usage::of(pid)?;
+        let mut job = Self { pid, usage, refreshed_at: clock::now(), first_cpu_ticks: 0, peak_rss_pages: 0 };
+        job.first_cpu_ticks = job.refresh().totals().cpu_ticks.iter().sum();
+        job.usage.tree().is_running().then_some(job)
     }
 
     pub(super) fn pid(&self) -> u32 {
@@ -42,7 +38,7 @@ impl AttachedTree {
     }
 
     pub(super) fn includes(&self, pid: u32, stat: &Stat) -> bool {
-        self.tree.includes(pid, stat)
+        self.usage.tree().includes(pid, stat)
     }
 
     /// The GPUs that the job's own environment allows; all of them if we may not read that.
@@ -56,27 +52,25 @@ impl AttachedTree {
 
     /// Refreshes the tree, if that is due or `is_urgent`, and says whether its first process has ended.
     pub(crate) fn has_ended(&mut self, is_urgent: bool) -> bool {
-        let now = clock::now();
-        if is_urgent || now.since(self.refreshed_at) >= REFRESH_DUE_US {
-            self.refreshed_at = now;
-            self.tree.refresh();
-            self.measure();
+        if is_urgent || clock::now().since(self.refreshed_at) >= REFRESH_DUE_US {
+            self.refresh();
         }
-        !self.tree.is_running()
+        !self.usage.tree().is_running()
     }
 
-    fn measure(&mut self) {
-        let members = self.tree.members().values();
-        let cpu_ticks = members.clone().map(|member| member.user_ticks + member.system_ticks).sum();
-        self.most_cpu_ticks = self.most_cpu_ticks.max(cpu_ticks);
+    pub(super) fn refresh(&mut self) -> &Usage {
+        self.refreshed_at = clock::now();
+        self.usage.refresh(&|_, _| false);
+        let members = self.usage.tree().members().values();
         self.peak_rss_pages = members.map(|member| member.rss_pages).fold(self.peak_rss_pages, u64::max);
+        &self.usage
     }
 
     /// What the job has used. Only its parent learns its exit status.
     pub(crate) fn usage(&self) -> JobEnd {
-        let ticks = self.most_cpu_ticks - self.first_cpu_ticks;
+        let ticks = self.usage.totals().cpu_ticks.iter().sum::<u64>().saturating_sub(self.first_cpu_ticks);
         let mut end = JobEnd::default();
-        end.cpu_us = Some(ticks as i64 * SECOND / rustix::param::clock_ticks_per_second() as i64);
+        end.cpu_us = Some(procfs::ticks_to_us(ticks));
         end.peak_rss = Some(self.peak_rss_pages as i64 * rustix::param::page_size() as i64);
         end
     }

@@ -18,25 +18,15 @@ pub(crate) struct Tree {
 }
 
 impl Tree {
-    /// The tree below `root`; `None` if there is no such process.
-    pub(crate) fn of(root: u32) -> Option<Self> {
-        let mut tree = Self::unexplored(root)?;
-        tree.refresh();
-        Some(tree)
-    }
-
-    /// Only `root`, until it is refreshed.
+    /// Only `root`, until it is refreshed; `None` if there is no such process.
     pub(crate) fn unexplored(root: u32) -> Option<Self> {
         Some(Self { root, members: BTreeMap::from([(root, Stat::of(root)?)]), last_pid: None })
     }
 
     /// Takes in the new processes, and lets go of those that have been reaped.
-    pub(crate) fn refresh(&mut self) {
-        self.refresh_with(&|_, _| false);
-    }
-
-    /// As [`refresh`](Self::refresh), for a caller that inherits the job's orphans and so knows one when it sees it.
-    pub(crate) fn refresh_with(&mut self, is_orphan: &dyn Fn(u32, &Stat) -> bool) {
+    ///
+    /// A caller that inherits the job's orphans knows one when it sees it, and says so with `is_orphan`.
+    pub(crate) fn refresh(&mut self, is_orphan: &dyn Fn(u32, &Stat) -> bool) {
         let newest = last_pid();
         match (std::mem::replace(&mut self.last_pid, newest), newest) {
             (Some(before), Some(newest)) if newest.wrapping_sub(before) <= MOST_NEW_PIDS => {

@@ -7,6 +7,7 @@ use gpulse_core::{
     Absence, Clock, Kind, MILLISECOND, Meaning, Metric, MetricInfo, MetricSet, Record, SECOND, Sink, Time, Watermark,
 };
 
+use super::memory::{self, RisingMemory};
 use crate::source::{Lost, Output, OutputState, ReadMode, Request, Source};
 use crate::{Config, GpuInfo, clock};
 
@@ -62,6 +63,11 @@ fn shortest_period_us(info: &MetricInfo) -> i64 {
     }
 }
 
+/// Whether memory is to be read faster while it rises. Outputs that show the present have no use for that.
+fn follows_memory(config: &Config) -> bool {
+    !config.is_live && config.interval.is_none() && config.metrics.contains(&(Metric::MEM_USED, None))
+}
+
 pub(super) struct DeviceSampler {
     pub(super) info: GpuInfo,
     slot: usize,
@@ -74,6 +80,8 @@ pub(super) struct DeviceSampler {
     drained: Schedule<MAX_PERIODS>,
     /// Metrics to read at once, such as newly scheduled ones, whose ticks before that were not missed.
     immediate: MetricSet,
+    /// `None` if memory is read at a period that someone chose, or not at all.
+    rising_memory: Option<RisingMemory>,
     shortest_drain_us: i64,
     lag_us: i64,
     watermark: Time,
@@ -91,6 +99,7 @@ impl DeviceSampler {
             polled: Schedule::new(context.start),
             drained: Schedule::new(context.start),
             immediate: MetricSet::EMPTY,
+            rising_memory: follows_memory(&context.config).then(RisingMemory::new),
             shortest_drain_us: 0,
             lag_us: MIN_LAG_US,
             watermark: Time::MIN,
@@ -157,7 +166,12 @@ impl DeviceSampler {
     }
 
     pub(super) fn next_tick(&self) -> Time {
-        if self.immediate.is_empty() { self.polled.next_tick().min(self.drained.next_tick()) } else { Time::MIN }
+        let scheduled = self.polled.next_tick().min(self.drained.next_tick());
+        if self.immediate.is_empty() { scheduled.min(self.next_memory_read()) } else { Time::MIN }
+    }
+
+    fn next_memory_read(&self) -> Time {
+        self.rising_memory.as_ref().map_or(Time::MAX, RisingMemory::next_read)
     }
 
     /// Names the device, and says which of the wanted metrics it lacks.
@@ -183,13 +197,17 @@ impl DeviceSampler {
         sink: &mut dyn Sink,
     ) -> Result<u64, Lost> {
         let immediate = std::mem::take(&mut self.immediate);
-        let undue = if is_everything { MetricSet::ALL } else { immediate };
+        let rising = if self.next_memory_read() <= clock.time { memory::METRICS } else { MetricSet::EMPTY };
+        let undue = if is_everything { MetricSet::ALL } else { immediate | rising };
         let due = self.polled.poll(clock.time);
         let polled = due.metrics | (undue & self.polled.metrics());
         let drained = self.drained.poll(clock.time).metrics | (undue & self.drained.metrics());
         if !(polled | drained).is_empty() {
             let request = Request { slot: self.slot, partition: self.partition, clock, polled, drained, since };
             source.read(&request, &mut self.output(clock.time, sink))?;
+        }
+        if let Some(memory) = self.rising_memory.as_mut().filter(|_| (polled | rising).contains(Metric::MEM_USED)) {
+            memory.observe(clock.time, self.residents.mem_used.take());
         }
         if !self.residents.drain_changes.is_empty() {
             for (metric, drain_us) in std::mem::take(&mut self.residents.drain_changes) {

@@ -10,6 +10,7 @@ use super::config::SamplerConfig;
 use super::device::Context;
 use super::discovery::{Discovery, discover};
 use super::gpu::GpuSampler;
+use super::memory;
 use super::origin::Provenance;
 use super::selection::whole;
 use crate::inventory::no_such_gpu;
@@ -115,7 +116,7 @@ impl Live {
     }
 
     pub(super) fn read_memory_next(&mut self) {
-        self.read_next(MetricSet::of(&[Metric::MEM_USED, Metric::MEM_FREE, Metric::PROCESS_MEM_USED]));
+        self.read_next(memory::METRICS);
     }
 
     fn read_next(&mut self, metrics: MetricSet) {

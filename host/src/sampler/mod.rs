@@ -5,6 +5,7 @@ mod device;
 mod discovery;
 mod gpu;
 mod live;
+mod memory;
 mod origin;
 mod replay;
 mod run_loop;

@@ -17,8 +17,8 @@ const LONGEST_DRAIN_US: i64 = 1200 * MILLISECOND;
 
 /// A [`Sink`] that turns a sampler's records into a job's recording and summary, as `gpulse run` does.
 ///
-/// It adds the job's phase marks to the stream, and says whose each process is. So the job and its phases are
-/// charged with only the GPUs that it used.
+/// It adds the job's phase marks and its use of CPU, memory and IO to the stream, and says whose each process is.
+/// So the job and its phases are charged with only the GPUs that it used.
 ///
 /// ```no_run
 /// use gpulse::report::SummaryOptions;
@@ -37,6 +37,8 @@ pub struct Session<S = Tee<Option<Recorder>, Option<Summarizer>>> {
     marks: Option<Collector>,
     drained_at: Time,
     job: Option<TrackedJob>,
+    /// The first GPU that was declared, for a job that starts later.
+    first_gpu: Option<u16>,
     job_ended_at: Option<Time>,
     is_closed: bool,
     outputs: WithOwners<S>,
@@ -84,7 +86,15 @@ impl<S: Sink> Session<S> {
         let mut outputs = WithOwners::new(outputs);
         let anchor = clock::anchor();
         outputs.record(Record::Clock(anchor));
-        Self { marks, drained_at: anchor.time, job: None, job_ended_at: None, is_closed: false, outputs }
+        Self {
+            marks,
+            drained_at: anchor.time,
+            job: None,
+            first_gpu: None,
+            job_ended_at: None,
+            is_closed: false,
+            outputs,
+        }
     }
 
     /// The name and value of the variable that leads here the marks of a child that is not forked.
@@ -114,7 +124,8 @@ impl<S: Sink> Session<S> {
     pub(crate) fn end_job_with(&mut self, end: JobEnd) -> Time {
         let ended_at = *self.job_ended_at.get_or_insert_with(|| {
             // A recording that has just been rotated, or that has no origin yet, must name the job that ends.
-            if let Some(job) = &self.job {
+            if let Some(job) = &mut self.job {
+                job.end();
                 job.declare(&mut self.outputs);
             }
             let now = clock::now();
@@ -131,7 +142,10 @@ impl<S: Sink> Session<S> {
         }
     }
 
-    pub(crate) fn start_job(&mut self, job: TrackedJob) {
+    pub(crate) fn start_job(&mut self, mut job: TrackedJob) {
+        if let Some(index) = self.first_gpu {
+            job.note_gpu(index);
+        }
         job.declare(&mut self.outputs);
         self.job = Some(job);
     }
@@ -162,13 +176,14 @@ impl<S: Sink> Sink for Session<S> {
         match record {
             // A watermark promises that the marks before it have come.
             Record::Watermark(_) => self.drain_marks(),
+            Record::Gpu(gpu) => _ = self.first_gpu.get_or_insert(gpu.index),
             Record::Event(Event { kind: EventKind::Closed, .. }) => {
                 self.drain_marks();
                 self.is_closed = true;
             }
             _ => {}
         }
-        match &self.job {
+        match &mut self.job {
             Some(job) => job.pass(record, &mut self.outputs),
             None => self.outputs.record(record),
         }
@@ -181,6 +196,9 @@ impl<S: Sink> Sink for Session<S> {
 
     fn flush(&mut self) {
         self.drain_marks();
+        if let Some(job) = self.job.as_mut().filter(|_| !self.is_closed) {
+            job.sample_usage(&mut self.outputs);
+        }
         self.outputs.flush();
     }
 }

@@ -19,6 +19,8 @@ pub(crate) struct OutputState {
     processes: Box<ProcessTable<MAX_PROCESSES>>,
     /// Set when a process is declared, for the sampler to take.
     pub(crate) has_new_processes: bool,
+    /// The latest reading of the memory in use, for the sampler to take.
+    pub(crate) mem_used: Option<i64>,
     /// The drain periods that the source has asked for, for the sampler to take.
     pub(crate) drain_changes: heapless::Vec<(Metric, i64), 8>,
 }
@@ -29,6 +31,7 @@ impl OutputState {
             last_samples: LastSamples::new(),
             processes: Box::default(),
             has_new_processes: false,
+            mem_used: None,
             drain_changes: Default::default(),
         }
     }
@@ -62,6 +65,9 @@ impl<'a> Output<'a> {
     pub(crate) fn value_at(&mut self, time: Time, metric: Metric, meaning: Meaning, value: Reading) {
         let sample = Sample::new(time, Series::new(self.gpu, metric, meaning), value);
         if self.state.last_samples.admit(&sample, 0) {
+            if metric == Metric::MEM_USED {
+                self.state.mem_used = value.ok();
+            }
             self.sink.sample(sample);
         }
     }

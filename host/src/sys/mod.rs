@@ -20,3 +20,6 @@ pub(crate) use signalfd::{Received, Signals, is_ignored};
 pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
+
+/// What a worker process calls itself, as `ps` shows it.
+pub(crate) const WORKER_NAME: &std::ffi::CStr = c"gpulse-worker";

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use gpulse_core::SECOND;
 use rustix::fd::OwnedFd;
 use rustix::fs::{Mode, OFlags};
 use rustix::process::{Pid, PidfdFlags, pidfd_open};
@@ -13,6 +14,8 @@ pub(crate) struct Stat {
     pub(crate) command: heapless::String<64>,
     /// It has ended, and waits to be reaped.
     pub(crate) is_zombie: bool,
+    /// Its first thread is in uninterruptible sleep, which nearly always means waiting for IO.
+    pub(crate) is_blocked: bool,
     /// The id is that of a thread other than the first: `/proc` answers for those too, though it does not list them.
     pub(crate) is_thread: bool,
     pub(crate) parent: u32,
@@ -20,6 +23,8 @@ pub(crate) struct Stat {
     /// Its own time and that of the children it has waited for, in each mode.
     pub(crate) user_ticks: u64,
     pub(crate) system_ticks: u64,
+    /// Its own time alone, in both modes.
+    pub(crate) own_ticks: u64,
     pub(crate) threads: u64,
     /// Ticks from boot to its start.
     pub(crate) start: u64,
@@ -38,7 +43,7 @@ impl Stat {
         let close = text.iter().rposition(|&byte| byte == b')')?;
         let name = text.get(open + 1..close)?.utf8_chunks().next().map_or("", |chunk| chunk.valid());
         let mut fields = str::from_utf8(&text[close + 1..]).ok()?.split_ascii_whitespace();
-        let is_zombie = matches!(fields.next()?, "Z" | "X");
+        let state = fields.next()?;
         let parent = fields.next()?.parse().ok()?;
         let group = fields.next()?.parse().unwrap_or(0);
         let mut number_after = |skipped| fields.nth(skipped)?.parse::<u64>().ok();
@@ -51,8 +56,40 @@ impl Stat {
         let rss_pages = number_after(1)?;
         // Only a process has a signal for its parent when it ends.
         let is_thread = fields.nth(13) == Some("-1");
-        let command = cut(name);
-        Some(Self { command, is_zombie, is_thread, parent, group, user_ticks, system_ticks, threads, start, rss_pages })
+        Some(Self {
+            command: cut(name),
+            is_zombie: matches!(state, "Z" | "X"),
+            is_blocked: state == "D",
+            is_thread,
+            parent,
+            group,
+            user_ticks,
+            system_ticks,
+            own_ticks: own_user + own_system,
+            threads,
+            start,
+            rss_pages,
+        })
+    }
+}
+
+pub(crate) fn ticks_to_us(ticks: u64) -> i64 {
+    ticks as i64 * SECOND / rustix::param::clock_ticks_per_second() as i64
+}
+
+/// For how long a process's first thread has been ready to run with no core to run on.
+pub(crate) fn run_queue_us(pid: u32) -> Option<i64> {
+    let mut buffer = [0; 64];
+    let text = str::from_utf8(read(format_args!("/proc/{pid}/schedstat"), &mut buffer)?).ok()?;
+    Some(text.split_ascii_whitespace().nth(1)?.parse::<i64>().ok()? / 1000)
+}
+
+/// Adds to each of `sums` the number that follows its label, if `line` starts with that. A line need not be text.
+pub(crate) fn add_figures<const N: usize>(sums: &mut [u64; N], labels: [&str; N], line: &[u8]) {
+    for (label, sum) in labels.iter().zip(sums) {
+        let rest = line.strip_prefix(label.as_bytes()).and_then(|rest| str::from_utf8(rest).ok());
+        let figure = rest.and_then(|rest| rest.split_ascii_whitespace().next()?.parse().ok());
+        *sum = sum.saturating_add(figure.unwrap_or(0));
     }
 }
 
@@ -102,7 +139,7 @@ mod tests {
         let stat = Stat::parse(b"7 (a) R 9 (b) S 3 7 7 0 -1 4194304 91 0 0 0 1 20 300 4000 20 0 1 0 5512 1 2").unwrap();
         assert_eq!((&*stat.command, stat.parent, stat.start), ("a) R 9 (b", 3, 5512));
         assert_eq!((stat.user_ticks, stat.system_ticks, stat.threads), (301, 4020, 1));
-        assert_eq!((stat.group, stat.rss_pages), (7, 2));
+        assert_eq!((stat.group, stat.own_ticks, stat.rss_pages), (7, 21, 2));
     }
 
     #[test]

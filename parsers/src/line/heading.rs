@@ -293,7 +293,7 @@ fn gpulse_field(key: &str) -> Option<Field> {
         "parent" => Some(Field::Parent),
         "smutil" => metric(Metric::PROCESS_SM_UTIL),
         "" | "gpu" | "name" | "uuid" | "pid" => common_field(key),
-        _ => metric(Metric::table().find(|(_, info)| is_named(info.name))?.0),
+        _ => metric(Metric::table().chain(Metric::job_table()).find(|(_, info)| is_named(info.name))?.0),
     }
 }
 

@@ -345,6 +345,9 @@ impl Sink for Summarizer {
     #[inline]
     fn sample(&mut self, sample: Sample) {
         let Sample { series, value, .. } = sample;
+        if series.metric.is_of_job() {
+            return;
+        }
         let (time, device) = self.locate(sample.time, series.gpu);
         let observation = Observation::new(series.metric, series.meaning, value);
         match series.pid {

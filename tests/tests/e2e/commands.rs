@@ -48,7 +48,7 @@ fn the_man_page_and_the_completions_know_the_flags() {
 #[test]
 fn the_manual_has_every_metric_as_the_table_does() {
     let page = std::fs::read_to_string(root().join("docs/metrics.md")).unwrap();
-    for (metric, info) in Metric::table() {
+    for (metric, info) in Metric::table().chain(Metric::job_table()) {
         let (seconds, asked) = (info.period_us / 1_000_000, if info.on_request { ", on request" } else { "" });
         let row = format!(
             "| {} | `{metric}` | {} | {seconds} s{asked} | {} |",

@@ -124,6 +124,35 @@ fn children_and_orphans_are_charged_and_a_neighbour_is_not() {
 }
 
 #[test]
+fn the_job_s_own_use_of_cpu_memory_and_io_is_recorded() {
+    let sandbox = Sandbox::with_nvml(LOADED);
+    let script = format!("echo $$ >> pids; yes > /dev/null & {UNTIL_RELEASED}; kill $!");
+    let running = Running::start(&mut sandbox.job("run -o a.gpulse", &script));
+    let reaches = |metric, least| sandbox.series("a.gpulse", 0, metric).iter().any(|&(_, value)| value >= least);
+    eventually("the worker is seen", || {
+        (reaches("job_saturated_workers", 1.0) && reaches("job_write", 1e6) && reaches("job_rss", 1e5)).then_some(())
+    });
+    sandbox.write("release", "");
+    running.finish().ok();
+    assert!(!reaches("job_main_cpu", 50.0) && !reaches("job_saturated", 2.0));
+    assert!(sandbox.series("a.gpulse", 1, "job_cpu").is_empty());
+}
+
+#[test]
+fn gpm_is_read_unasked_and_a_crash_in_it_costs_nothing_else() {
+    let read_with = |script, metric| {
+        let sandbox = Sandbox::with_nvml(script);
+        let running = Running::start(&mut sandbox.job("run -o a.gpulse", UNTIL_RELEASED));
+        eventually("there are two values", || (sandbox.series("a.gpulse", 0, metric).len() > 1).then_some(()));
+        sandbox.write("release", "");
+        running.finish().ok();
+        sandbox.report("a.gpulse").unwrap()["gpus"][0].take()
+    };
+    assert_eq!(read_with("util=100 sm_activity=1", "sm_activity")["metrics"]["sm_activity"]["max"], 1);
+    assert_eq!(read_with("call=GpmSampleGet fault=crash", "temperature")["status"], "ok");
+}
+
+#[test]
 fn processes_that_a_container_hides_are_not_counted_as_none() {
     let sandbox = Sandbox::with_nvml("util=90 power=350; process=4999999 mem=1GiB");
     let done = sandbox.run("run --json r.json -- sleep 0.2").ok();

@@ -266,7 +266,11 @@ fn map_text<'a, 'b>(record: Record<'a>, mut map: impl FnMut(&'a str) -> &'b str)
             Record::Mark(new)
         }
         Record::Column(old) => Record::Column(Column::new(old.metric, map(old.name), old.unit)),
-        Record::Job(old) => Record::Job(Job::new(old.start, old.pid, map(old.command))),
+        Record::Job(old) => {
+            let mut new = Job::new(old.start, old.pid, map(old.command));
+            new.name = map(old.name);
+            Record::Job(new)
+        }
         Record::Clock(clock) => Record::Clock(clock),
         Record::Event(event) => Record::Event(event),
         Record::Loss(loss) => Record::Loss(loss),

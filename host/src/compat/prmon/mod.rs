@@ -111,16 +111,16 @@ impl Prmon<'_> {
 
     /// Once the job has ended only its totals can be read. Zeros in the rest would spoil the means and any trend.
     fn add_row(&mut self, target: &Target, is_running: bool) {
-        let usage = &target.usage;
+        let tree = target.usage.tree();
         let table = &mut self.table;
-        table.measure(Monitor::Wall, || [usage.age_s()]);
-        table.measure(Monitor::Cpu, || usage.cpu_s());
-        table.measure(Monitor::Io, || usage.io_bytes());
+        table.measure(Monitor::Wall, || [usage::age_s(target.start)]);
+        table.measure(Monitor::Cpu, || usage::cpu_s(&target.usage));
+        table.measure(Monitor::Io, || target.usage.totals().io_bytes);
         table.measure(Monitor::Network, || self.network.since_start());
         if is_running {
-            table.measure(Monitor::Memory, || usage.memory_kb(self.flags.fast_memmon));
-            table.measure(Monitor::Count, || usage.counts());
-            table.measure(Monitor::Gpu, || self.gpus.used_by(|pid| usage.includes(pid), self.log));
+            table.measure(Monitor::Memory, || usage::memory_kb(tree, self.flags.fast_memmon));
+            table.measure(Monitor::Count, || usage::counts(tree));
+            table.measure(Monitor::Gpu, || self.gpus.used_by(|pid| tree.members().contains_key(&pid), self.log));
         }
         self.files.add_row(clock::anchor().unix_us / SECOND, &self.table);
         let summary = self.summary();

@@ -5,8 +5,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use anyhow::anyhow;
 
 use super::flags::Flags;
-use super::usage::Usage;
-use crate::job::{Child, Launcher};
+use crate::job::{Child, Launcher, Usage};
 use crate::sys::{Signals, procfs};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,6 +18,8 @@ pub(super) enum Ending {
 
 pub(super) struct Target {
     pub(super) usage: Usage,
+    /// The tick at which its first process started.
+    pub(super) start: u64,
     /// The job, if it is ours.
     child: Option<Child>,
     /// Readable when a job that is not ours has ended, if the kernel has such.
@@ -32,7 +33,8 @@ impl Target {
         let child = child.map_err(|error| anyhow!("cannot run {}: {error}", flags.command[0].display()))?;
         let pid = child.as_ref().map(|child| child.pid).or(flags.pid).expect("the flags give a pid or a command");
         let usage = Usage::of(pid).ok_or_else(|| anyhow!("there is no process {pid}"))?;
-        Ok(Self { usage, child, exit: flags.pid.and_then(procfs::exit_descriptor) })
+        let start = usage.tree().members()[&pid].start;
+        Ok(Self { usage, start, child, exit: flags.pid.and_then(procfs::exit_descriptor) })
     }
 
     pub(super) fn exit(&self) -> Option<BorrowedFd<'_>> {
@@ -56,7 +58,7 @@ impl Target {
             }
             None => {
                 self.usage.refresh(&|_, _| false);
-                (!self.usage.is_running()).then_some(0)
+                (!self.usage.tree().is_running()).then_some(0)
             }
         };
         status.map(Ending::Ended).or(is_stopped.then_some(Ending::Stopped))

@@ -177,7 +177,10 @@ impl Supervisor {
             // The other GPUs' buffers are filling, and the driver is awake.
             Scope::AllBut(_) => SECOND,
         };
-        let config = SamplerConfig { scope: slot.scope.clone(), ..self.config.clone() };
+        let mut config = SamplerConfig { scope: slot.scope.clone(), ..self.config.clone() };
+        if matches!(slot.scope, Scope::Only(_)) {
+            config.config.drop_optional_gpm();
+        }
         let init = WorkerInit { config, probes_metrics: self.purpose == Purpose::Service };
         match WorkerProcess::start(&self.command, &init, attach_timeout_us) {
             Ok(mut worker) => {
