@@ -1,6 +1,3 @@
-use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering};
-
 use gpulse::{Config, Sampler, SourceKind};
 use gpulse_core::{Clock, SECOND, Sink, Time};
 use libloading::Library;
@@ -13,43 +10,46 @@ const UNIX_OFFSET_US: i64 = 1_800_000_000 * SECOND;
 pub struct Scripted {
     /// The sampler.
     pub sampler: Sampler,
-    now_us: Arc<AtomicI64>,
+    now_us: extern "C" fn() -> i64,
     set_fake_clock: extern "C" fn(i64, i64),
 }
 
 impl Scripted {
     /// Opens NVML as `config` says.
     pub fn open(mut config: Config) -> Self {
-        // SAFETY: the fake has no initialisers, the function has this type, and the library is never unloaded.
-        let set_fake_clock = unsafe {
+        // SAFETY: the fake has no initialisers, the functions have these types, and the library is never unloaded.
+        let (set_fake_clock, now_us) = unsafe {
             let fake = Box::leak(Box::new(Library::new("libnvidia-ml.so.1").expect("the fake is on the path")));
-            *fake.get::<extern "C" fn(i64, i64)>("fake_nvml_set_clock").expect("it is the fake")
+            let set = *fake.get::<extern "C" fn(i64, i64)>("fake_nvml_set_clock").expect("it is the fake");
+            (set, *fake.get::<extern "C" fn() -> i64>("fake_nvml_monotonic_us").expect("it is the fake"))
         };
         set_fake_clock(START_US, START_US + UNIX_OFFSET_US);
-        let now_us = Arc::new(AtomicI64::new(START_US));
-        let its_now_us = Arc::clone(&now_us);
         let clock = move || {
-            let now_us = its_now_us.load(Ordering::Relaxed);
+            let now_us = now_us();
             Clock { time: Time::from_us(now_us), unix_us: now_us + UNIX_OFFSET_US }
         };
         config.source = SourceKind::Nvml;
         Self { sampler: Sampler::with_clock(&config, clock).expect("the fake opens"), now_us, set_fake_clock }
     }
 
+    /// The time on the clock, which the fake's slow calls move on too.
+    pub fn now(&self) -> Time {
+        Time::from_us((self.now_us)())
+    }
+
     /// Moves the clock on, with no poll meanwhile.
     pub fn skip(&mut self, duration_us: i64) {
-        let now_us = self.now_us.fetch_add(duration_us, Ordering::Relaxed) + duration_us;
+        let now_us = (self.now_us)() + duration_us;
         (self.set_fake_clock)(now_us, now_us + UNIX_OFFSET_US);
     }
 
     /// Polls at each tick from now until just before the time is up, and returns how often.
     pub fn run(&mut self, duration_us: i64, sink: &mut impl Sink) -> u64 {
-        let (mut left_us, mut polls) = (duration_us, 0);
-        while left_us > 0 {
-            let now = Time::from_us(self.now_us.load(Ordering::Relaxed));
-            let sleep_us = self.sampler.poll(sink).since(now).clamp(1, left_us);
-            self.skip(sleep_us);
-            (left_us, polls) = (left_us - sleep_us, polls + 1);
+        let (end, mut polls) = (self.now().plus(duration_us), 0);
+        while self.now() < end {
+            let next = self.sampler.poll(sink);
+            self.skip(next.min(end).since(self.now()).max(1));
+            polls += 1;
         }
         polls
     }

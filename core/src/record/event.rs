@@ -68,6 +68,8 @@ pinned_enum! {
         Marks = 1, "marks";
         /// Ticks of the schedule that had passed before the sampler could run.
         Ticks = 2, "ticks";
+        /// Readings that were left out because the driver was slow, so that power could be kept up.
+        Readings = 3, "readings";
     }
 }
 

@@ -7,13 +7,13 @@ use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use gpulse::{Config, ErrorKind, Gpus, Isolation, Monitor, Recorder, Visibility};
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyRuntimeWarning, PyValueError};
 use pyo3::prelude::*;
 
 use crate::command::worker_command;
 
-/// A driver that is not in persistence mode can take this long to start on a large machine.
-const START_TIMEOUT: Duration = Duration::from_secs(60);
+/// How long the caller's work waits for the driver. After that it goes on, and sampling joins it when it can.
+const START_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// A worker process that samples, and the marks of this process, going into one file.
 #[pyclass(frozen, module = "gpulse._native")]
@@ -25,7 +25,7 @@ pub(crate) struct Session {
 
 #[pymethods]
 impl Session {
-    /// Starts to record into the empty file at `path`, and waits until the GPUs are being sampled.
+    /// Starts to record into the empty file at `path`, and waits briefly until the GPUs are being sampled.
     #[new]
     fn new(py: Python<'_>, path: PathBuf, options: Options, worker: Vec<OsString>) -> PyResult<Self> {
         let config = options.config()?;
@@ -40,9 +40,14 @@ impl Session {
         let deadline = Instant::now() + START_TIMEOUT;
         // Short waits let Ctrl-C through.
         while let Err(error) = py.detach(|| monitor.wait_ready(Duration::from_millis(100))) {
-            if error.kind() != ErrorKind::Unresponsive || Instant::now() > deadline {
+            if error.kind() != ErrorKind::Unresponsive {
                 py.detach(|| monitor.stop());
                 return Err(exception(error));
+            }
+            if Instant::now() > deadline {
+                let message = c"the GPU driver has not answered yet; sampling starts when it does";
+                PyErr::warn(py, &py.get_type::<PyRuntimeWarning>(), message, 2)?;
+                break;
             }
             py.detach(|| std::thread::sleep(Duration::from_millis(10)));
             py.check_signals()?;

@@ -53,6 +53,11 @@ impl Destination {
     }
 }
 
+/// Whether `path` is one of stdout's names. That is told from the name, since a dead file system would stall a `stat`.
+pub(super) fn is_stdout(path: &Path) -> bool {
+    ["-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"].iter().any(|name| path == Path::new(name))
+}
+
 /// Opening a pipe waits for its reader, so that is left to the thread that writes.
 struct Unopened {
     path: PathBuf,

@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
-use gpulse_core::{JobEnd, MILLISECOND, Record, SECOND, Sink, Tee, Time};
-use gpulse_report::{Summarizer, Summary};
+use gpulse_core::{JobEnd, MILLISECOND, Record, Sink, Tee, Time};
+use gpulse_report::{Summarizer, Summary, printable};
 
 use super::console::{self, Exit, Usage};
 use super::destination::{self, Destination, IfTaken};
@@ -18,12 +18,10 @@ use crate::isolation::Purpose;
 use crate::job::{Child, Launcher, TrackedJob};
 use crate::marks::Collector;
 use crate::sampler::{Command, Provenance};
-use crate::session::EventLoop;
+use crate::session::{DRIVER_TIMEOUT_US, EventLoop};
 use crate::sys::Signals;
 use crate::{Config, ErrorKind, Gpus, Session, Visibility, WorkerCommand, clock};
 
-/// How long the job's start waits for the driver. After that it starts anyway, and sampling joins it when it can.
-const DRIVER_TIMEOUT_US: i64 = 3 * SECOND;
 /// When to look for the job's processes besides each second, so that those of a short job are seen too.
 const EARLY_READS_US: [i64; 4] = [50 * MILLISECOND, 150 * MILLISECOND, 350 * MILLISECOND, 650 * MILLISECOND];
 
@@ -64,7 +62,7 @@ const MAX_NAME_CHARS: usize = 200;
 
 fn run_name(text: &str) -> Result<String, String> {
     match text.trim().chars().count() {
-        1..=MAX_NAME_CHARS => Ok(text.trim().to_owned()),
+        1..=MAX_NAME_CHARS => Ok(printable(text.trim()).to_string()),
         _ => Err(format!("expected 1 to {MAX_NAME_CHARS} characters")),
     }
 }
@@ -117,6 +115,7 @@ pub(super) fn run(args: Args, worker: &WorkerCommand) -> anyhow::Result<u8> {
         let file = destination::without_stalling(&path, move |path| open(path, if_taken));
         args.tolerate(file.and_then(|file| Ok(RecordingFile::new(file)?)))
     };
+    let writes_stdout = [&path, &json_path].into_iter().flatten().any(|path| destination::is_stdout(path));
     let file = path.or_else(|| has_gpu.then(dated_name)).map(create).transpose()?.flatten();
     let marks =
         Collector::new().inspect_err(|error| console::warn(format_args!("phase marks will be ignored: {error}")));
@@ -139,6 +138,7 @@ pub(super) fn run(args: Args, worker: &WorkerCommand) -> anyhow::Result<u8> {
             return Err(unstartable(&args.command[0], &error));
         }
     };
+    release_streams(writes_stdout).ok();
     run.session
         .start_job(TrackedJob::started(start, &child, &args.command).named(args.name.as_deref().unwrap_or_default()));
     let end = run.follow(&mut child);
@@ -147,6 +147,16 @@ pub(super) fn run(args: Args, worker: &WorkerCommand) -> anyhow::Result<u8> {
     let (summary, recorded) = run.finish();
     report(&args, &summary, recorded.as_deref(), json_path.as_deref());
     Ok(end.exit_code.map_or(1, |code| code as u8))
+}
+
+/// Leaves stdin and stdout to the job, so that the other end of a pipe sees when the job closes it.
+fn release_streams(keeps_stdout: bool) -> io::Result<()> {
+    let nothing = std::fs::File::options().read(true).write(true).open("/dev/null")?;
+    rustix::stdio::dup2_stdin(&nothing)?;
+    if !keeps_stdout {
+        rustix::stdio::dup2_stdout(&nothing)?;
+    }
+    Ok(())
 }
 
 fn after(time: Option<Duration>) -> Time {

@@ -10,8 +10,6 @@ use crate::source::LastSamples;
 
 /// The driver's timestamp for one buffered sample moves by less than this between drains.
 const SAME_SAMPLE_US: i64 = MILLISECOND;
-/// The usual time between buffered power samples. Single ones are up to 46 ms apart.
-const POWER_SPACING_US: i64 = 20 * MILLISECOND;
 
 /// What the stream has said so far.
 #[derive(Debug, Default)]
@@ -25,10 +23,22 @@ pub(super) struct Merger {
 struct GpuTrack {
     index: u16,
     last_samples: LastSamples,
+    power: Option<PowerTrack>,
     fault: Option<Fault>,
     /// Whether no worker speaks for it, so that its watermarks are ours to give.
     is_unattended: bool,
     watermark: Time,
+}
+
+/// What has been seen of a GPU's buffered power.
+#[derive(Clone, Copy, Debug)]
+struct PowerTrack {
+    /// When the worker that last drained it was started.
+    worker: Time,
+    /// The recent mean time between samples, which depends on the card and on its load; 0 until there have been two.
+    spacing_us: i64,
+    /// The time between two workers' samples, until a spacing is known to judge it by.
+    restart_gap_us: i64,
 }
 
 impl Merger {
@@ -37,6 +47,7 @@ impl Merger {
             let track = GpuTrack {
                 index,
                 last_samples: LastSamples::new(),
+                power: None,
                 fault: None,
                 is_unattended: false,
                 watermark: Time::MIN,
@@ -103,11 +114,22 @@ pub(super) struct MergeSink<'a> {
 }
 
 impl GpuTrack {
-    /// The buffered power that the driver overwrote between the last worker's drain and this sample of the next.
-    fn loss_before(&self, sample: &Sample, started: Time) -> Option<Loss> {
+    /// Takes note of a sample, and returns any buffered power that the driver overwrote between two workers' drains.
+    fn loss_before(&mut self, sample: &Sample, worker: Time) -> Option<Loss> {
+        /// How many samples the mean spacing follows.
+        const WEIGHT: i64 = 8;
         let time = sample.time.filter(|_| sample.series.meaning == Meaning::Filtered)?;
-        let spacings = time.since(self.last_samples.latest_value(sample.series).filter(|&latest| latest < started)?)
-            / POWER_SPACING_US;
+        let power = self.power.get_or_insert(PowerTrack { worker, spacing_us: 0, restart_gap_us: 0 });
+        let is_first = std::mem::replace(&mut power.worker, worker) != worker;
+        let gap_us = time.since(self.last_samples.latest_value(sample.series)?);
+        if is_first {
+            power.restart_gap_us = gap_us;
+        } else if gap_us > SAME_SAMPLE_US {
+            power.spacing_us += if power.spacing_us == 0 { gap_us } else { (gap_us - power.spacing_us) / WEIGHT };
+        }
+        let spacings = power.restart_gap_us.checked_div(power.spacing_us)?;
+        power.restart_gap_us = 0;
+        // Single samples are up to two spacings apart.
         (spacings >= 3).then(|| Loss::new(time, Dropped::Samples, spacings.unsigned_abs() - 1))
     }
 

@@ -10,20 +10,19 @@ use rustix::process::{Pid, Signal};
 use super::protocol::{Link, WorkerInit};
 use super::worker;
 use crate::sampler::Command;
-use crate::sys::{Activity, Beat, Heartbeat};
+use crate::sys::{Activity, Beat, CALL_TIMEOUT_US, Heartbeat};
 use crate::{WorkerCommand, clock};
 
-/// A worker sends a frame at the end of each chunk. One that is this late with it is looked at.
+/// A worker sends a frame at the end of each chunk. One that is this late with it is looked at. So a hang is known when
+/// it is a second overdue, and the other GPUs' power is then still in the driver's 2.4 s buffer.
 const LATENESS_US: i64 = 250 * MILLISECOND;
 const CHECK_PERIOD_US: i64 = 100 * MILLISECOND;
-/// With [`LATENESS_US`], a second overdue: the others' power is then still in the driver's 2.4 s buffer.
-const READ_TIMEOUT_US: i64 = 750 * MILLISECOND;
 /// Initialising a driver that nothing else has open takes seconds for each GPU.
 const OPEN_TIMEOUT_US: i64 = 60 * SECOND;
 /// For a worker that is outside the driver and still does not move, as when it has been stopped.
 const IDLE_TIMEOUT_US: i64 = 10 * SECOND;
-/// Once the end has been asked for, a worker that is still starting has until it is this old.
-const LAST_START_US: i64 = 5 * SECOND;
+/// Once the end has been asked for, a GPU that does not attach must leave time for the others.
+const LAST_ATTACH_TIMEOUT_US: i64 = SECOND;
 
 #[derive(Debug)]
 pub(super) struct WorkerProcess {
@@ -100,23 +99,25 @@ impl WorkerProcess {
         let beat = self.heartbeat.look();
         let since = self.last_beat.filter(|&(seen, _)| seen == beat).map_or(now, |(_, since)| since);
         self.last_beat = Some((beat, since));
-        let deadline = self.deadline(beat.activity(), since);
+        let deadline = since.plus(self.timeout_us(beat.activity()));
         self.check_at = deadline.min(now.plus(CHECK_PERIOD_US));
         now >= deadline
     }
 
-    fn deadline(&self, activity: Activity, since: Time) -> Time {
-        let usual = since.plus(match activity {
+    /// Whether it has been in one call for longer than a reading may take, whatever the call.
+    pub(super) fn is_blocked(&self, now: Time) -> bool {
+        let is_old = |(beat, since)| beat == self.heartbeat.look() && now.since(since) >= CALL_TIMEOUT_US;
+        self.activity() != Activity::Idle && self.last_beat.is_some_and(is_old)
+    }
+
+    fn timeout_us(&self, activity: Activity) -> i64 {
+        match activity {
             Activity::Idle => IDLE_TIMEOUT_US,
             Activity::Opening => OPEN_TIMEOUT_US,
+            Activity::Attaching(_) if self.is_finishing => LAST_ATTACH_TIMEOUT_US,
             Activity::Attaching(_) => self.attach_timeout_us,
-            Activity::Reading(_) => READ_TIMEOUT_US,
-        });
-        let hurried = match activity {
-            Activity::Idle => since.plus(LAST_START_US),
-            _ => since.plus(READ_TIMEOUT_US).max(self.started.plus(LAST_START_US)),
-        };
-        if self.is_finishing { usual.min(hurried) } else { usual }
+            Activity::Reading(_) => CALL_TIMEOUT_US,
+        }
     }
 
     /// Kills it. A process that is stuck in the kernel may stay for good, so the caller must not wait for it.

@@ -128,7 +128,7 @@ impl AsFd for SupervisorLink<'_> {
 /// Takes the link and the heartbeat off the standard streams, and ties this process's life to the supervisor's alone.
 fn detach() -> io::Result<(Link, Heartbeat)> {
     // A scheduler signals every process of a job. The worker must outlast that, to record the job's end.
-    signals::Mask::of(&signals::FOR_THE_JOB).block();
+    signals::Mask::of(&signals::for_the_job()).block();
     // The link's closing ends a worker too, but not one that is stuck in the driver.
     rustix::process::set_parent_process_death_signal(Some(Signal::KILL))?;
     rustix::thread::set_name(crate::sys::WORKER_NAME)?;

@@ -7,7 +7,7 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Command, ExitStatus};
 
 use gpulse_core::{JobEnd, SECOND};
-use rustix::process::{Pid, Signal};
+use rustix::process::Pid;
 
 use super::signal_probe::SignalProbe;
 use crate::WorkerCommand;
@@ -88,12 +88,11 @@ impl Child {
         if answer.is_none() {
             self.probe = None;
         }
-        let (Some(pid), Some(number)) = (Pid::from_raw(self.pid as i32), Signal::from_named_raw(signal.number)) else {
-            return;
-        };
+        let Some(pid) = Pid::from_raw(self.pid as i32) else { return };
         let is_in_our_group = rustix::process::getpgid(Some(pid)) == Ok(rustix::process::getpgrp());
         if !(answer.unwrap_or(signal.is_from_kernel) && is_in_our_group) {
-            rustix::process::kill_process(pid, number).ok();
+            // SAFETY: it takes no pointer. Unlike rustix's, it takes a real-time signal by its number.
+            unsafe { libc::kill(pid.as_raw_pid(), signal.number) };
         }
     }
 

@@ -106,7 +106,7 @@ impl<S: Sink> Background<S> {
             }
             if supervisor.step(&[self.as_fd()], Time::MAX, &mut sink) {
                 let Some(command) = self.receive().filter(|&command| command != Command::Finish) else {
-                    return supervisor.finish(&mut sink);
+                    return supervisor.finish(None, false, &mut sink);
                 };
                 flushes += u64::from(command == Command::Flush);
                 supervisor.tell(command);

@@ -13,7 +13,7 @@ use gpulse_core::{Event, EventKind, Fault, Metric, Record, Sink};
 use crate::config::check_period;
 use crate::sampler::{self, Command};
 use crate::session::SENSOR_LAG;
-use crate::sys::{Heartbeat, lock};
+use crate::sys::{Beat, CALL_TIMEOUT_US, Heartbeat, lock};
 use crate::{Config, Error, Finished, Inventory, Session, WorkerCommand, clock};
 
 /// How long a thread has to carry a command out.
@@ -101,16 +101,16 @@ impl<S: Sink + Send + 'static> Monitor<S> {
 
     /// Has everything read once more, ends the stream, and hands the sink back.
     ///
-    /// If the driver hangs in a thread, that is recorded after two seconds, and the thread is left behind.
+    /// It returns within three seconds. If the driver hangs in a thread, that is recorded after two seconds, and the thread is left behind.
     ///
     /// # Panics
     ///
     /// If the sink has.
     pub fn stop(mut self) -> S {
-        let has_ended = self.end_thread(self.timeout());
+        let has_hung = self.end_or_find_hung();
         let mut sink = lock(&self.shared.sink).take().expect("only this takes the sink");
-        if !has_ended {
-            let gpu = self.heartbeat.as_ref().and_then(|heartbeat| heartbeat.look().activity().gpu());
+        if has_hung {
+            let gpu = self.beat().and_then(|beat| beat.activity().gpu());
             sink.record(Record::Event(Event::new(clock::now(), gpu, EventKind::Fault(Fault::Hung))));
         }
         sampler::close(clock::now(), &mut sink);
@@ -138,10 +138,22 @@ impl<S> Monitor<S> {
         if self.heartbeat.is_some() { THREAD_TIMEOUT } else { SUPERVISOR_TIMEOUT }
     }
 
-    /// Tells the thread to finish, and joins it if it does so within `timeout`. Returns whether it did.
-    fn end_thread(&mut self, timeout: Duration) -> bool {
-        let Some(thread) = self.thread.take() else { return false };
+    /// Tells the thread to finish. Returns whether it has not, and is stuck in one call rather than slow.
+    fn end_or_find_hung(&mut self) -> bool {
+        let one_call = Duration::from_micros(CALL_TIMEOUT_US.unsigned_abs());
         self.shared.send(Command::Finish);
+        drop(self.shared.wait_until(self.timeout() - one_call, |_| false));
+        let beat = self.beat();
+        !self.join_thread(one_call) && self.beat() == beat
+    }
+
+    fn beat(&self) -> Option<Beat> {
+        self.heartbeat.as_deref().map(Heartbeat::look)
+    }
+
+    /// Joins the thread if it ends within `timeout`, and otherwise leaves it behind. Returns whether it ended.
+    fn join_thread(&mut self, timeout: Duration) -> bool {
+        let Some(thread) = self.thread.take() else { return false };
         let is_over = self.shared.wait_until(timeout, |_| false).is_over;
         if is_over
             && let Err(panic) = thread.join()
@@ -157,6 +169,7 @@ impl<S> Drop for Monitor<S> {
     fn drop(&mut self) {
         // A caller that gives up on a driver that has not started has waited long enough.
         let has_started = lock(&self.shared.progress).status.is_some();
-        self.end_thread(if has_started { self.timeout() } else { Duration::ZERO });
+        self.shared.send(Command::Finish);
+        self.join_thread(if has_started { self.timeout() } else { Duration::ZERO });
     }
 }

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use gpulse_core::schedule::Schedule;
-use gpulse_core::{
-    Absence, Clock, Kind, MILLISECOND, Meaning, Metric, MetricInfo, MetricSet, Record, SECOND, Sink, Time, Watermark,
-};
+use gpulse_core::{Absence, Clock, Kind, Meaning, Metric, MetricSet, Record, SECOND, Sink, Time, Watermark};
 
+use super::backlog::{self, Backlog, Reads};
 use super::memory::{self, RisingMemory};
+use super::plan::Plan;
 use crate::source::{Lost, Output, OutputState, ReadMode, Request, Source};
 use crate::{Config, GpuInfo, clock};
 
@@ -26,46 +26,42 @@ pub(super) struct Context {
     pub(super) start: Time,
 }
 
-/// How one metric is read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Plan {
-    poll_us: Option<i64>,
-    drain_us: Option<i64>,
+/// The time in one round. It is read again after each visit to the driver, which may have taken long.
+pub(super) struct RoundClock<'a> {
+    pub(super) now: Clock,
+    read: &'a mut dyn FnMut() -> Clock,
 }
 
-impl Plan {
-    fn new(metric: Metric, info: &MetricInfo, mode: ReadMode, period: Option<Duration>, config: &Config) -> Self {
-        let at_interval = |interval| clock::micros(interval).max(shortest_period_us(info));
-        let fixed_us = period.map(clock::micros).or(config.interval.map(at_interval));
-        let wants_history = metric == Metric::POWER || (fixed_us.is_none() && !config.is_live);
-        match mode {
-            ReadMode::Buffered { drain_us } if wants_history => Self { poll_us: fixed_us, drain_us: Some(drain_us) },
-            _ => Self { poll_us: fixed_us.or(Some(info.period_us)), drain_us: None },
-        }
+impl<'a> RoundClock<'a> {
+    pub(super) fn new(read: &'a mut dyn FnMut() -> Clock) -> Self {
+        Self { now: read(), read }
     }
 
-    /// This plan, with polling at least every `period_us`.
-    fn overlaid(self, metric: Metric, info: &MetricInfo, period_us: i64) -> Self {
-        // Only power has a series for its history apart from the polled one.
-        let drain_us = self.drain_us.filter(|_| metric == Metric::POWER);
-        let own_us = self.poll_us.or((drain_us != self.drain_us).then_some(info.period_us));
-        Self { poll_us: Some(own_us.map_or(period_us, |own_us| own_us.min(period_us))), drain_us }
-    }
-}
-
-/// How far a general interval may speed a metric up.
-fn shortest_period_us(info: &MetricInfo) -> i64 {
-    match info.period_us {
-        // These are expensive to read, or change slowly.
-        long_us if long_us > SECOND => long_us,
-        _ if info.is_of_process() || info.on_request => 100 * MILLISECOND,
-        _ => 0,
+    pub(super) fn advance(&mut self) -> Time {
+        self.now = (self.read)();
+        self.now.time
     }
 }
 
 /// Whether memory is to be read faster while it rises. Outputs that show the present have no use for that.
 fn follows_memory(config: &Config) -> bool {
     !config.is_live && config.interval.is_none() && config.metrics.contains(&(Metric::MEM_USED, None))
+}
+
+/// What has not been read in time.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Missed {
+    /// Ticks that had passed before the sampler ran.
+    pub(super) ticks: u64,
+    /// Metrics that fell due while they still waited to be read.
+    pub(super) readings: u64,
+}
+
+/// Which part of the backlog to read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Part {
+    Power,
+    NextTurn,
 }
 
 pub(super) struct DeviceSampler {
@@ -80,6 +76,7 @@ pub(super) struct DeviceSampler {
     drained: Schedule<MAX_PERIODS>,
     /// Metrics to read at once, such as newly scheduled ones, whose ticks before that were not missed.
     immediate: MetricSet,
+    backlog: Backlog,
     /// `None` if memory is read at a period that someone chose, or not at all.
     rising_memory: Option<RisingMemory>,
     shortest_drain_us: i64,
@@ -99,6 +96,7 @@ impl DeviceSampler {
             polled: Schedule::new(context.start),
             drained: Schedule::new(context.start),
             immediate: MetricSet::EMPTY,
+            backlog: Backlog::new(MetricSet::EMPTY),
             rising_memory: follows_memory(&context.config).then(RisingMemory::new),
             shortest_drain_us: 0,
             lag_us: MIN_LAG_US,
@@ -107,10 +105,26 @@ impl DeviceSampler {
         }
     }
 
-    /// Probes and schedules the wanted metrics afresh, after an attach.
+    /// Starts afresh after an attach, with power. The other metrics wait to be probed.
     pub(super) fn prepare(&mut self, source: &mut dyn Source, context: &Context) {
         self.modes.fill(None);
-        Metric::table().for_each(|(metric, _)| self.schedule(metric, source, context));
+        self.polled = Schedule::new(context.start);
+        self.drained = Schedule::new(context.start);
+        let configured = context.config.metrics.iter().map(|&(metric, _)| metric);
+        self.backlog = Backlog::new(configured.chain(self.requests.iter().map(|&(metric, _)| metric)).collect());
+        self.schedule(Metric::POWER, source, context);
+    }
+
+    /// Probes and schedules those of `metrics` that wait for it, and returns them.
+    pub(super) fn probe(&mut self, metrics: MetricSet, source: &mut dyn Source, context: &Context) -> MetricSet {
+        let unprobed = self.backlog.unprobed & metrics;
+        unprobed.iter().for_each(|metric| self.schedule(metric, source, context));
+        unprobed
+    }
+
+    /// Probes the group that matters most of those that wait for it, and says whether there was one.
+    pub(super) fn probe_next(&mut self, source: &mut dyn Source, context: &Context) -> bool {
+        !self.probe(backlog::first_group(self.backlog.unprobed), source, context).is_empty()
     }
 
     pub(super) fn read_mode(&mut self, metric: Metric, source: &mut dyn Source) -> Result<ReadMode, Absence> {
@@ -125,6 +139,8 @@ impl DeviceSampler {
     }
 
     pub(super) fn schedule(&mut self, metric: Metric, source: &mut dyn Source, context: &Context) {
+        self.backlog.unprobed.remove(metric);
+        self.backlog.take(MetricSet::of(&[metric]));
         self.polled.unset(metric);
         self.drained.unset(metric);
         let Some(plan) = self.plan(metric, source, &context.config) else { return };
@@ -152,7 +168,9 @@ impl DeviceSampler {
     }
 
     pub(super) fn only_drains_power(&self) -> bool {
-        self.polled.metrics().is_empty() && self.drained.metrics() == MetricSet::of(&[Metric::POWER])
+        self.backlog.unprobed.is_empty()
+            && self.polled.metrics().is_empty()
+            && self.drained.metrics() == MetricSet::of(&[Metric::POWER])
     }
 
     pub(super) fn drain_no_more_than_every(&mut self, drain_us: i64) {
@@ -178,8 +196,17 @@ impl DeviceSampler {
     pub(super) fn declare(&mut self, now: Time, config: &Config, sink: &mut dyn Sink) {
         sink.record(Record::Gpu(self.info.declaration()));
         self.residents.redeclare();
+        self.declare_absent(config.metrics.iter().map(|&(metric, _)| metric).collect(), now, sink);
+        // No process has been looked for yet, which must not pass for there being none.
+        let unlisted = self.backlog.unprobed & MetricSet::PROCESS;
+        if !unlisted.is_empty() {
+            self.output(now, sink).processes_unknown(unlisted, Absence::TimedOut);
+        }
+    }
+
+    fn declare_absent(&mut self, metrics: MetricSet, now: Time, sink: &mut dyn Sink) {
         let mut out = Output::new(sink, &mut self.residents, self.info.index, now);
-        for &(metric, _) in &config.metrics {
+        for metric in metrics.iter() {
             if let Some(&Some(Err(reason))) = self.modes.get(usize::from(metric.id())) {
                 let is_counter = metric.info().is_some_and(|info| info.kind == Kind::Counter);
                 out.value(metric, if is_counter { Meaning::Counter } else { Meaning::Point }, Err(reason));
@@ -187,26 +214,72 @@ impl DeviceSampler {
         }
     }
 
-    /// Reads what is due, or everything, and returns how many ticks were missed.
+    /// The metrics that wait to be probed or read.
+    pub(super) fn waiting(&self) -> MetricSet {
+        self.backlog.metrics()
+    }
+
+    /// Adds what is due, or everything, to the backlog.
+    pub(super) fn collect(&mut self, now: Time, is_everything: bool) -> Missed {
+        let immediate = std::mem::take(&mut self.immediate);
+        let mut undue = if is_everything { MetricSet::ALL } else { immediate };
+        if let Some(memory) = self.rising_memory.as_mut().filter(|memory| memory.next_read() <= now) {
+            memory.observe(now, None);
+            undue = undue | memory::METRICS;
+        }
+        let polled = self.polled.poll(now);
+        let drained = self.drained.poll(now);
+        let skipped = (polled.metrics | drained.metrics) & self.waiting();
+        self.backlog.add(Reads {
+            polled: polled.metrics | (undue & self.polled.metrics()),
+            drained: drained.metrics | (undue & self.drained.metrics()),
+        });
+        Missed { ticks: if immediate.is_empty() { polled.missed } else { 0 }, readings: skipped.iter().count() as u64 }
+    }
+
+    /// Reads a part of the backlog.
     pub(super) fn read(
         &mut self,
+        part: Part,
+        source: &mut dyn Source,
+        clock: &mut RoundClock<'_>,
+        context: &Context,
+        sink: &mut dyn Sink,
+    ) -> Result<(), Lost> {
+        let reads = match part {
+            Part::Power => self.backlog.take_power(clock.now.time),
+            Part::NextTurn if self.waiting().is_empty() => return Ok(()),
+            Part::NextTurn => {
+                let turn = self.backlog.next_turn(clock.now.time);
+                let probed = self.probe(turn, source, context);
+                if !probed.is_empty() {
+                    clock.advance();
+                    self.declare_absent(probed, clock.now.time, sink);
+                    self.collect(clock.now.time, false);
+                }
+                self.backlog.take(turn)
+            }
+        };
+        if !reads.metrics().is_empty() {
+            let start = clock.now;
+            let outcome = self.ask(reads, source, start, context.since, sink);
+            self.backlog.note_duration(reads.metrics(), start.time, clock.advance());
+            return outcome;
+        }
+        Ok(())
+    }
+
+    fn ask(
+        &mut self,
+        Reads { polled, drained }: Reads,
         source: &mut dyn Source,
         clock: Clock,
         since: Time,
-        is_everything: bool,
         sink: &mut dyn Sink,
-    ) -> Result<u64, Lost> {
-        let immediate = std::mem::take(&mut self.immediate);
-        let rising = if self.next_memory_read() <= clock.time { memory::METRICS } else { MetricSet::EMPTY };
-        let undue = if is_everything { MetricSet::ALL } else { immediate | rising };
-        let due = self.polled.poll(clock.time);
-        let polled = due.metrics | (undue & self.polled.metrics());
-        let drained = self.drained.poll(clock.time).metrics | (undue & self.drained.metrics());
-        if !(polled | drained).is_empty() {
-            let request = Request { slot: self.slot, partition: self.partition, clock, polled, drained, since };
-            source.read(&request, &mut self.output(clock.time, sink))?;
-        }
-        if let Some(memory) = self.rising_memory.as_mut().filter(|_| (polled | rising).contains(Metric::MEM_USED)) {
+    ) -> Result<(), Lost> {
+        let request = Request { slot: self.slot, partition: self.partition, clock, polled, drained, since };
+        source.read(&request, &mut self.output(clock.time, sink))?;
+        if let Some(memory) = self.rising_memory.as_mut().filter(|_| polled.contains(Metric::MEM_USED)) {
             memory.observe(clock.time, self.residents.mem_used.take());
         }
         if !self.residents.drain_changes.is_empty() {
@@ -214,9 +287,10 @@ impl DeviceSampler {
                 self.drain_every(metric, drain_us);
             }
             // A new grid's ticks up to now stand for the drain that has just been made.
-            self.drained.poll(clock.time);
+            let due = self.drained.poll(clock.time).metrics;
+            self.backlog.add(Reads { polled: MetricSet::EMPTY, drained: due - drained });
         }
-        Ok(if immediate.is_empty() { due.missed } else { 0 })
+        Ok(())
     }
 
     pub(super) fn output<'a>(&'a mut self, now: Time, sink: &'a mut dyn Sink) -> Output<'a> {
@@ -231,35 +305,5 @@ impl DeviceSampler {
     pub(super) fn watermark(&mut self, now: Time, is_last: bool) -> Watermark {
         self.watermark = self.watermark.max(if is_last { now } else { now.plus(-self.lag_us) });
         Watermark { gpu: self.info.index, time: self.watermark }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn plan(metric: Metric, mode: ReadMode, config: &Config) -> (Option<i64>, Option<i64>) {
-        let plan = Plan::new(metric, metric.info().unwrap(), mode, None, config);
-        (plan.poll_us, plan.drain_us)
-    }
-
-    #[test]
-    fn an_interval_speeds_up_the_cheap_metrics_and_keeps_the_power_buffer() {
-        let config = Config { interval: Some(Duration::from_millis(1)), ..Config::default() };
-        let buffered = ReadMode::Buffered { drain_us: 7 };
-        assert_eq!(plan(Metric::POWER, buffered, &config), (Some(1000), Some(7)));
-        assert_eq!(plan(Metric::GPU_UTIL, buffered, &config), (Some(1000), None));
-        assert_eq!(plan(Metric::PROCESS_MEM_USED, ReadMode::Polled, &config), (Some(100_000), None));
-        assert_eq!(plan(Metric::ENERGY, ReadMode::Polled, &config), (Some(60 * SECOND), None));
-    }
-
-    #[test]
-    fn utilisation_is_drained_unless_the_present_is_wanted() {
-        let buffered = ReadMode::Buffered { drain_us: 7 };
-        assert_eq!(plan(Metric::GPU_UTIL, buffered, &Config::default()), (None, Some(7)));
-        assert_eq!(
-            plan(Metric::GPU_UTIL, buffered, &Config { is_live: true, ..Config::default() }),
-            (Some(SECOND), None)
-        );
     }
 }

@@ -1,5 +1,7 @@
 //! Opens the sources, and finds the GPUs that a sampler is to read.
 
+use std::sync::Arc;
+
 use gpulse_core::{Absence, MetricSet, SECOND};
 
 use super::config::SamplerConfig;
@@ -24,9 +26,10 @@ pub(super) struct Discovery {
     pub(super) inventory: Inventory,
 }
 
-pub(super) fn discover(sampler: &SamplerConfig, heartbeat: Option<&Heartbeat>) -> Result<Discovery, Error> {
+pub(super) fn discover(sampler: &SamplerConfig, shared: Option<&Arc<Heartbeat>>) -> Result<Discovery, Error> {
+    let heartbeat = shared.map(Arc::as_ref);
     let (names, mut sources, fallback) =
-        Heartbeat::during(heartbeat, Activity::Opening, || open_sources(&sampler.config))?;
+        Heartbeat::during(heartbeat, Activity::Opening, || open_sources(&sampler.config, shared))?;
     let slots: Vec<_> = (sources.iter().enumerate())
         .flat_map(|(index, source)| (0..source.slots()).map(move |slot| (index, slot)))
         .collect();
@@ -53,7 +56,7 @@ pub(super) fn discover(sampler: &SamplerConfig, heartbeat: Option<&Heartbeat>) -
 
     let wanted = choose(sampler, &found, &names)?;
     found.retain(|gpu| wanted.contains(&gpu.index) && sampler.scope.contains(gpu.index));
-    // A identity cgroup hides the GPUs of other jobs in this way.
+    // A device cgroup hides the GPUs of other jobs in this way.
     found.retain(|gpu| gpu.identity != Err(Absence::NoPermission));
     if found.is_empty() && sampler.scope.is_everything() {
         let remedy = "check the permissions of /dev/nvidia*, or ask the scheduler for a GPU";
@@ -86,7 +89,7 @@ fn choose(sampler: &SamplerConfig, found: &[FoundGpu], names: &[&str]) -> Result
 type Opened = (Vec<&'static str>, Vec<Box<dyn Source>>, Option<Error>);
 
 /// The sources that have GPUs, with their names, and why NVML is not one of them if `nvidia-smi` is.
-fn open_sources(config: &Config) -> Result<Opened, Error> {
+fn open_sources(config: &Config, heartbeat: Option<&Arc<Heartbeat>>) -> Result<Opened, Error> {
     let (mut names, mut sources, mut failures) = (Vec::new(), Vec::new(), Vec::new());
     let is_auto = config.source == SourceKind::Auto;
     let mut add = |name: &'static str, opened: Result<Box<dyn Source>, Unavailable>| match opened {
@@ -101,10 +104,10 @@ fn open_sources(config: &Config) -> Result<Opened, Error> {
             false
         }
     };
-    let has_nvml = (is_auto || config.source == SourceKind::Nvml) && add("nvml", nvml::open());
+    let has_nvml = (is_auto || config.source == SourceKind::Nvml) && add("nvml", nvml::open(heartbeat.cloned()));
     let has_smi = ((is_auto && !has_nvml) || config.source == SourceKind::Smi) && add("smi", open_smi(config));
     if is_auto || config.source == SourceKind::Amd {
-        add("amd", amd::open(&config.sysfs));
+        add("amd", amd::open(&config.sysfs, heartbeat.cloned()));
     }
 
     let remedy = failures.first().map_or("", |failure| &failure.remedy);

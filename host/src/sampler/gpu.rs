@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use gpulse_core::{Absence, Clock, EventKind, Fault, Metric, SECOND, Sink, Time};
+use gpulse_core::{Absence, EventKind, Fault, Metric, MetricSet, SECOND, Sink, Time};
 
-use super::device::{Context, DeviceSampler};
+use super::device::{Context, DeviceSampler, Missed, Part, RoundClock};
 use super::discovery::FoundGpu;
 use super::selection::{MAX_GPUS, partition_index};
 use crate::inventory::{no_such_gpu, no_such_metric};
@@ -101,45 +101,84 @@ impl GpuSampler {
         self.retry_at.unwrap_or_else(|| self.devices.iter().map(DeviceSampler::next_tick).fold(Time::MAX, Time::min))
     }
 
-    /// Reads what is due, or everything, and returns how many ticks were missed.
-    pub(super) fn poll(
+    /// Probes the next group of each device's metrics, and says whether there was any.
+    pub(super) fn probe_next(&mut self, source: &mut dyn Source, context: &Context) -> bool {
+        self.devices.iter_mut().fold(false, |any, device| device.probe_next(source, context) | any)
+    }
+
+    /// How many metrics wait to be probed or read.
+    pub(super) fn waiting(&self) -> usize {
+        self.attached().iter().map(|device| device.waiting().iter().count()).sum()
+    }
+
+    pub(super) fn has_backlog(&self) -> bool {
+        self.attached().iter().any(|device| !device.waiting().is_empty())
+    }
+
+    fn attached(&self) -> &[DeviceSampler] {
+        if self.retry_at.is_none() { &self.devices } else { &[] }
+    }
+
+    /// Adds what is due, or everything, to the backlog. A lost GPU is attached again first, if it is time to try.
+    pub(super) fn collect(
         &mut self,
         source: &mut dyn Source,
-        clock: Clock,
+        clock: &mut RoundClock<'_>,
         context: &Context,
         is_everything: bool,
         sink: &mut dyn Sink,
-    ) -> u64 {
-        let now = clock.time;
-        if self.retry_at.is_some_and(|retry_at| now < retry_at) {
-            return 0;
+    ) -> Missed {
+        if self.retry_at.take_if(|retry_at| clock.now.time >= *retry_at).is_some() {
+            self.reattach(source, clock, context, sink);
         }
-        let outcome = self.reattach(source, now, context, sink).and_then(|()| {
-            let read = |device: &mut DeviceSampler| device.read(source, clock, context.since, is_everything, sink);
-            self.devices.iter_mut().map(read).try_fold(0, |most, missed| Ok(missed?.max(most)))
-        });
-        if outcome.is_err() {
+        let mut all = Missed::default();
+        if self.retry_at.is_none() {
+            for device in &mut self.devices {
+                let missed = device.collect(clock.now.time, is_everything);
+                all = Missed { ticks: all.ticks.max(missed.ticks), readings: all.readings + missed.readings };
+            }
+        }
+        all
+    }
+
+    /// Reads a part of each device's backlog.
+    pub(super) fn read(
+        &mut self,
+        part: Part,
+        source: &mut dyn Source,
+        clock: &mut RoundClock<'_>,
+        context: &Context,
+        sink: &mut dyn Sink,
+    ) {
+        if self.retry_at.is_some() {
+            return;
+        }
+        let now = clock.now.time;
+        let outcome = self.devices.iter_mut().try_for_each(|device| device.read(part, source, clock, context, sink));
+        if outcome == Err(Lost) {
             self.mark_lost(now, sink);
-        } else if self.back_off.has_failed() {
+        } else if self.back_off.has_failed() && (part == Part::NextTurn || !self.has_backlog()) {
             self.back_off.reset();
             self.devices[0].output(now, sink).event(EventKind::Recovered);
         }
-        outcome.unwrap_or(0)
     }
 
     fn reattach(
         &mut self,
         source: &mut dyn Source,
-        now: Time,
+        clock: &mut RoundClock<'_>,
         context: &Context,
         sink: &mut dyn Sink,
-    ) -> Result<(), Lost> {
-        if self.retry_at.take().is_some() {
-            let identity = source.attach(self.slot).map_err(|_| Lost)?;
+    ) {
+        let now = clock.now.time;
+        if let Ok(identity) = source.attach(self.slot) {
             self.prepare(&identity, source, context);
+            self.devices.iter_mut().for_each(|device| _ = device.probe(MetricSet::ALL, source, context));
             self.declare(now, context, sink);
+        } else {
+            self.mark_lost(now, sink);
         }
-        Ok(())
+        clock.advance();
     }
 
     fn mark_lost(&mut self, now: Time, sink: &mut dyn Sink) {

@@ -7,7 +7,7 @@ use gpulse_core::schedule::Grid;
 use gpulse_core::{Clock, Dropped, Loss, MILLISECOND, Metric, MetricSet, Record, SECOND, Sink, Time};
 
 use super::config::SamplerConfig;
-use super::device::Context;
+use super::device::{Context, Missed, Part, RoundClock};
 use super::discovery::{Discovery, discover};
 use super::gpu::GpuSampler;
 use super::memory;
@@ -23,6 +23,15 @@ const DECLARATION_PERIOD_US: i64 = 30 * SECOND;
 /// The chunk period when one GPU's power buffer is all there is to read. It leaves 0.5 s of the buffer to spare, and
 /// keeps what `kill -9` can cost under 2 s. With several GPUs the spare time is needed to get round one that hangs.
 const LONG_CHUNK_PERIOD_US: i64 = 1900 * MILLISECOND;
+
+/// How long the first readings wait for the probes. Those that a slow driver has not answered by then take their turn.
+const PROBING_US: i64 = 500 * MILLISECOND;
+/// How long a round goes on, before commands are heard and power is looked at again.
+const ROUND_US: i64 = 200 * MILLISECOND;
+/// The same for a round that is to read everything.
+const FULL_ROUND_US: i64 = 700 * MILLISECOND;
+/// So many rounds in a row run out of time only if the driver is slow. One may because the sampler was not running.
+const SLOW_ROUNDS: u32 = 2;
 
 /// How much to read.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -43,7 +52,12 @@ pub(super) struct Live {
     /// Each tick ends a chunk.
     chunks: Grid,
     declare_at: Time,
-    missed_ticks: u64,
+    /// Since the last chunk.
+    missed: Missed,
+    /// The GPU whose turn is next.
+    turn: usize,
+    /// How many rounds in a row have run out of time.
+    unfinished_rounds: u32,
 }
 
 impl Live {
@@ -52,7 +66,7 @@ impl Live {
         heartbeat: Option<Arc<Heartbeat>>,
         clock: &mut dyn FnMut() -> Clock,
     ) -> Result<Self, Error> {
-        let Discovery { mut sources, found, inventory } = discover(sampler, heartbeat.as_deref())?;
+        let Discovery { mut sources, found, inventory } = discover(sampler, heartbeat.as_ref())?;
         let context =
             Context { config: sampler.config.clone(), since: Time::from_us(sampler.since_us), start: clock().time };
         let gpus = found.into_iter().map(|gpu| {
@@ -60,6 +74,13 @@ impl Live {
             Heartbeat::during(heartbeat.as_deref(), activity, || GpuSampler::new(gpu, source, &context))
         });
         let mut gpus: Vec<_> = gpus.collect();
+        let mut is_probing = true;
+        while std::mem::take(&mut is_probing) {
+            for gpu in gpus.iter_mut().take_while(|_| clock().time < context.start.plus(PROBING_US)) {
+                let (source, activity) = (&mut *sources[gpu.source], Activity::Attaching(gpu.index));
+                is_probing |= Heartbeat::during(heartbeat.as_deref(), activity, || gpu.probe_next(source, &context));
+            }
+        }
         let mut chunk_period_us = SECOND;
         if let [GpuSampler { devices, .. }] = &mut gpus[..]
             && let [device] = &mut devices[..]
@@ -78,7 +99,9 @@ impl Live {
             provenance: Provenance::here(),
             heartbeat,
             declare_at: Time::MIN,
-            missed_ticks: 0,
+            missed: Missed::default(),
+            turn: 0,
+            unfinished_rounds: 0,
         })
     }
 
@@ -124,16 +147,20 @@ impl Live {
     }
 
     pub(super) fn poll(&mut self, clock: &mut dyn FnMut() -> Clock, sink: &mut dyn Sink) -> Time {
+        let clock = &mut RoundClock::new(clock);
         self.round(Round::Due, clock, sink);
+        if self.unfinished_rounds > 0 {
+            return clock.now.time;
+        }
         self.gpus.iter().map(GpuSampler::next_tick).fold(self.chunks.next_tick(), Time::min)
     }
 
     pub(super) fn read_all(&mut self, is_last: bool, clock: &mut dyn FnMut() -> Clock, sink: &mut dyn Sink) {
-        self.round(if is_last { Round::Last } else { Round::Everything }, clock, sink);
+        self.round(if is_last { Round::Last } else { Round::Everything }, &mut RoundClock::new(clock), sink);
     }
 
-    fn round(&mut self, round: Round, clock: &mut dyn FnMut() -> Clock, sink: &mut dyn Sink) {
-        let start = clock();
+    fn round(&mut self, round: Round, clock: &mut RoundClock<'_>, sink: &mut dyn Sink) {
+        let start = clock.now;
         let ends_chunk = self.chunks.poll(start.time).is_some() || round != Round::Due;
         if ends_chunk {
             sink.record(Record::Clock(start));
@@ -143,18 +170,18 @@ impl Live {
             self.declare(start.time, sink);
         }
 
-        let (mut missed, mut has_new_processes) = (0, false);
-        for (index, gpu) in self.gpus.iter_mut().enumerate() {
-            // An expensive call for one GPU must not date the readings of the next.
-            let now = if index == 0 { start } else { clock() };
-            let source = &mut *self.sources[gpu.source];
-            let activity = Activity::Reading(gpu.index);
-            let poll = || gpu.poll(source, now, &self.context, round != Round::Due, sink);
-            missed = missed.max(Heartbeat::during(self.heartbeat.as_deref(), activity, poll));
-            gpu.devices.iter_mut().for_each(|device| has_new_processes |= device.take_new_processes());
+        self.read_power(round != Round::Due, clock, sink);
+        if round == Round::Last && self.unfinished_rounds > 0 {
+            // Whoever waits for a slow driver's last readings may give up.
+            sink.flush();
         }
-        self.missed_ticks += missed;
+        self.read_rest(start.time.plus(if round == Round::Due { ROUND_US } else { FULL_ROUND_US }), clock, sink);
+        if round == Round::Last {
+            self.missed.readings += self.gpus.iter().map(GpuSampler::waiting).sum::<usize>() as u64;
+        }
 
+        let devices = self.gpus.iter_mut().flat_map(|gpu| &mut gpu.devices);
+        let has_new_processes = devices.fold(false, |any, device| device.take_new_processes() | any);
         if ends_chunk {
             self.end_chunk(start.time, round == Round::Last, sink);
         }
@@ -164,6 +191,44 @@ impl Live {
         }
     }
 
+    /// Finds what is due, and drains every GPU's power before anything else can hold that up.
+    fn read_power(&mut self, is_everything: bool, clock: &mut RoundClock<'_>, sink: &mut dyn Sink) {
+        let mut missed_ticks = 0;
+        for gpu in &mut self.gpus {
+            let source = &mut *self.sources[gpu.source];
+            let missed = Heartbeat::during(self.heartbeat.as_deref(), Activity::Reading(gpu.index), || {
+                let missed = gpu.collect(source, clock, &self.context, is_everything, sink);
+                gpu.read(Part::Power, source, clock, &self.context, sink);
+                missed
+            });
+            missed_ticks = missed_ticks.max(missed.ticks);
+            if self.unfinished_rounds >= SLOW_ROUNDS {
+                self.missed.readings += missed.readings;
+            }
+        }
+        self.missed.ticks += missed_ticks;
+    }
+
+    /// Gives the GPUs turns until all is read or `deadline` has passed, and one turn at least.
+    fn read_rest(&mut self, deadline: Time, clock: &mut RoundClock<'_>, sink: &mut dyn Sink) {
+        let mut may_go_on = true;
+        while let Some(next) = (self.turn..self.gpus.len()).chain(0..self.turn).find(|&n| self.gpus[n].has_backlog()) {
+            if !may_go_on {
+                self.unfinished_rounds = self.unfinished_rounds.saturating_add(1);
+                return;
+            }
+            let gpu = &mut self.gpus[next];
+            let source = &mut *self.sources[gpu.source];
+            Heartbeat::during(self.heartbeat.as_deref(), Activity::Reading(gpu.index), || {
+                gpu.read(Part::NextTurn, source, clock, &self.context, sink);
+            });
+            self.turn = next + 1;
+            may_go_on = clock.now.time < deadline;
+        }
+        self.turn = 0;
+        self.unfinished_rounds = 0;
+    }
+
     fn declare(&mut self, now: Time, sink: &mut dyn Sink) {
         self.declare_at = now.plus(DECLARATION_PERIOD_US);
         sink.record(Record::Origin(self.provenance.origin(&self.inventory)));
@@ -171,8 +236,11 @@ impl Live {
     }
 
     fn end_chunk(&mut self, now: Time, is_last: bool, sink: &mut dyn Sink) {
-        if self.missed_ticks > 0 {
-            sink.record(Record::Loss(Loss::new(now, Dropped::Ticks, std::mem::take(&mut self.missed_ticks))));
+        let Missed { ticks, readings } = std::mem::take(&mut self.missed);
+        for (what, count) in [(Dropped::Ticks, ticks), (Dropped::Readings, readings)] {
+            if count > 0 {
+                sink.record(Record::Loss(Loss::new(now, what, count)));
+            }
         }
         for device in self.gpus.iter_mut().flat_map(|gpu| &mut gpu.devices) {
             sink.record(Record::Watermark(device.watermark(now, is_last)));

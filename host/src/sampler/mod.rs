@@ -1,5 +1,6 @@
 //! The sampling loop's body: what is due is read, and the caller is told when to come back.
 
+mod backlog;
 mod config;
 mod device;
 mod discovery;
@@ -7,6 +8,7 @@ mod gpu;
 mod live;
 mod memory;
 mod origin;
+mod plan;
 mod replay;
 mod run_loop;
 mod selection;
@@ -127,6 +129,8 @@ impl Sampler {
     }
 
     /// Reads what is due, and returns when to call again: within two seconds, or [`Time::MAX`] after a replay's end.
+    ///
+    /// With a slow driver it drains power, reads what else it can in a fifth of a second, and asks to be called at once.
     pub fn poll(&mut self, sink: &mut impl Sink) -> Time {
         match &mut self.backend {
             Backend::Live(live) => live.poll(&mut self.clock, sink),
@@ -144,7 +148,8 @@ impl Sampler {
         }
     }
 
-    /// Reads every metric now, due or not, and drains the driver's buffers.
+    /// Reads every metric now, due or not, and drains the driver's buffers. What a slow driver has not given within a
+    /// second is left for the next polls.
     pub fn flush(&mut self, sink: &mut impl Sink) {
         self.read_all(false, sink);
     }

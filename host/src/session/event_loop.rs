@@ -3,7 +3,7 @@
 use std::os::fd::{AsFd, BorrowedFd};
 
 use gpulse_core::codec::{Decoder, MAX_FRAME, Writer};
-use gpulse_core::{Sink, Time};
+use gpulse_core::{MILLISECOND, Sink, Time};
 use rustix::event::{PollFd, PollFlags};
 
 use crate::isolation::{Purpose, Supervisor};
@@ -13,6 +13,9 @@ use crate::{Config, Error, ErrorKind, Inventory, WorkerCommand, clock};
 
 /// What is being sampled, or why nothing is; `None` while the driver is starting, or is not loaded.
 pub(crate) type Status<'a> = Option<&'a Result<Inventory, Error>>;
+
+/// How long a job's start waits for the driver. After that it starts anyway, and sampling joins it when it can.
+pub(crate) const DRIVER_TIMEOUT_US: i64 = 2500 * MILLISECOND;
 
 pub(crate) struct EventLoop {
     pub(crate) signals: Signals,
@@ -39,10 +42,12 @@ impl EventLoop {
         self.supervisor = None;
     }
 
-    /// Has everything read once more, and returns when that is done or cannot be.
+    /// Has everything read once more, and returns when that is done or the time for it is up. A signal cuts it short.
     pub(crate) fn finish_sampling(&mut self, sink: &mut dyn Sink) {
+        // A worker's death, or an orphan's, is no reason to hurry.
+        self.signals.stop_watching_children();
         if let Some(supervisor) = &mut self.supervisor {
-            supervisor.finish(sink);
+            supervisor.finish(Some(self.signals.as_fd()), self.signals.has_returned(), sink);
         }
     }
 

@@ -5,7 +5,7 @@ mod latest;
 mod pipeline;
 mod staleness;
 
-pub(crate) use event_loop::EventLoop;
+pub(crate) use event_loop::{DRIVER_TIMEOUT_US, EventLoop};
 pub(crate) use latest::{GpuProcess, GpuState, Identity, LatestValues};
 pub(crate) use pipeline::SENSOR_LAG;
 pub use pipeline::{Finished, Session};

@@ -7,8 +7,12 @@ use std::os::fd::{AsFd, OwnedFd};
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use gpulse_core::MILLISECOND;
 use rustix::fs::{MemfdFlags, SeekFrom};
 use rustix::mm::{MapFlags, ProtFlags};
+
+/// A reading that has been in one call for this long has hung.
+pub(crate) const CALL_TIMEOUT_US: i64 = 750 * MILLISECOND;
 
 const LEN: usize = size_of::<AtomicU64>();
 
@@ -34,7 +38,7 @@ impl Activity {
     }
 }
 
-/// A look at a heartbeat. Two are equal only if the sampler has not moved on in between.
+/// A look at a heartbeat. Two are equal only if no call to the driver has returned in between.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Beat(u64);
 
@@ -98,6 +102,14 @@ impl Heartbeat {
 
     fn show(&self, activity: Activity) {
         self.word().store(self.look().followed_by(activity).0, Ordering::Relaxed);
+    }
+
+    /// Shows, if there is a heartbeat, that one call has returned. So many slow calls do not look like one that hangs.
+    #[inline]
+    pub(crate) fn beat(heartbeat: Option<&Self>) {
+        if let Some(heartbeat) = heartbeat {
+            heartbeat.show(heartbeat.look().activity());
+        }
     }
 
     /// Shows `activity`, if there is a heartbeat, while `call` runs.

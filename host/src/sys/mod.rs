@@ -12,7 +12,7 @@ pub(crate) mod stderr;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub(crate) use back_off::BackOff;
-pub(crate) use heartbeat::{Activity, Beat, Heartbeat};
+pub(crate) use heartbeat::{Activity, Beat, CALL_TIMEOUT_US, Heartbeat};
 pub(crate) use lookups::Lookups;
 pub(crate) use signalfd::{Received, Signals, is_ignored};
 

@@ -2,9 +2,9 @@
 
 use std::cell::Cell;
 use std::io;
-use std::os::fd::{AsFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 
-use super::signals::{FOR_THE_JOB, Mask};
+use super::signals::{Mask, for_the_job};
 
 /// A signal that has arrived.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,6 +16,7 @@ pub(crate) struct Received {
 
 pub(crate) struct Signals {
     descriptor: OwnedFd,
+    caught: Mask,
     /// A signal that was taken and put back.
     returned: Cell<Option<Received>>,
     /// What was blocked before, for a job to get back.
@@ -35,7 +36,8 @@ impl Signals {
             return Err(io::Error::last_os_error());
         }
         // SAFETY: the descriptor is new, and nothing else owns it.
-        Ok(Self { descriptor: unsafe { OwnedFd::from_raw_fd(descriptor) }, returned: Cell::new(None), original_mask })
+        let descriptor = unsafe { OwnedFd::from_raw_fd(descriptor) };
+        Ok(Self { descriptor, caught: mask, returned: Cell::new(None), original_mask })
     }
 
     /// The signals that ask a command to stop. Under `nohup`, a hang-up is not one.
@@ -45,7 +47,16 @@ impl Signals {
 
     /// The signals that the parent of a job needs: those to pass on, and the one that says that a child has ended.
     pub(crate) fn for_a_parent() -> Vec<i32> {
-        [&FOR_THE_JOB[..], &[libc::SIGCHLD]].concat()
+        [for_the_job(), vec![libc::SIGCHLD]].concat()
+    }
+
+    /// From now on, a child's end does not make the descriptor readable.
+    pub(crate) fn stop_watching_children(&mut self) {
+        // SAFETY: the mask is initialised, and the descriptor is a signalfd.
+        unsafe {
+            libc::sigdelset(&mut self.caught.0, libc::SIGCHLD);
+            libc::signalfd(self.descriptor.as_raw_fd(), &self.caught.0, 0);
+        }
     }
 
     /// The next signal that is waiting, if any.

@@ -2,17 +2,18 @@
 
 use std::mem::MaybeUninit;
 
-/// The signals by which people and schedulers stop or warn a job.
-pub(crate) const FOR_THE_JOB: [i32; 8] = [
-    libc::SIGHUP,
-    libc::SIGINT,
-    libc::SIGQUIT,
-    libc::SIGTERM,
-    libc::SIGUSR1,
-    libc::SIGUSR2,
-    libc::SIGALRM,
-    libc::SIGXCPU,
-];
+/// The signals that would end us, and so are a job's to handle.
+///
+/// A real fault, such as a bad address, still ends a process that has its signal blocked.
+pub(crate) fn for_the_job() -> Vec<i32> {
+    // The terminal must be able to stop us along with the job.
+    const STOPPING: [i32; 4] = [libc::SIGSTOP, libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU];
+    const HARMLESS: [i32; 4] = [libc::SIGCHLD, libc::SIGCONT, libc::SIGURG, libc::SIGWINCH];
+    // These come from our own writes too, and neither ends us.
+    const OF_WRITES: [i32; 2] = [libc::SIGPIPE, libc::SIGXFSZ];
+    let others = [&STOPPING[..], &HARMLESS, &OF_WRITES, &[libc::SIGKILL]].concat();
+    (1..=libc::SIGSYS).filter(|signal| !others.contains(signal)).chain(libc::SIGRTMIN()..=libc::SIGRTMAX()).collect()
+}
 
 /// A set of signals.
 #[derive(Clone, Copy)]

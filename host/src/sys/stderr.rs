@@ -4,10 +4,14 @@ use std::fmt::Display;
 use std::io::{self, Write};
 
 use gpulse_core::{Record, Sink};
+use gpulse_report::printable;
 
 /// Prints a line on stderr, in one write. Unlike `eprintln!`, it survives a stderr that has been closed.
+///
+/// Messages quote file names and commands, so characters that would steer the terminal are replaced.
 pub(crate) fn say(message: impl Display) {
-    io::stderr().write_all(format!("{message}\n").as_bytes()).ok();
+    let text: String = message.to_string().split('\n').map(|line| format!("{}\n", printable(line))).collect();
+    io::stderr().write_all(text.as_bytes()).ok();
 }
 
 pub(crate) fn warn(message: impl Display) {

@@ -25,11 +25,13 @@ pub(super) fn find(findings: &mut Findings<'_>) {
 
 fn losses(findings: &mut Findings<'_>) {
     let summary = findings.summary;
+    let thinned = "left out, to keep up with power: the GPU driver was slow to answer";
     let unlisted = format!("left out, being of processes past the first {}", number(MAX_PROCESSES as u64));
     for (kind, severity, lost, noun, how) in [
         ("samples_lost", Severity::Warning, summary.dropped, "sample", "lost to a full buffer"),
         ("marks_lost", Severity::Warning, summary.dropped_marks, "phase mark", "lost to a full buffer"),
         ("ticks_missed", Severity::Note, summary.missed_ticks, "tick", "missed: the sampler could not run in time"),
+        ("slow_driver", Severity::Warning, summary.skipped_readings, "reading", thinned),
         ("processes_left_out", Severity::Warning, summary.unlisted_samples, "sample", &unlisted),
     ] {
         if lost > 0 {

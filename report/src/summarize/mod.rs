@@ -233,6 +233,7 @@ impl Summarizer {
         let total = match loss.what {
             Dropped::Marks => &mut self.totals.summary.dropped_marks,
             Dropped::Ticks => &mut self.totals.summary.missed_ticks,
+            Dropped::Readings => &mut self.totals.summary.skipped_readings,
             _ => &mut self.totals.summary.dropped,
         };
         if is_in_window {

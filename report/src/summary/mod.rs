@@ -67,6 +67,9 @@ pub struct Summary {
     /// Samples of processes that came after the table of processes was full.
     #[serde(skip)]
     pub(crate) unlisted_samples: u64,
+    /// Readings that were left out because the driver was slow.
+    #[serde(skip)]
+    pub(crate) skipped_readings: u64,
     /// Whether it is of a part of the input only.
     #[serde(skip)]
     pub(crate) is_windowed: bool,

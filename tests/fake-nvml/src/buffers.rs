@@ -10,11 +10,13 @@ struct Ring {
     depth: usize,
     spacing_us: i64,
     lateness_us: i64,
+    /// With `slow_buffer=1`, it takes one sample of this many.
+    thinning: i64,
 }
 
 /// 49.6 samples a second, 6 to 34 ms apart.
-const POWER: Ring = Ring { depth: 119, spacing_us: 20_161, lateness_us: 14_000 };
-const UTIL: Ring = Ring { depth: 71, spacing_us: UTIL_STEP_US, lateness_us: 1 };
+const POWER: Ring = Ring { depth: 119, spacing_us: 20_161, lateness_us: 14_000, thinning: 50 };
+const UTIL: Ring = Ring { depth: 71, spacing_us: UTIL_STEP_US, lateness_us: 1, thinning: 1 };
 /// How far one sample's timestamp moves from one drain to the next.
 const WOBBLE_US: i64 = 160;
 /// How long before the script's start the driver began to sample, in samples.
@@ -57,10 +59,11 @@ impl Ring {
         let now_us = call.scene.time_us;
         let numbers = (-HISTORY..=now_us.div_euclid(self.spacing_us)).rev();
         let timed = numbers.map(|n| (n, n * self.spacing_us + scatter(n, self.lateness_us)));
-        let taken = move |&(_, time_us): &(i64, i64)| {
+        let taken = move |&(n, time_us): &(i64, i64)| {
             time_us <= now_us
                 && call.machine.clock.monotonic_us(time_us) > 0
                 && call.setting_at(Key::Buffers, time_us) == Ok(1.0)
+                && (n % self.thinning == 0 || call.setting_at(Key::SlowBuffer, time_us) == Ok(0.0))
         };
         timed.filter(taken).take(self.depth)
     }

@@ -80,7 +80,8 @@ impl Call {
         call.log();
         if call.is(Key::Delay) {
             let delay = Duration::from_micros(call.count(Key::Delay) as u64);
-            call = call.after(delay);
+            let has_passed = call.machine.clock.skip(delay);
+            call = call.after(if has_passed { Duration::ZERO } else { delay });
         }
         while call.text("fault") == Some("hang") {
             call = call.after(Duration::from_millis(50));

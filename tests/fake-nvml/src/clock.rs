@@ -1,6 +1,6 @@
 //! The script's time, and its relation to the host's clocks or to a test's stand-ins for them.
 
-use std::time::{SystemTime, UNIX_EPOCH};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use rustix::time::{ClockId, clock_gettime};
 
@@ -30,6 +30,15 @@ impl Clock {
             self.step = (monotonic_us, step_us);
         }
         (self.monotonic_us, self.unix_us, self.is_scripted) = (monotonic_us, unix_us, true);
+    }
+
+    /// Moves a scripted clock on, and says whether this is one.
+    pub(crate) fn skip(&mut self, duration: Duration) -> bool {
+        if self.is_scripted {
+            let us = duration.as_micros() as i64;
+            self.set(self.monotonic_us + us, self.unix_us + us);
+        }
+        self.is_scripted
     }
 
     /// Moves on to the present, where the clocks are the host's.

@@ -32,6 +32,7 @@
 //! | Counters | `ecc_corrected=0`, `ecc_uncorrected=0`, `energy=1000` (J at the start; it then follows `power`), `module_power=none` |
 //! | GPM | `gpm=1`, `sm_activity`, `sm_occupancy`, `tensor_activity`, `dram_activity` (%), `pcie_tx`, `pcie_rx`, `nvlink_tx`, `nvlink_rx` (MiB/s), all 0 |
 //! | Buffers | `buffers=1` (`none`: unsupported; `0`: no samples are taken), `serial=1` (adds each power sample's number, in mW) |
+//! | An idle RTX 30 | `slow_buffer=1`: the power buffer takes one sample a second |
 //! | Timestamps | `stamps=boot` (they count from boot), `stamps=fixed` (a step of the wall clock leaves old ones alone) |
 //! | MIG | `mig=0`: the number of instances |
 //! | Events | `xid=79` raises that Xid once, when its rule first holds |
@@ -54,7 +55,7 @@
 //! | --- | --- |
 //! | `fault=hang`, `fault=crash`, `fault=lost` | Calls block while the rule holds, segfault, or return 15 |
 //! | `error=999` | Calls return that code: `call=Init error=18` |
-//! | `delay=3s` | Calls take that long: `call=Init delay=3s` |
+//! | `delay=3s` | Calls take that long: `call=Init delay=3s`. A scripted clock moves on by that much |
 //! | `reset=1` | When the number changes, the GPU's handles go stale and its counters restart |
 //! | `reload=1` | The same, and it answers only once the library has been initialised anew |
 //! | `stub=1` | `Init` prints the banner of CUDA's stub on stdout, and returns 9 |
@@ -107,4 +108,11 @@ pub unsafe extern "C" fn fake_nvml_script(script: *const c_char) {
 #[unsafe(no_mangle)]
 pub extern "C" fn fake_nvml_set_clock(monotonic_us: i64, unix_us: i64) {
     machine::lock().clock.set(monotonic_us, unix_us);
+}
+
+/// The monotonic time of a scripted clock, which calls with a `delay` move on.
+#[unsafe(no_mangle)]
+pub extern "C" fn fake_nvml_monotonic_us() -> i64 {
+    let clock = &machine::lock().clock;
+    clock.monotonic_us(clock.now_us())
 }

@@ -29,7 +29,7 @@ keys! {
     Gpm "gpm" 1.0, SmActivity "sm_activity" 0.0, SmOccupancy "sm_occupancy" 0.0,
     TensorActivity "tensor_activity" 0.0, DramActivity "dram_activity" 0.0,
     PcieTx "pcie_tx" 0.0, PcieRx "pcie_rx" 0.0, NvlinkTx "nvlink_tx" 0.0, NvlinkRx "nvlink_rx" 0.0,
-    Buffers "buffers" 1.0, Serial "serial" 0.0, Mig "mig" 0.0, Xid "xid" NONE,
+    Buffers "buffers" 1.0, SlowBuffer "slow_buffer" 0.0, Serial "serial" 0.0, Mig "mig" 0.0, Xid "xid" NONE,
     Graphics "graphics" 0.0, Instance "instance" 0.0,
     Error "error" 0.0, Delay "delay" 0.0, Reset "reset" 0.0, Reload "reload" 0.0,
     HostPids "host_pids" 0.0, Garbage "garbage" 0.0, ZeroUtil "zero_util" 0.0, WideV3 "wide_v3" 0.0,

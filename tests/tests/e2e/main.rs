@@ -17,5 +17,6 @@ mod report;
 mod run;
 mod serve;
 mod signals;
+mod slow_drivers;
 mod smi_source;
 mod view;

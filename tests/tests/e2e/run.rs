@@ -212,3 +212,24 @@ fn each_task_of_a_scheduled_job_gets_its_own_file() {
     assert_eq!((&job["id"], &job["tasks"][0]["rank"], &job["tasks"][1]), (&json!("77"), &json!(3), &Value::Null));
     assert!(job["tasks"][0]["host"].is_string());
 }
+
+#[test]
+fn a_reader_sees_the_end_when_the_job_closes_its_stdout() {
+    let sandbox = Sandbox::with_nvml("");
+    let mut running = Running::start(&mut sandbox.job("run", &format!("echo all; exec >&-; {UNTIL_RELEASED}")));
+    let stdout = running.child().stdout.take().unwrap();
+    let reader = std::thread::spawn(|| std::io::read_to_string(stdout).unwrap());
+    gpulse_tests::eventually("the pipe has ended", || reader.is_finished().then_some(()));
+    assert_eq!(reader.join().unwrap(), "all\n");
+    sandbox.write("release", "");
+    running.finish().ok();
+    assert_eq!(sandbox.run("run --json /dev/stdout -- true").json()["schema"], 1);
+}
+
+#[test]
+fn names_cannot_steer_the_terminal() {
+    let sandbox = Sandbox::with_nvml("");
+    let recorded = Finished::of(sandbox.gpulse("run -o a-%j.gpulse -- true").env("SLURM_JOB_ID", "\x1b[31m")).ok();
+    assert!(recorded.stderr.contains("Recorded in a-?[31m.gpulse"), "{recorded:?}");
+    assert!(sandbox.run("run -- no\x1b[31m").stderr.contains("cannot run no?[31m"));
+}

@@ -140,3 +140,14 @@ fn a_worker_that_is_killed_is_replaced() {
     sandbox.write("release", "");
     running.finish().ok();
 }
+
+#[test]
+fn any_signal_that_the_job_handles_leaves_gpulse_to_report() {
+    let sandbox = Sandbox::with_nvml("");
+    for (signal, target) in [("RTMIN", "0"), ("RTMAX", "$PPID"), ("PWR", "0"), ("VTALRM", "$PPID"), ("SEGV", "0")] {
+        let job = format!("trap 'exit 5' {signal}; kill -s {signal} {target}; while :; do sleep 0.02; done");
+        let mut command = sandbox.gpulse("run -f -o a.gpulse -- bash -c");
+        let done = Running::start(command.arg(job).process_group(0)).finish();
+        assert!(done.code == Some(5) && done.stderr.contains("Recorded in"), "{signal}: {done:?}");
+    }
+}

@@ -24,14 +24,12 @@ use table::{Monitor, UsageTable};
 use target::{Ending, Target};
 
 use crate::job::Launcher;
-use crate::session::EventLoop;
+use crate::session::{DRIVER_TIMEOUT_US, EventLoop};
 use crate::sys::Signals;
 use crate::{WorkerCommand, clock};
 
 /// The release of prmon whose files these are.
 const VERSION: &str = "3.3.0";
-/// How long the job's start waits for the driver. One that is slower than this joins in when it can.
-const DRIVER_TIMEOUT_US: i64 = 3 * SECOND;
 
 /// Returns the job's exit status, or 0 if the job is not ours or is left running.
 pub(crate) fn run(words: Vec<OsString>, worker: &WorkerCommand) -> anyhow::Result<u8> {

@@ -22,6 +22,10 @@ use crate::sampler::{Command, SamplerConfig, Scope};
 use crate::sys::Activity;
 use crate::{Config, Error, Inventory, WorkerCommand, clock};
 
+/// How long the last reading may take. A job's end is then reported within 3 s, whatever the driver does.
+const FINISH_TIMEOUT_US: i64 = 2200 * MILLISECOND;
+/// The same, from when the caller is interrupted. A healthy driver needs a small part of it.
+const INTERRUPTED_TIMEOUT_US: i64 = 500 * MILLISECOND;
 /// How long the workers have to exit when all is done, so that they can be reaped.
 const EXIT_TIMEOUT_US: i64 = 500 * MILLISECOND;
 /// A slot for each of the most GPUs, the first slot, and the caller's descriptors.
@@ -147,8 +151,10 @@ impl Supervisor {
         others.contains(&true)
     }
 
-    /// Has everything read once more, and returns when that is done or cannot be.
-    pub(crate) fn finish(&mut self, sink: &mut dyn Sink) {
+    /// Has everything read once more, and returns when that is done or the time for it is up.
+    ///
+    /// That time is cut short once `interrupt` is readable, or from the start if `is_interrupted`.
+    pub(crate) fn finish(&mut self, interrupt: Option<BorrowedFd<'_>>, is_interrupted: bool, sink: &mut dyn Sink) {
         self.is_finishing = true;
         for index in 0..self.slots.len() {
             let is_faulty = matches!(self.slots[index].scope, Scope::Only(gpu) if self.merger.fault_of(gpu).is_some());
@@ -157,9 +163,15 @@ impl Supervisor {
             }
         }
         self.tell(Command::Finish);
-        while !self.is_done() {
-            self.step(&[], Time::MAX, sink);
+        let mut deadline = clock::now().plus(if is_interrupted { INTERRUPTED_TIMEOUT_US } else { FINISH_TIMEOUT_US });
+        let mut interrupt = interrupt;
+        while !self.is_done() && clock::now() < deadline {
+            if self.step(interrupt.as_slice(), deadline, sink) {
+                interrupt = None;
+                deadline = deadline.min(clock::now().plus(INTERRUPTED_TIMEOUT_US));
+            }
         }
+        (0..self.slots.len()).for_each(|index| self.abandon(index, sink));
     }
 
     fn launch(&mut self, index: usize, now: Time) {

@@ -121,6 +121,20 @@ impl Supervisor {
         }
     }
 
+    /// Ends a worker that has not finished in time. One that is only slow is at no fault.
+    pub(super) fn abandon(&mut self, index: usize, sink: &mut dyn Sink) {
+        let Some(worker) = &self.slots[index].worker else { return };
+        let activity = worker.activity();
+        if worker.is_blocked(clock::now()) {
+            match activity.gpu() {
+                Some(gpu) => self.merger.fail_gpu(gpu, Fault::Hung, sink),
+                None => self.merger.set_driver_fault(Some(Fault::Hung), sink),
+            }
+        }
+        self.stop_worker(index, activity);
+        self.note_failure(Error::unresponsive("the GPU driver does not answer in time"));
+    }
+
     /// Records a GPU's fault, and moves it from the first slot to one of its own.
     fn quarantine(&mut self, gpu: u16, fault: Fault, sink: &mut dyn Sink) {
         self.merger.fail_gpu(gpu, fault, sink);

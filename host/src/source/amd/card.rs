@@ -11,6 +11,7 @@ use super::ecc::Ecc;
 use super::metrics_table::MetricsTable;
 use super::sensors::Sensors;
 use crate::source::Output;
+use crate::sys::Heartbeat;
 
 pub(super) struct Card {
     path: CString,
@@ -76,14 +77,22 @@ impl Card {
     }
 
     /// Reads each file that these metrics need once, or none unless the card is `awake`.
-    pub(super) fn read(&mut self, metrics: MetricSet, awake: Result<(), Absence>, out: &mut Output<'_>) {
+    pub(super) fn read(
+        &mut self,
+        metrics: MetricSet,
+        awake: Result<(), Absence>,
+        heartbeat: Option<&Heartbeat>,
+        out: &mut Output<'_>,
+    ) {
         self.sensors.forget_readings();
         for metric in (metrics - MetricsTable::METRICS - Ecc::METRICS).iter() {
             let (meaning, reading) = self.sensors.read(metric, awake);
             out.value(metric, meaning, reading);
+            Heartbeat::beat(heartbeat);
         }
         if metrics.intersects(MetricsTable::METRICS) {
             self.table.read(metrics, awake, out);
+            Heartbeat::beat(heartbeat);
         }
         if metrics.intersects(Ecc::METRICS) {
             let errors = self.ecc.read(awake);

@@ -15,6 +15,7 @@ mod tests;
 mod topology;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use gpulse_core::{Absence, Metric, MetricSet};
 
@@ -22,10 +23,11 @@ use self::card::Card;
 use self::discovery::CardInfo;
 use self::processes::Processes;
 use super::{GpuIdentity, Lost, Output, ReadMode, Request, Source, Unavailable};
+use crate::sys::Heartbeat;
 
 /// Finds the cards under `sysfs`, which stands for `/sys`.
-pub(crate) fn open(sysfs: &Path) -> Result<Box<dyn Source>, Unavailable> {
-    Ok(Box::new(Amd::open(sysfs, Path::new("/proc"))?))
+pub(crate) fn open(sysfs: &Path, heartbeat: Option<Arc<Heartbeat>>) -> Result<Box<dyn Source>, Unavailable> {
+    Ok(Box::new(Amd { heartbeat, ..Amd::open(sysfs, Path::new("/proc"))? }))
 }
 
 /// The PCI address of each device that ROCm sees, in the order by which `ROCR_VISIBLE_DEVICES` numbers them.
@@ -45,6 +47,7 @@ struct Amd {
     driver: String,
     slots: Vec<Slot>,
     processes: Processes,
+    heartbeat: Option<Arc<Heartbeat>>,
 }
 
 struct Slot {
@@ -69,6 +72,7 @@ impl Amd {
             driver: attribute::text(&sysfs.join("module/amdgpu/version")).unwrap_or_default(),
             slots: cards.into_iter().map(|identity| Slot { identity, card: None }).collect(),
             processes: Processes::new(sysfs, procfs),
+            heartbeat: None,
         })
     }
 }
@@ -111,7 +115,7 @@ impl Source for Amd {
         let card = self.slots.get_mut(request.slot).and_then(|slot| slot.card.as_mut());
         let card = card.filter(|card| card.is_present()).ok_or(Lost)?;
         let awake = card.check_awake();
-        card.read(request.polled - MetricSet::PROCESS, awake, out);
+        card.read(request.polled - MetricSet::PROCESS, awake, self.heartbeat.as_deref(), out);
         if request.polled.intersects(Processes::METRICS) {
             self.processes.read(request, awake, out);
         }

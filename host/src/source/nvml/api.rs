@@ -3,6 +3,7 @@
 //! Functions are found by name, never by the driver's version, and any may be missing.
 
 use std::ffi::c_char;
+use std::sync::Arc;
 
 use libloading::Library;
 
@@ -11,6 +12,7 @@ use super::abi::{
     MemoryV2, PciInfo, ProcessSample, ProcessV1, ProcessV2, ProcessesUtilization, Temperature, Utilization, Value,
 };
 use super::error::Error;
+use crate::sys::Heartbeat;
 
 /// Makes a method of [`Api`] for each line, which calls the first of its symbols that the library has.
 macro_rules! functions {
@@ -18,6 +20,8 @@ macro_rules! functions {
         /// The library's functions. The `unsafe` ones take an array, which must be as long as the call is told.
         pub(super) struct Api {
             $($name: Option<unsafe extern "C" fn($($type),*) -> Code>,)+
+            /// Told of each call that returns.
+            pub(super) heartbeat: Option<Arc<Heartbeat>>,
         }
 
         impl Api {
@@ -30,14 +34,16 @@ macro_rules! functions {
                         // SAFETY: the type is the header's, which a test checks.
                         unsafe { library.get(symbol) }.ok().map(|function| *function)
                     }),
-                )+}
+                )+ heartbeat: None }
             }
 
             $(pub(super) $($unsafe)? fn $name(&self, $($argument: $type),*) -> Result<(), Error> {
                 let function = self.$name.ok_or(Error(abi::FUNCTION_NOT_FOUND))?;
                 // SAFETY: NVML writes one value behind each reference. It checks handles, and we use none once it is
                 // known to be stale.
-                Error::check(unsafe { function($($argument),*) })
+                let code = unsafe { function($($argument),*) };
+                Heartbeat::beat(self.heartbeat.as_deref());
+                Error::check(code)
             })+
         }
 

@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use gpulse_core::{Meaning, Metric, MetricSet};
+use gpulse_core::{Absence, Meaning, Metric, MetricSet};
 
 use super::abi::{self, Handle, MemoryV1, MemoryV2, Temperature, Utilization};
 use super::api::{Api, get};
@@ -33,7 +33,7 @@ pub(super) struct Gauges {
 impl Gauges {
     /// Starts one poll of the GPU.
     pub(super) fn poll<'a>(&'a mut self, api: &'a Api, gpu: Handle) -> Poll<'a> {
-        Poll { gauges: self, api, gpu, memory: None, utilization: None }
+        Poll { gauges: self, api, gpu, fell_back: MetricSet::EMPTY, memory: None, utilization: None }
     }
 }
 
@@ -50,6 +50,8 @@ pub(super) struct Poll<'a> {
     gauges: &'a mut Gauges,
     api: &'a Api,
     gpu: Handle,
+    /// The metrics that the older call gave this once, because the newer one failed.
+    fell_back: MetricSet,
     memory: Option<Result<Memory, Error>>,
     utilization: Option<Result<Utilization, Error>>,
 }
@@ -100,7 +102,11 @@ impl Poll<'_> {
                 Meaning::Counter
             }
             Metric::GPU_UTIL | Metric::MEM_UTIL | Metric::ENC_UTIL | Metric::DEC_UTIL => Meaning::Mean,
-            Metric::POWER if self.gauges.needs_older_call.contains(metric) && self.averages_power() => Meaning::Mean,
+            Metric::POWER
+                if (self.gauges.needs_older_call | self.fell_back).contains(metric) && self.averages_power() =>
+            {
+                Meaning::Mean
+            }
             _ => Meaning::Point,
         }
     }
@@ -135,6 +141,10 @@ impl Poll<'_> {
         if !self.gauges.needs_older_call.contains(metric) {
             match newer(self.api, self.gpu) {
                 Err(error) if error.is_permanent() => self.gauges.needs_older_call.insert(metric),
+                // It is tried again next time. Only if both calls fail is there no value.
+                Err(error) if error.absence() != Absence::Lost => {
+                    return older(self.api, self.gpu).inspect(|_| self.fell_back.insert(metric)).map_err(|_| error);
+                }
                 answer => return answer,
             }
         }
@@ -165,7 +175,7 @@ impl Poll<'_> {
     fn max_clock(&mut self, clock: u32) -> Result<i64, Error> {
         let known = &mut self.gauges.max_clocks[clock as usize];
         let value = known.map_or_else(|| milli(get(|mhz| self.api.max_clock(self.gpu, clock, mhz))?, MEGAHERTZ), Ok)?;
-        Ok(*known.insert(value))
+        Some(*known.insert(value)).filter(|&value| value > 0).ok_or(Error::UNSUPPORTED)
     }
 
     fn power(&mut self) -> Result<i64, Error> {

@@ -29,7 +29,7 @@ const TABLE: [(Metric, u32, GpmUnit); 8] = [
     (Metric::NVLINK_RX, abi::GPM_NVLINK_RX, GpmUnit::MebibytesPerSecond),
 ];
 
-pub(super) const METRICS: MetricSet = {
+pub(crate) const METRICS: MetricSet = {
     let (mut set, mut row) = (MetricSet::EMPTY, 0);
     while row < TABLE.len() {
         set.insert(TABLE[row].0);

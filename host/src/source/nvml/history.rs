@@ -21,7 +21,7 @@ pub(super) struct Buffer {
     meaning: Meaning,
     /// Well within its depth, which on an H100 is 2.4 s of power and 14 s of utilisation.
     pub(super) drain_us: i64,
-    /// With no sample as new as this, the driver has stopped taking them.
+    /// With no sample as new as this, the driver has stopped taking them, unless it has been seen to take them seldom.
     stale_us: i64,
     /// It takes no two samples closer than this, so a drain any sooner would be 2.5 ms spent on nothing.
     min_spacing_us: i64,
@@ -46,6 +46,9 @@ const GPU_UTIL: Buffer = Buffer {
 pub(super) static BUFFERS: [Buffer; 3] =
     [POWER, GPU_UTIL, Buffer { metric: Metric::MEM_UTIL, kind: abi::SAMPLES_MEM_UTIL, ..GPU_UTIL }];
 
+/// Samples further apart than this show a buffer that stopped for a while, and not one that fills slowly.
+const LONGEST_SPACING_US: i64 = 2 * SECOND;
+
 /// How often a buffer is tried while it gives nothing, and polling stands in for it.
 const RETRY_US: i64 = SECOND;
 
@@ -65,6 +68,8 @@ pub(super) struct History {
     pub(super) buffer: &'static Buffer,
     state: State,
     capacity: usize,
+    /// The longest steady spacing seen. An idle RTX 30 or A10 takes one power sample a second, and a busy one fifty.
+    slowest_spacing_us: i64,
     /// The time of the last sample given.
     cursor: Option<Time>,
     /// If that sample was the buffer's: its timestamp, and the driver's clock at that drain.
@@ -73,7 +78,7 @@ pub(super) struct History {
 
 impl History {
     pub(super) fn new(buffer: &'static Buffer) -> Self {
-        Self { buffer, state: State::Active, capacity: 256, cursor: None, anchor: None }
+        Self { buffer, state: State::Active, capacity: 256, slowest_spacing_us: 0, cursor: None, anchor: None }
     }
 
     /// Whether the GPU has this buffer, and the epoch of its timestamps if that is cheap to find.
@@ -124,11 +129,16 @@ impl History {
         Ok(())
     }
 
+    /// How old the newest sample may be, in a buffer that has not stopped.
+    fn stale_us(&self) -> i64 {
+        self.buffer.stale_us.max(self.slowest_spacing_us * 3 / 2)
+    }
+
     fn state_after(&self, drained: Result<(), Absence>, now: Time) -> State {
         match drained {
             Err(Absence::Unsupported | Absence::NoPermission) => State::Refused,
             _ if self.anchor.is_none() => State::Inactive,
-            Ok(()) if self.cursor > Some(now.plus(-self.buffer.stale_us)) => State::Active,
+            Ok(()) if self.cursor > Some(now.plus(-self.stale_us())) => State::Active,
             Err(_) if self.state == State::Active => State::FailedOnce,
             _ => State::Inactive,
         }
@@ -156,6 +166,7 @@ impl History {
         let Some(newest) = samples.last() else { return };
         let Buffer { metric, meaning, .. } = *self.buffer;
         let clock = Epoch::of(newest.time_stamp).clock(request.clock);
+        self.slowest_spacing_us = self.slowest_spacing_us.max(steady_spacing_us(samples).unwrap_or(0));
         let mut cursor = self.cursor.unwrap_or_else(|| self.first_cursor(samples, clock, request.since));
         let after_anchor = self.after_anchor(samples, clock);
         let (unseen, earlier_clock) = after_anchor.unwrap_or((samples, clock));
@@ -191,9 +202,16 @@ impl History {
     /// A time just before the last sample that is not after `since`, unless that one is stale.
     fn first_cursor(&self, samples: &[BufferedSample], clock: Clock, since: Time) -> Time {
         let times = samples.iter().map(|sample| time_of(sample.time_stamp, clock));
-        let lead = times.filter(|time| (0..self.buffer.stale_us).contains(&since.since(*time))).max();
+        let lead = times.filter(|time| (0..self.stale_us()).contains(&since.since(*time))).max();
         lead.unwrap_or(since).plus(-JITTER_US)
     }
+}
+
+/// The spacing of the newest samples. It is the lesser of two, since one alone may be a pause.
+fn steady_spacing_us(samples: &[BufferedSample]) -> Option<i64> {
+    let [first, second, third] = samples.last_chunk()?.each_ref().map(|sample| sample.time_stamp);
+    let spacing_us = second.checked_sub(first)?.min(third.checked_sub(second)?);
+    spacing_us.try_into().ok().filter(|&spacing_us| spacing_us <= LONGEST_SPACING_US)
 }
 
 /// About how many samples after `cursor` the driver overwrote before we came back for them.

@@ -4,6 +4,7 @@ use std::error::Error as _;
 use std::ffi::{CStr, OsStr};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use libloading::Library;
@@ -12,6 +13,7 @@ use super::abi;
 use super::api::Api;
 use super::error::Error;
 use crate::source::Unavailable;
+use crate::sys::Heartbeat;
 
 const NAME: &str = "libnvidia-ml.so.1";
 
@@ -57,6 +59,11 @@ impl Session {
         // Once started, it has a thread and exit handlers that must not lose their code.
         std::mem::forget(library);
         Ok(Self { api, is_started: true.into() })
+    }
+
+    pub(super) fn with_heartbeat(mut self, heartbeat: Option<Arc<Heartbeat>>) -> Self {
+        self.api.heartbeat = heartbeat;
+        self
     }
 
     /// Connects to the driver anew. Every handle goes stale.

@@ -33,12 +33,14 @@ use gpulse_core::{Absence, Metric};
 use self::device::{MigRole, NvmlDevice};
 use self::error::Error;
 use self::events::Events;
+pub(crate) use self::gpm::METRICS as GPM_METRICS;
 use self::library::Session;
 use self::processes::Workspace;
 use super::{GpuIdentity, Lost, Output, ReadMode, Request, Source, Unavailable};
+use crate::sys::Heartbeat;
 
-pub(crate) fn open() -> Result<Box<dyn Source>, Unavailable> {
-    Ok(Box::new(Nvml::new(Session::find()?)?))
+pub(crate) fn open(heartbeat: Option<Arc<Heartbeat>>) -> Result<Box<dyn Source>, Unavailable> {
+    Ok(Box::new(Nvml::new(Session::find()?.with_heartbeat(heartbeat))?))
 }
 
 struct Nvml {

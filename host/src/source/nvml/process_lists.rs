@@ -1,5 +1,7 @@
 //! Which processes are on a GPU, and the memory that each holds.
 
+use gpulse_core::Absence;
+
 use super::abi::{Handle, ProcessV1, ProcessV2};
 use super::api::Api;
 use super::calls::Calls;
@@ -55,6 +57,8 @@ impl ProcessLists {
         for list in 0..LISTS.len() {
             match self.append(list, calls, scratch, processes) {
                 Err(error) if list > 0 && error.is_permanent() => self.calls[list] = Call::Neither,
+                // The first list holds most processes, and must not be lost with another.
+                Err(error) if list > 0 && error.absence() != Absence::Lost => {}
                 result => result?,
             }
         }

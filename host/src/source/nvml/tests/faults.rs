@@ -143,3 +143,12 @@ fn one_gpu_never_fills_two_slots() {
     harness.wait(SECOND);
     assert_eq!(harness.attach(1), Err(Absence::Lost));
 }
+
+#[test]
+fn an_optional_call_that_fails_costs_nothing_that_the_plain_one_gives() {
+    let optional = "call=MPS error=999; call=FieldValues error=999; call=MemoryInfo_v2 error=2";
+    let mut harness = Harness::attached(&format!("power=80; process=4242 mem=1GiB; {optional}"));
+    assert_eq!(harness.by_process(Metric::PROCESS_MEM_USED), [(Some(4242), Ok(1 << 30))]);
+    assert_eq!(harness.value(Metric::POWER), Ok(80_000));
+    assert!(harness.value(Metric::MEM_USED).is_ok_and(|bytes| bytes >= 1 << 30));
+}

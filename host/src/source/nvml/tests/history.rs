@@ -132,3 +132,12 @@ fn polling_stands_in_while_a_buffer_gives_nothing() {
         assert!(samples.iter().filter(|sample| sample.time > Some(START.plus(10 * SECOND))).count() >= 98);
     }
 }
+
+#[test]
+fn a_buffer_that_fills_once_a_second_is_not_taken_for_stopped() {
+    let mut harness = Harness::attached("log=LOG serial=1 slow_buffer=1; from=4s until=9s slow_buffer=0");
+    let samples = drains(&mut harness, std::iter::once(900 * MILLISECOND).chain([SECOND; 15]));
+    assert!(!harness.calls().iter().any(|call| call.contains("FieldValues")), "power was polled");
+    assert!(samples.windows(2).all(|pair| (1..=50).contains(&(pair[1].value.unwrap() - pair[0].value.unwrap()))));
+    assert!(samples[0].time <= Some(START.plus(20 * MILLISECOND)) && samples.len() > 250, "{:?}", samples[0]);
+}

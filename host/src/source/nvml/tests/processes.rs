@@ -48,7 +48,7 @@ fn unknown_memory_is_no_number() {
 
 #[test]
 fn a_failed_list_is_not_an_empty_one() {
-    let mut harness = running("process=9; from=3s call=GraphicsRunning error=10");
+    let mut harness = running("process=9; from=3s call=ComputeRunning error=10");
     harness.by_process(MEMORY);
     harness.wait(SECOND);
     assert_eq!(harness.by_process(MEMORY), [(Some(9), Err(Absence::TimedOut)), (None, Err(Absence::TimedOut))]);
