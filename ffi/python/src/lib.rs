@@ -2,6 +2,7 @@
 
 mod call;
 mod command;
+mod measure;
 mod monitor;
 mod phase;
 
@@ -16,6 +17,7 @@ fn native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<phase::Phase>()?;
     module.add_class::<monitor::Session>()?;
     module.add_function(wrap_pyfunction!(command::main, module)?)?;
+    module.add_function(wrap_pyfunction!(measure::find_occurrences, module)?)?;
     module.add_function(wrap_pyfunction!(phase::now_us, module)?)?;
     module.add_function(wrap_pyfunction!(phase::begin_at, module)?)?;
     module.add_function(wrap_pyfunction!(phase::end_at, module)?)

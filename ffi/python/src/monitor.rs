@@ -3,12 +3,15 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::path::PathBuf;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
 use gpulse::{Config, ErrorKind, Gpus, Isolation, Monitor, Recorder, Visibility};
-use pyo3::exceptions::{PyRuntimeWarning, PyValueError};
+use pyo3::exceptions::{PyRuntimeError, PyRuntimeWarning, PyValueError};
 use pyo3::prelude::*;
+use pyo3::sync::MutexExt;
+use pyo3::types::{IntoPyDict, PyDict};
 
 use crate::command::worker_command;
 
@@ -18,9 +21,12 @@ const START_TIMEOUT: Duration = Duration::from_secs(2);
 /// A worker process that samples, and the marks of this process, going into one file.
 #[pyclass(frozen, module = "gpulse._native")]
 pub(crate) struct Session {
-    /// `None` once it has stopped. It is locked only without the GIL.
+    /// `None` once it has stopped. Nothing waits for this lock with the GIL held.
     running: Mutex<Option<Monitor<gpulse::Session>>>,
+    config: Config,
     pid: u32,
+    /// Whether the current values have been asked for.
+    is_live: AtomicBool,
 }
 
 #[pymethods]
@@ -31,12 +37,12 @@ impl Session {
         let config = options.config()?;
         let isolation = Isolation::Process(worker_command(worker)?);
         let file = File::options().append(true).open(path)?;
-        let session = gpulse::Session::of_this_process(Some(Recorder::new(file)?), None)?;
+        let session = gpulse::Session::of_this_process(Some(Recorder::new(file)?), None)?.keeping_latest(&config);
         // This is for children that are not forked. It is left set, since a later session uses the same ring.
         if let Some((variable, address)) = session.environment() {
             py.import("os")?.getattr("environ")?.set_item(variable, address)?;
         }
-        let monitor = Monitor::start(config, isolation, session).map_err(exception)?;
+        let monitor = Monitor::start(config.clone(), isolation, session).map_err(exception)?;
         let deadline = Instant::now() + START_TIMEOUT;
         // Short waits let Ctrl-C through.
         while let Err(error) = py.detach(|| monitor.wait_ready(Duration::from_millis(100))) {
@@ -54,7 +60,27 @@ impl Session {
         }
         // The stream's clock and its GPUs must be declared before any mark.
         py.detach(|| monitor.flush());
-        Ok(Self { running: Mutex::new(Some(monitor)), pid: std::process::id() })
+        Ok(Self {
+            running: Mutex::new(Some(monitor)),
+            config,
+            pid: std::process::id(),
+            is_live: AtomicBool::new(false),
+        })
+    }
+
+    /// The current values, by GPU and metric.
+    fn latest<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        if self.pid != std::process::id() {
+            return Err(PyRuntimeError::new_err("the monitor runs in the parent of this process"));
+        }
+        if !self.is_live.swap(true, Ordering::Relaxed) {
+            py.detach(|| self.lock().and_then(|running| running.as_ref().map(|monitor| monitor.go_live(&self.config))));
+        }
+        // To let go of the GIL for no need could cost the 5 ms that another thread may then keep it.
+        let running = self.running.lock_py_attached(py).unwrap_or_else(PoisonError::into_inner);
+        let values = running.as_ref().map(Monitor::latest).unwrap_or_default();
+        drop(running);
+        values.into_py_dict(py)
     }
 
     /// Brings the file up to the present.

@@ -1,4 +1,4 @@
-//! `gpulse.phase`. It is a native class because three calls of Python methods would cost more than the marks do.
+//! The work of `gpulse.phase`. In Python it would cost several times what the marks do.
 
 use std::ffi::CString;
 use std::sync::Mutex;
@@ -15,15 +15,8 @@ use pyo3::types::{PyBool, PyDict};
 
 use crate::call::call;
 
-/// Marks a phase of the program, as a context manager or as a decorator.
-///
-/// It does nothing unless `gpulse run` or a `gpulse.Monitor` is recording. Phases may nest and overlap.
-///
-/// items: work done in each occurrence, such as tokens, to give joules for each.
-/// gpu: ties the phase to one GPU, given as a CUDA ordinal, a UUID or a `torch.device`.
-/// events: once PyTorch uses CUDA, time the phase by when the GPU reaches it. False keeps the host's time.
-/// sync: wait for the GPU at both ends instead; True for the current CUDA context, or a function that waits.
-#[pyclass(frozen, module = "gpulse", name = "phase")]
+/// The base class of `gpulse.phase`, which documents it.
+#[pyclass(frozen, subclass, module = "gpulse._native")]
 pub(crate) struct Phase {
     name: PyBackedStr,
     gpu: Option<String>,
@@ -48,10 +41,15 @@ enum Open {
     Deferred(Py<PyAny>),
 }
 
+#[derive(IntoPyObject)]
+enum Innermost {
+    Id(u64),
+    Deferred(Py<PyAny>),
+}
+
 #[pymethods]
 impl Phase {
     #[new]
-    #[pyo3(signature = (name, *, items = 0, gpu = None, events = true, sync = None))]
     fn new(
         name: PyBackedStr,
         items: i64,
@@ -64,17 +62,25 @@ impl Phase {
         }
         let unsynchronised = if events { Timing::Events } else { Timing::Host };
         let timing = sync.map(waiter).transpose()?.flatten().map_or(unsynchronised, Timing::After);
-        Ok(Self::closed(name, gpu.map(gpu_text).transpose()?.flatten(), timing, count(items)?))
+        let gpu = gpu.map(gpu_text).transpose()?.flatten();
+        Ok(Self {
+            name,
+            gpu,
+            timing,
+            items_each: count(items)?,
+            items_added: AtomicU64::new(0),
+            open: Mutex::default(),
+        })
     }
 
-    /// Begins an occurrence, where a `with` block does not suit.
+    #[pyo3(name = "_begin")]
     fn begin(&self, py: Python<'_>) -> PyResult<()> {
         let open = if marks::is_recording() { self.mark_begin(py)? } else { Open::Marked(PhaseId::NONE) };
         self.with_open(|stack| stack.push(open));
         Ok(())
     }
 
-    /// Ends the latest occurrence.
+    #[pyo3(name = "_end")]
     fn end(&self, py: Python<'_>) -> PyResult<()> {
         let Some(open) = self.with_open(Vec::pop) else {
             return Err(PyRuntimeError::new_err(format!("phase '{}' has not begun", self.name)));
@@ -87,45 +93,28 @@ impl Phase {
         }
     }
 
-    /// Counts work that is known only once the phase is under way.
+    #[pyo3(name = "_add_items")]
     fn add_items(&self, items: i64) -> PyResult<()> {
         self.items_added.fetch_add(count(items)?, Ordering::Relaxed);
         Ok(())
     }
 
-    fn __enter__(this: Bound<'_, Self>) -> PyResult<Bound<'_, Self>> {
-        this.get().begin(this.py())?;
-        Ok(this)
+    /// The latest occurrence that is open: the id of its marks, or else its place in `gpulse._events`.
+    #[pyo3(name = "_innermost")]
+    fn innermost(&self, py: Python<'_>) -> Option<Innermost> {
+        self.with_open(|stack| {
+            stack.last().map(|open| match open {
+                Open::Marked(id) => Innermost::Id(id.to_bits()),
+                Open::Deferred(occurrence) => Innermost::Deferred(occurrence.clone_ref(py)),
+            })
+        })
     }
 
-    fn __exit__(&self, kind: &Bound<'_, PyAny>, _error: &Bound<'_, PyAny>, _trace: &Bound<'_, PyAny>) -> PyResult<()> {
-        self.end(kind.py())
-    }
-
-    fn __call__<'py>(this: Bound<'py, Self>, function: Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-        this.py().import("gpulse._decorator")?.call_method1("decorate", (function, this.getattr("__copy__")?))
-    }
-
-    fn __copy__(&self, py: Python<'_>) -> Self {
-        let timing = match &self.timing {
-            Timing::Host => Timing::Host,
-            Timing::Events => Timing::Events,
-            Timing::After(wait) => Timing::After(wait.clone_ref(py)),
-        };
-        Self::closed(self.name.clone_ref(py), self.gpu.clone(), timing, self.items_each)
-    }
-
-    /// A model or a data set that holds a phase can be copied, or sent to a worker process.
-    fn __getnewargs_ex__<'py>(&self, py: Python<'py>) -> PyResult<((&str,), Bound<'py, PyDict>)> {
-        let options = PyDict::new(py);
-        options.set_item("items", self.items_each)?;
-        options.set_item("gpu", &self.gpu)?;
-        match &self.timing {
-            Timing::Host => options.set_item("events", false)?,
-            Timing::Events => {}
-            Timing::After(wait) => options.set_item("sync", wait)?,
-        }
-        Ok(((&self.name,), options))
+    /// The arguments that make one like it.
+    #[pyo3(name = "_arguments")]
+    fn arguments(&self) -> (&PyBackedStr, u64, Option<&str>, bool, Option<&Py<PyAny>>) {
+        let sync = if let Timing::After(wait) = &self.timing { Some(wait) } else { None };
+        (&self.name, self.items_each, self.gpu.as_deref(), !matches!(self.timing, Timing::Host), sync)
     }
 
     fn __repr__(&self) -> String {
@@ -134,10 +123,6 @@ impl Phase {
 }
 
 impl Phase {
-    fn closed(name: PyBackedStr, gpu: Option<String>, timing: Timing, items_each: u64) -> Self {
-        Self { name, gpu, timing, items_each, items_added: AtomicU64::new(0), open: Mutex::default() }
-    }
-
     fn with_open<T>(&self, change: impl FnOnce(&mut Vec<Open>) -> T) -> T {
         change(&mut gpulse::lock(&self.open))
     }

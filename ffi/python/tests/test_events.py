@@ -169,3 +169,17 @@ def test_a_monitor_waits_for_the_gpu_before_it_stops(machine):
     row = json.loads(printed)
     assert row["seconds"] == pytest.approx(0.5, abs=0.1)
     assert row["energy_j"] / row["seconds"] == pytest.approx(400, rel=0.02)
+
+
+def test_a_measurement_waits_for_the_gpu_when_it_is_read(machine):
+    printed = machine.python("""
+        import torch
+        with gpulse.Monitor(gpus=[0]) as monitor:
+            torch.fake_launch(0.2)
+            with monitor.measure("generate") as block:
+                torch.fake_launch(1.0)
+            print(block.seconds, block.energy_j)
+    """).stdout
+    seconds, energy_j = map(float, printed.split())
+    assert seconds > 0.9
+    assert energy_j == pytest.approx(300 * seconds, rel=0.02)

@@ -32,4 +32,4 @@ def test_a_job_inherits_nothing_from_python(machine):
 
 def test_importing_loads_nothing_heavy(machine):
     program = "import sys; before = set(sys.modules); import gpulse; print(*sorted(set(sys.modules) - before))"
-    assert machine.call(sys.executable, "-c", program).stdout == "gpulse gpulse._native\n"
+    assert machine.call(sys.executable, "-c", program).stdout == "gpulse gpulse._native gpulse._phase\n"

@@ -2,6 +2,8 @@
 
 import csv
 import gzip
+from datetime import datetime, timedelta, timezone
+from xml.etree import ElementTree
 
 import gpulse
 import pytest
@@ -79,3 +81,46 @@ def test_bad_input_is_explained(tmp_path, trace):
         assert gpulse.read(tmp_path / "cut").summary["skipped"] == 1
     with pytest.raises(ValueError, match="no table 'marks'"):
         trace.to_polars("marks")
+
+
+def steady_log(path, seconds):
+    rows = [f"2026/01/02 03:04:{second:02}.000, 0, GPU-1, 100.00 W\n" for second in seconds]
+    path.write_text("timestamp, index, uuid, power.draw [W]\n" + "".join(rows))
+    return path
+
+
+def test_a_list_of_files_is_one_job(tmp_path):
+    paths = [steady_log(tmp_path / "a", range(11)), steady_log(tmp_path / "b", range(10, 31))]
+    for log in (gpulse.read(paths), gpulse.read(*paths), gpulse.read(tmp_path.glob("[ab]"))):
+        assert [gpu["energy_j"] for gpu in log.summary["gpus"]] == [pytest.approx(3000)]
+    with pytest.raises(ValueError, match="empty"):
+        gpulse.read([])
+
+
+@pytest.mark.parametrize(
+    ("start", "end"),
+    [
+        (10, 12.5),
+        ("10s", timedelta(seconds=12.5)),
+        (datetime(2026, 1, 2, 3, 4, 10), datetime(2026, 1, 2, 5, 4, 12, 500_000, timezone(timedelta(hours=2)))),
+    ],
+)
+def test_a_window_cuts_the_summary_and_the_tables(tmp_path, monkeypatch, start, end):
+    monkeypatch.setenv("TZ", "UTC")
+    log = gpulse.read(steady_log(tmp_path / "log", range(31)), start=start, end=end)
+    assert log.summary["gpus"][0]["energy_j"] == pytest.approx(250)
+    assert set(log.to_pandas()["time"].dt.second) == {10, 11, 12}
+
+
+def test_a_notebook_gets_the_report_and_the_viewer_with_names_as_text(machine):
+    shown = machine.record("with gpulse.phase('<b>\"bold'): pass")._repr_html_()
+    report, frame = ElementTree.fromstring(f"<div>{shown}</div>")
+    assert '<b>"bold' in report.text
+    assert frame.get("srcdoc").lower().startswith("<!doctype html>")
+    assert "allow-same-origin" not in frame.get("sandbox")
+
+
+def test_a_large_file_stays_out_of_a_notebook(tmp_path):
+    rows = "".join(f"{1_798_000_000_000_000 + second * 1_000_000},0,100\n" for second in range(200_000))
+    (tmp_path / "log").write_text("time_us,gpu,power\n" + rows)
+    assert len(gpulse.read(tmp_path / "log")._repr_html_()) < 10_000

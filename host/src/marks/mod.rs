@@ -18,6 +18,7 @@
 mod collector;
 mod device;
 mod entry;
+mod lookup;
 mod phase_id;
 mod process;
 mod ring;
@@ -26,6 +27,8 @@ mod writer;
 
 pub use collector::{Collector, WithMarks};
 pub use device::{Device, DeviceError};
+#[doc(hidden)]
+pub use lookup::find_occurrences;
 pub use phase_id::PhaseId;
 pub(crate) use writer::mark_by_name;
 pub use writer::{Phase, begin, begin_at, end, end_at, is_recording, phase, phase_on};

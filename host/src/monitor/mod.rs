@@ -1,6 +1,7 @@
 //! Samples in the background, into a sink that the caller can look at.
 
 mod background;
+mod current;
 
 use std::io;
 use std::sync::Arc;

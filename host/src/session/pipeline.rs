@@ -6,9 +6,10 @@ use std::time::Duration;
 use gpulse_core::{Event, EventKind, JobEnd, MILLISECOND, Record, Sample, Sink, Tee, Time};
 use gpulse_report::{Summarizer, Summary, SummaryOptions};
 
+use super::latest::LatestValues;
 use crate::job::{AttachedTree, TrackedJob, WithOwners};
 use crate::marks::Collector;
-use crate::{Recorder, clock, sampler};
+use crate::{Config, Recorder, clock, sampler};
 
 /// The power sensor lags, and is sampled every 20 ms: the end of some work shows only in the samples after it.
 pub(crate) const SENSOR_LAG: Duration = Duration::from_millis(80);
@@ -41,6 +42,7 @@ pub struct Session<S = Tee<Option<Recorder>, Option<Summarizer>>> {
     first_gpu: Option<u16>,
     job_ended_at: Option<Time>,
     is_closed: bool,
+    latest: Option<LatestValues>,
     outputs: WithOwners<S>,
 }
 
@@ -64,6 +66,17 @@ impl Session {
         // The job is declared after the sampler's origin.
         session.job = Some(TrackedJob::this_process());
         Ok(session)
+    }
+
+    /// Also keeps the latest value of each metric that `config` samples.
+    #[doc(hidden)]
+    #[must_use]
+    pub fn keeping_latest(self, config: &Config) -> Self {
+        Self { latest: Some(LatestValues::new(config)), ..self }
+    }
+
+    pub(crate) fn latest(&self) -> Option<&LatestValues> {
+        self.latest.as_ref()
     }
 
     /// Takes the marks made so far, and waits until the recording holds every record that has come.
@@ -93,6 +106,7 @@ impl<S: Sink> Session<S> {
             first_gpu: None,
             job_ended_at: None,
             is_closed: false,
+            latest: None,
             outputs,
         }
     }
@@ -170,6 +184,7 @@ impl<S: Sink> Session<S> {
 
 impl<S: Sink> Sink for Session<S> {
     fn record(&mut self, record: Record<'_>) {
+        self.latest.record(record);
         if let Some(marks) = &mut self.marks {
             marks.observe(record);
         }
@@ -191,6 +206,7 @@ impl<S: Sink> Sink for Session<S> {
 
     #[inline]
     fn sample(&mut self, sample: Sample) {
+        self.latest.sample(sample);
         self.outputs.sample(sample);
     }
 

@@ -22,7 +22,7 @@ from gpulse._native import begin_at, end_at, now_us
 _THREAD = "gpulse-events"
 _PERIOD_US = 100_000
 # How long a program that is ending waits for a GPU that reaches no mark.
-_PATIENCE_US = 10_000_000
+_FLUSH_TIMEOUT_US = 10_000_000
 
 
 @dataclass(slots=True)
@@ -226,7 +226,7 @@ class _Resolver:
             while queues := [queue for queue in self._waiting_queues() if queue.marks[0].host_us <= called_us]:
                 if self._resolve():
                     progress_us = now_us()
-                elif now_us() - progress_us < _PATIENCE_US:
+                elif now_us() - progress_us < _FLUSH_TIMEOUT_US:
                     time.sleep(0.005)
                 else:
                     for queue in queues:

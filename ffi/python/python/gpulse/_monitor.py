@@ -6,12 +6,15 @@ import os
 import sys
 import tempfile
 import weakref
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from gpulse._child import Path
 from gpulse._command import command_line
-from gpulse._native import Session
-from gpulse._recording import Path, Recording
+from gpulse._measurement import Figures, Measurement
+from gpulse._native import Error, Session, find_occurrences
+from gpulse._phase import phase
+from gpulse._recording import Recording
 
 
 @dataclass(frozen=True)
@@ -66,16 +69,38 @@ class Monitor:
         """What has been recorded. The monitor may still be running."""
         if not self._run:
             raise RuntimeError("the monitor has not been started")
-        if self._run.stop.alive:
-            _wait_for_events()
-            self._run.session.flush()
+        self._run.sync()
         return Recording([self._run.path], keep=self._run)
+
+    def latest(self) -> dict[str, float]:
+        """The current values, as `{"gpu0/power": 350.0, …}`, for a logger. What is absent or stale is left out.
+
+        The first call has everything read, and utilisation polled each second from then on. Later ones wait for nothing.
+        """
+        return self._running().session.latest()
+
+    def measure(
+        self,
+        name: str,
+        *,
+        items: int = 0,
+        gpu: int | str | object | None = None,
+        events: bool = True,
+        sync: bool | Callable[[], object] | None = None,
+    ) -> Measurement:
+        """A `with` block whose energy and time can be read after it. The arguments are those of `gpulse.phase`."""
+        return self._running().measure(phase(name, items=items, gpu=gpu, events=events, sync=sync))
 
     def __enter__(self) -> Monitor:
         return self.start()
 
     def __exit__(self, *_: object) -> None:
         self.stop()
+
+    def _running(self) -> _Run:
+        if not (self._run and self._run.stop.alive):
+            raise RuntimeError("the monitor is not running")
+        return self._run
 
 
 class _Run:
@@ -92,6 +117,31 @@ class _Run:
             self.path = path
             self.session = _record_to(path, overwrite, options)
         self.stop = weakref.finalize(self, _stop, self.session)
+        self._unread: weakref.WeakSet[Measurement] = weakref.WeakSet()
+
+    def sync(self) -> None:
+        """Brings the file up to the present."""
+        if self.stop.alive:
+            _wait_for_events()
+            self.session.flush()
+
+    def measure(self, marks: phase) -> Measurement:
+        measurement = Measurement(marks, self._resolve)
+        self._unread.add(measurement)
+        return measurement
+
+    def _resolve(self, wanted: Measurement) -> Figures:
+        """One reading of the file serves every measurement that has ended."""
+        ended = [measurement for measurement in self._unread if measurement._has_ended]
+        self.sync()
+        found = find_occurrences(self.path, [measurement._id() for measurement in ended])
+        for measurement in ended:
+            if figures := found.get(measurement._id()):
+                measurement._figures = Figures(*figures)
+                self._unread.discard(measurement)
+        if wanted._figures is None:
+            raise Error("the block is not whole in the recording: the monitor had stopped, or its marks were lost")
+        return wanted._figures
 
 
 def _record_to(path: str, overwrite: bool, options: Options) -> Session:

@@ -1,28 +1,26 @@
-"""Recordings and logs, as summaries and tables.
-
-The reading is the command's own, run in a child process: the results are the same, and Ctrl-C stops a long one.
-"""
+"""Recordings and logs, as summaries and tables."""
 
 from __future__ import annotations
 
 import csv
+import html
 import io
 import json
 import os
-import subprocess
-import warnings
+from collections.abc import Iterable
+from datetime import datetime, timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal
 
-from gpulse._command import command_line
-from gpulse._native import Error
+from gpulse._child import Path, existing_paths, run
 
 if TYPE_CHECKING:
     import pandas
     import polars
 
 Table = Literal["samples", "phases", "occurrences"]
-Path = str | os.PathLike[str]
+Duration = str | float | timedelta
+Instant = Duration | datetime
 
 _FORMATS = {"samples": "csv", "occurrences": "phases"}
 _PHASE_COLUMNS = ["name", "count", "seconds", "energy_j", "energy_error_j"]
@@ -30,6 +28,8 @@ _TEXT_COLUMNS = {"name", "command", "method"}
 _INTEGER_COLUMNS = {"time_us", "start_us", "end_us", "gpu", "pid", "count", "items", "depth"}
 # Each of these gets a column of dates beside it.
 _TIME_COLUMNS = {"time_us": "time", "start_us": "start", "end_us": "end"}
+# A notebook keeps the viewer's page, which holds the files whole.
+_MAX_SHOWN_BYTES = 4_000_000
 
 
 class Recording:
@@ -38,14 +38,12 @@ class Recording:
     summary: dict[str, Any]
     """What `gpulse report --json` gives."""
 
-    def __init__(self, arguments: list[str], keep: object = None) -> None:
-        self._arguments = arguments
+    def __init__(self, paths: list[str], options: Iterable[str] = (), keep: object = None) -> None:
+        self._paths = paths
+        self._arguments = [*options, *paths]
         # A temporary file lasts as long as this does.
         self._keep = keep
-        output, complaints = self._run("report", "--json")
-        for complaint in complaints.split("gpulse: warning: ")[1:]:
-            warnings.warn(complaint.strip(), stacklevel=3)
-        self.summary = json.loads(output)
+        self.summary = json.loads(run("report", "--json", *self._arguments, warns=True))
 
     @property
     def phases(self) -> dict[str, dict[str, Any]]:
@@ -93,36 +91,40 @@ class Recording:
     def __repr__(self) -> str:
         return self._text
 
+    def _repr_html_(self) -> str:
+        """For a notebook: the report, and under it the viewer's charts."""
+        report = f"<pre>{html.escape(self._text)}</pre>"
+        if sum(map(os.path.getsize, self._paths)) > _MAX_SHOWN_BYTES:
+            return f"{report}<p>It is too large to keep in a notebook. <code>gpulse view</code> draws it.</p>"
+        page = html.escape(run("view", "-o", "-", *self._arguments).decode())
+        frame = 'title="gpulse viewer" sandbox="allow-scripts allow-downloads" style="width:100%;height:40em;border:0"'
+        return f'{report}<iframe {frame} srcdoc="{page}"></iframe>'
+
     @cached_property
     def _text(self) -> str:
-        return self._run("report")[0].decode(errors="replace").rstrip()
+        return run("report", *self._arguments).decode(errors="replace").rstrip()
 
     def _export(self, table: Table) -> tuple[io.BytesIO, list[str]]:
         """A table as CSV, and its columns. There, a `'` guards text that a spreadsheet would take for a formula."""
         if table not in _FORMATS:
             raise ValueError(f"there is no table {table!r}; there are 'samples', 'phases' and 'occurrences'")
-        data = self._run("export", "--format", _FORMATS[table])[0]
+        data = run("export", "--format", _FORMATS[table], *self._arguments)
         return io.BytesIO(data), next(csv.reader([io.BytesIO(data).readline().decode()]))
-
-    def _run(self, *words: str) -> tuple[bytes, str]:
-        command = [*command_line(), *words, *self._arguments]
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)
-        complaints = done.stderr.decode(errors="replace")
-        # The status alone will not do: a program that ignores SIGCHLD always sees 0.
-        if done.returncode != 0 or "gpulse: error: " in complaints:
-            raise Error(complaints.rpartition("error: ")[2].strip() or f"gpulse ended with status {done.returncode}")
-        return done.stdout, complaints
 
 
 def read(
-    path: Path,
+    path: Path | Iterable[Path],
     *more: Path,
+    start: Instant | None = None,
+    end: Instant | None = None,
     phases: Path | None = None,
     columns: list[str] | None = None,
     row_period: float | None = None,
 ) -> Recording:
     """Reads recordings, `nvidia-smi` logs or gpulse's CSV, gzipped or not. The format is told from the content.
 
+    path: a file, or a list of files that are read as one job.
+    start, end: only this window. Each is seconds from the start, a `datetime`, or text as for `--from`.
     phases: a CSV of `name,start_us,end_us` to apply as marks.
     columns: the names of the columns of a log that has no header.
     row_period: the seconds between the samples of a log that has no times.
@@ -131,16 +133,23 @@ def read(
     part gives a warning.
     """
     arguments = []
+    if start is not None:
+        arguments.append(f"--from={_time_text(start)}")
+    if end is not None:
+        arguments.append(f"--to={_time_text(end)}")
     if phases is not None:
-        arguments.append(f"--phases={_existing(phases)}")
+        arguments.append(f"--phases={existing_paths(phases)[0]}")
     if columns is not None:
         arguments.append(f"--columns={columns if isinstance(columns, str) else ','.join(columns)}")
     if row_period is not None:
-        arguments.append(f"--row-period={row_period:f}s")
-    return Recording([*arguments, *map(_existing, (path, *more))])
+        arguments.append(f"--row-period={_time_text(row_period)}")
+    return Recording(existing_paths(path, *more), arguments)
 
 
-def _existing(path: Path) -> str:
-    """The absolute path of a file that can be opened; it is read again for each table."""
-    with open(path, "rb"):
-        return os.path.abspath(path)
+def _time_text(time: Instant) -> str:
+    """A duration or an instant, as the command takes it."""
+    if isinstance(time, datetime):
+        return time.isoformat()
+    if isinstance(time, timedelta):
+        time = time.total_seconds()
+    return time if isinstance(time, str) else f"{time:f}s"
