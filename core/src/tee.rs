@@ -1,6 +1,6 @@
 //! Sinks that are made of other sinks. Each passes a call on as it came, so that the inner sink's short cuts apply.
 
-use crate::record::{Observation, Record, Sample, Sink};
+use crate::record::{Boundary, Observation, Record, Sample, Sink};
 use crate::time::Time;
 
 /// Gives each record to two sinks, the first one first. Nest it for more, and use `None` for one that is not wanted.
@@ -40,6 +40,11 @@ impl<A: Sink, B: Sink> Sink for Tee<A, B> {
         self.0.flush();
         self.1.flush();
     }
+
+    fn boundary(&mut self, boundary: Boundary) {
+        self.0.boundary(boundary);
+        self.1.boundary(boundary);
+    }
 }
 
 /// `None` discards what it is given.
@@ -70,6 +75,12 @@ impl<S: Sink> Sink for Option<S> {
             sink.flush();
         }
     }
+
+    fn boundary(&mut self, boundary: Boundary) {
+        if let Some(sink) = self {
+            sink.boundary(boundary);
+        }
+    }
 }
 
 /// Lends a sink to something that takes one by value, such as a [`Tee`].
@@ -96,5 +107,9 @@ impl<S: Sink + ?Sized> Sink for ByRef<'_, S> {
 
     fn flush(&mut self) {
         self.0.flush();
+    }
+
+    fn boundary(&mut self, boundary: Boundary) {
+        self.0.boundary(boundary);
     }
 }

@@ -2,7 +2,7 @@ use super::frame::{self, Front, HEADER};
 use super::records::{self, SAMPLES};
 use super::samples::Predictor;
 use super::wire::WireReader;
-use crate::{Record, Sink, Time};
+use crate::{Boundary, Record, Sink, Time};
 
 /// What a [`Decoder`] has met.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -79,13 +79,16 @@ impl Scanner {
             let was_in_damage = core::mem::take(&mut self.is_in_damage);
             let used = match frame::front(bytes) {
                 Front::Header { version } => {
+                    if self.tally.chunks > 0 {
+                        sink.boundary(Boundary::NewFile);
+                    }
                     self.tally.version = Some(version);
                     HEADER.len()
                 }
                 Front::Frame { chunk, len } => {
                     match read_chunk(chunk, &mut self.tally.unknown, sink) {
                         Some(()) => self.tally.chunks += 1,
-                        None => self.tally.damaged += 1,
+                        None => self.note_damage(sink),
                     }
                     len
                 }
@@ -94,7 +97,9 @@ impl Scanner {
                     break;
                 }
                 front => {
-                    self.tally.damaged += u64::from(!was_in_damage || matches!(front, Front::Damaged));
+                    if !was_in_damage || matches!(front, Front::Damaged) {
+                        self.note_damage(sink);
+                    }
                     self.is_in_damage = true;
                     1
                 }
@@ -102,6 +107,11 @@ impl Scanner {
             bytes = bytes.get(used..).unwrap_or_default();
         }
         bytes
+    }
+
+    fn note_damage(&mut self, sink: &mut (impl Sink + ?Sized)) {
+        self.tally.damaged += 1;
+        sink.boundary(Boundary::Damage);
     }
 }
 

@@ -44,6 +44,16 @@ pub enum Record<'a> {
     Watermark(Watermark),
 }
 
+/// A place in a recording's bytes after which the records do not follow on from those before.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Boundary {
+    /// Some records were lost to damage.
+    Damage,
+    /// Another file begins, as where recordings were joined by `cat`. It has its own clock and declarations.
+    NewFile,
+}
+
 /// Whatever takes records. Any closure over a [`Record`] is one.
 ///
 /// ```
@@ -74,6 +84,9 @@ pub trait Sink {
     ///
     /// A live sampler calls this about once a second. A sink that wraps another passes the call on.
     fn flush(&mut self) {}
+
+    /// Says that the decoder has met a [`Boundary`]. A sink that wraps another passes the call on.
+    fn boundary(&mut self, _boundary: Boundary) {}
 }
 
 impl<F: FnMut(Record<'_>)> Sink for F {

@@ -1,4 +1,5 @@
-use super::segment::{Joiner, Span, Step, TimeMean};
+use super::moments::Moments;
+use super::segment::{Joiner, Span, Step};
 use crate::{Reading, Time};
 
 /// The statistics of a level, such as power or temperature.
@@ -18,12 +19,8 @@ use crate::{Reading, Time};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Gauge {
     joiner: Joiner,
-    over_time: TimeMean,
+    moments: Moments,
     current: Option<i64>,
-    count: u64,
-    sum: f64,
-    min: i64,
-    max: i64,
     gaps: u32,
 }
 
@@ -32,8 +29,7 @@ const _: () = assert!(size_of::<Gauge>() <= 128, "firmware keeps one for each se
 impl Gauge {
     /// A gauge before the first sample.
     pub const fn new() -> Self {
-        let (joiner, over_time) = (Joiner::new(), TimeMean::new());
-        Self { joiner, over_time, current: None, count: 0, sum: 0.0, min: i64::MAX, max: i64::MIN, gaps: 0 }
+        Self { joiner: Joiner::new(), moments: Moments::EMPTY, current: None, gaps: 0 }
     }
 
     /// Takes the next sample; `time` is a [`Time`] or an `Option` of one.
@@ -53,7 +49,7 @@ impl Gauge {
         self.count_sample(reading);
         let step = self.joiner.push(time, reading);
         match &step {
-            Step::Joined(segment) => self.over_time.add(segment),
+            Step::Joined(segment) => self.moments.add_segment(segment),
             Step::Gap(_) => self.gaps = self.gaps.saturating_add(1),
             Step::Nothing => {}
         }
@@ -68,12 +64,7 @@ impl Gauge {
         }
         match time.map_or(Step::Nothing, |time| self.joiner.push(time, reading)) {
             Step::Joined(whole) => whole.within(window).map_or(Step::Nothing, |part| {
-                if part.span != whole.span {
-                    // The line's values at the window's edges are part of the mean, so they are part of the range.
-                    self.extend_range(part.first);
-                    self.extend_range(part.last);
-                }
-                self.over_time.add(&part);
+                self.moments.add_part(&part);
                 Step::Joined(part)
             }),
             Step::Gap(gap) if gap.overlap(window).duration_us() > 0 => {
@@ -88,16 +79,8 @@ impl Gauge {
     fn count_sample(&mut self, reading: Reading) {
         self.current = reading.ok();
         if let Ok(value) = reading {
-            self.count = self.count.wrapping_add(1);
-            self.sum += value as f64;
-            self.extend_range(value);
+            self.moments.add_value(value);
         }
-    }
-
-    #[inline]
-    fn extend_range(&mut self, value: i64) {
-        self.min = self.min.min(value);
-        self.max = self.max.max(value);
     }
 
     /// Forgets the statistics but not the latest sample, so that successive periods tile the series.
@@ -119,7 +102,7 @@ impl Gauge {
 
     /// How many samples had a value.
     pub const fn count(&self) -> u64 {
-        self.count
+        self.moments.count()
     }
 
     /// The latest value, unless the latest sample was absent.
@@ -129,28 +112,27 @@ impl Gauge {
 
     /// The least value.
     pub fn min(&self) -> Option<i64> {
-        (self.min <= self.max).then_some(self.min)
+        self.moments.min()
     }
 
     /// The greatest value.
     pub fn max(&self) -> Option<i64> {
-        (self.min <= self.max).then_some(self.max)
+        self.moments.max()
     }
 
     /// The mean weighted by time; where no time is covered, the plain mean.
     pub fn mean(&self) -> Option<f64> {
-        let mean = self.over_time.mean().or((self.count > 0).then(|| self.sum / self.count as f64))?;
-        Some(mean.max(self.min()? as f64).min(self.max()? as f64))
+        self.moments.mean()
     }
 
     /// The value integrated over seconds, so that milliwatts give millijoules; `None` if no time is covered.
     pub fn integral(&self) -> Option<f64> {
-        self.over_time.integral()
+        self.moments.over_time().integral()
     }
 
     /// For how long the value was known.
     pub const fn covered_us(&self) -> i64 {
-        self.over_time.covered_us()
+        self.moments.over_time().covered_us()
     }
 
     /// How many times two samples were too far apart to join.

@@ -73,6 +73,13 @@ impl<const N: usize> Quantiles<N> {
         }
     }
 
+    /// How many values lie outside `range`. Those that share a bin with a greater one are judged by that.
+    #[doc(hidden)]
+    pub fn count_outside(&self, range: &core::ops::RangeInclusive<i64>) -> u64 {
+        let bins = self.counts.iter().zip(&self.tops);
+        bins.filter(|(_, top)| !range.contains(top)).map(|(&count, _)| u64::from(count)).sum()
+    }
+
     /// The least value that `percent` of the values do not exceed; `None` if there are none.
     pub fn percentile(&self, percent: u8) -> Option<i64> {
         let total: u64 = self.counts.iter().copied().map(u64::from).sum();

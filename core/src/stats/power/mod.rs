@@ -1,0 +1,224 @@
+//! The one rule for which of a GPU's power series counts.
+//!
+//! It is decided for each stretch of time: the driver's buffer, then instant power, then mean power, then the energy
+//! counter. Time that none of them covers is a gap.
+
+mod counter;
+mod lane;
+#[cfg(test)]
+mod tests;
+
+use self::counter::CounterCheck;
+pub use self::lane::Backlog;
+use self::lane::Lane;
+use super::{Cadence, Segment, Span};
+use crate::{Meaning, Metric, Reading, Time, Watermark};
+
+/// A sample that has waited behind this many others is taken, whatever may yet come.
+const MAX_WAITING: usize = 1 << 16;
+
+/// A series that tells of a GPU's power. The best comes first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum PowerSource {
+    /// The driver's buffer.
+    Buffer,
+    /// Polled instant power.
+    Instant,
+    /// Polled mean power.
+    Mean,
+    /// The energy counter.
+    Counter,
+}
+
+impl PowerSource {
+    const ALL: [Self; 4] = [Self::Buffer, Self::Instant, Self::Mean, Self::Counter];
+
+    /// The source that a series of a whole GPU is, if it is one.
+    #[inline]
+    pub const fn of(metric: Metric, meaning: Meaning) -> Option<Self> {
+        match (metric, meaning) {
+            (Metric::POWER, Meaning::Filtered) => Some(Self::Buffer),
+            (Metric::POWER, Meaning::Point) => Some(Self::Instant),
+            (Metric::POWER, _) => Some(Self::Mean),
+            (Metric::ENERGY, _) => Some(Self::Counter),
+            _ => None,
+        }
+    }
+
+    /// What its values stand for.
+    pub const fn meaning(self) -> Meaning {
+        match self {
+            Self::Buffer => Meaning::Filtered,
+            Self::Instant => Meaning::Point,
+            Self::Mean => Meaning::Mean,
+            Self::Counter => Meaning::Counter,
+        }
+    }
+
+    /// A sample that lies further back than this is not late: the stream has started again.
+    const fn max_lateness_us(self) -> i64 {
+        if matches!(self, Self::Buffer) { Watermark::MAX_LAG_US } else { Cadence::MIN_GAP_US }
+    }
+}
+
+/// A sample of power that counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PowerSample {
+    /// When.
+    pub time: Time,
+    /// Its series.
+    pub source: PowerSource,
+    /// Milliwatts.
+    pub reading: Reading,
+    /// The power since the sample before it that counted, unless that is a gap.
+    pub segment: Option<Segment>,
+}
+
+/// What a [`PowerMerge`] gives. No two of its segments overlap, unless the stream has started again.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum PowerItem {
+    /// These come in order of time.
+    Sample(PowerSample),
+    /// The mean power that the counter gives for a gap in the samples. It comes with the counter's next reading.
+    Bridged(Segment),
+    /// The rise of the counter over a time that the samples cover, and their integral over that time.
+    Compared {
+        /// From one reading of the counter to the next.
+        span: Span,
+        /// The counter's millijoules.
+        counter_mj: f64,
+        /// The samples' millijoules.
+        integrated_mj: f64,
+    },
+}
+
+impl PowerItem {
+    /// The power that it adds to the GPU's energy.
+    pub const fn segment(&self) -> Option<Segment> {
+        match *self {
+            Self::Sample(sample) => sample.segment,
+            Self::Bridged(segment) => Some(segment),
+            Self::Compared { .. } => None,
+        }
+    }
+}
+
+/// Merges the power series of one GPU into one.
+///
+/// A sample waits in a `B` until it is known whether a better series covers its time. With one series, none waits for
+/// longer than the stream's first second.
+#[derive(Clone, Debug, Default)]
+pub struct PowerMerge<B> {
+    lanes: [Lane<B>; PowerSource::ALL.len()],
+    /// From the first sample of any series to the newest.
+    seen: Span,
+    /// All samples before this have come.
+    complete: Option<Time>,
+    /// The series of the latest sample that counted.
+    current: Option<PowerSource>,
+    /// How far the samples that counted reach.
+    cursor: Option<Time>,
+    check: CounterCheck,
+}
+
+impl<B: Backlog> PowerMerge<B> {
+    /// Takes the next sample of a series, and gives `out` all that is then decided.
+    #[inline]
+    pub fn push(&mut self, time: Time, source: PowerSource, reading: Reading, out: &mut impl FnMut(PowerItem)) {
+        let reached = self.lanes[source as usize].newest().max(self.cursor);
+        if reached.is_some_and(|reached| reached.since(time) > source.max_lateness_us()) {
+            self.finish(out);
+        }
+        self.seen.include(time);
+        self.lanes[source as usize].push(time, reading);
+        self.complete_before(time.plus(-Watermark::MAX_LAG_US), out);
+    }
+
+    /// Takes a [`Watermark`]'s time.
+    #[inline]
+    pub fn complete_before(&mut self, time: Time, out: &mut impl FnMut(PowerItem)) {
+        self.complete = self.complete.max(Some(time));
+        while let Some((time, source)) = self.earliest() {
+            let is_forced = self.lanes[source as usize].waiting() > MAX_WAITING;
+            match self.is_covered(time, source) {
+                Some(is_covered) if !self.lanes[source as usize].needs_next(self.horizon()) => {
+                    self.take(source, is_covered, out);
+                }
+                is_covered if is_forced => self.take(source, is_covered.unwrap_or(false), out),
+                _ => break,
+            }
+        }
+    }
+
+    /// Decides all that waits. What follows is another stream.
+    #[cold]
+    pub fn finish(&mut self, out: &mut impl FnMut(PowerItem)) {
+        self.seen.include(Time::MAX);
+        self.complete_before(Time::MAX, out);
+        *self = Self::default();
+    }
+
+    #[inline]
+    fn horizon(&self) -> Time {
+        self.complete.unwrap_or(Time::MIN)
+    }
+
+    /// Of samples at one time, the best.
+    #[inline]
+    fn earliest(&self) -> Option<(Time, PowerSource)> {
+        self.lanes.iter().zip(PowerSource::ALL).filter_map(|(lane, source)| Some((lane.next_time()?, source))).min()
+    }
+
+    /// Whether a series that is better than `source` covers `time`; `None` if that cannot be told yet.
+    #[inline]
+    fn is_covered(&self, time: Time, source: PowerSource) -> Option<bool> {
+        let mut answer = Some(false);
+        for (lane, better) in self.lanes.iter().zip(PowerSource::ALL).take(source as usize) {
+            // Only the buffer's samples come late. A buffer that gave none at the start is not waited for.
+            let is_late = better == PowerSource::Buffer;
+            let covers = match lane.newest() {
+                None if is_late && self.horizon() <= self.seen.start => None,
+                None => Some(false),
+                Some(_) => lane.covers(time, if is_late { self.horizon() } else { self.seen.end }),
+            };
+            match covers {
+                Some(true) => return covers,
+                Some(false) => {}
+                None => answer = None,
+            }
+        }
+        answer
+    }
+
+    #[inline]
+    fn take(&mut self, source: PowerSource, is_covered: bool, out: &mut impl FnMut(PowerItem)) {
+        let Some(mut sample) = self.lanes[source as usize].take(source) else { return };
+        if source == PowerSource::Counter {
+            return self.check.take_reading(sample.time, sample.reading, is_covered, out);
+        }
+        if self.current != Some(source) {
+            let Some(first) = self.hand_over(sample).filter(|_| !is_covered) else { return };
+            sample = first;
+            self.current = Some(source);
+        } else if is_covered {
+            return;
+        }
+        self.cursor = self.cursor.max(Some(sample.time));
+        sample.segment = sample.segment.and_then(|segment| self.check.take_segment(segment, out));
+        out(PowerItem::Sample(sample));
+    }
+
+    /// The sample with which another series would take over, if it can.
+    #[cold]
+    fn hand_over(&self, sample: PowerSample) -> Option<PowerSample> {
+        let (Some(current), Some(cursor)) = (self.current, self.cursor) else { return Some(sample) };
+        let before = self.lanes[current as usize].value_at(sample.time);
+        // One series that has no value does not interrupt another that has.
+        if sample.time < cursor || sample.reading.is_err() && before.is_some() {
+            return None;
+        }
+        let span = Span { start: cursor, end: sample.time };
+        let seam = before.zip(sample.reading.ok()).map(|(first, last)| Segment { span, first, last });
+        Some(PowerSample { segment: sample.segment.or(seam).and_then(|segment| segment.within(span)), ..sample })
+    }
+}
