@@ -38,7 +38,7 @@ impl Session {
         let isolation = Isolation::Process(worker_command(worker)?);
         let file = File::options().append(true).open(path)?;
         let session = gpulse::Session::of_this_process(Some(Recorder::new(file)?), None)?.keeping_latest(&config);
-        // This is for children that are not forked. It is left set, since a later session uses the same ring.
+        // This is for children that are not forked. `gpulse.Monitor` restores the variable when it stops.
         if let Some((variable, address)) = session.environment() {
             py.import("os")?.getattr("environ")?.set_item(variable, address)?;
         }

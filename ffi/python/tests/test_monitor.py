@@ -88,3 +88,15 @@ def test_only_the_gpus_that_the_program_uses_are_charged(machine):
         print(recording.summary["job"]["gpus_used"], row["energy_j"] / row["seconds"])
     """).stdout
     assert list(map(float, printed.split())) == pytest.approx([1, 100], rel=0.02)
+
+
+def test_the_last_monitor_to_stop_restores_the_marks_variable(machine):
+    printed = machine.python("""
+        import os
+        first, second = gpulse.Monitor().start(), gpulse.Monitor().start()
+        first.stop()
+        print("GPULSE_MARKS" in os.environ)
+        second.stop()
+        print("GPULSE_MARKS" in os.environ)
+    """).stdout.split()
+    assert printed == ["True", "False"]

@@ -103,6 +103,30 @@ class Monitor:
         return self._run
 
 
+class _MarksVariable:
+    """A session sets `GPULSE_MARKS`, which leads children's marks to it. The last one to stop restores the variable."""
+
+    NAME = "GPULSE_MARKS"
+
+    def __init__(self) -> None:
+        self._sessions = 0
+        self._original: str | None = None
+
+    def save(self) -> None:
+        if self._sessions == 0:
+            self._original = os.environ.get(self.NAME)
+        self._sessions += 1
+
+    def restore(self) -> None:
+        self._sessions -= 1
+        if self._sessions == 0:
+            os.environ.pop(self.NAME, None)
+            os.environ.update({} if self._original is None else {self.NAME: self._original})
+
+
+_MARKS = _MarksVariable()
+
+
 class _Run:
     """One recording, from `start` on."""
 
@@ -112,7 +136,7 @@ class _Run:
             file = tempfile.TemporaryFile()  # noqa: SIM115
             weakref.finalize(self, file.close).atexit = False
             self.path = f"/proc/{os.getpid()}/fd/{file.fileno()}"
-            self.session = Session(self.path, options, command_line())
+            self.session = _start(self.path, options)
         else:
             self.path = path
             self.session = _record_to(path, overwrite, options)
@@ -151,7 +175,7 @@ def _record_to(path: str, overwrite: bool, options: Options) -> Session:
     draft = f"{path}.{os.getpid()}.new"
     open(draft, "xb").close()
     try:
-        session = Session(draft, options, command_line())
+        session = _start(draft, options)
         os.replace(draft, path)
     except BaseException:
         os.unlink(draft)
@@ -159,10 +183,20 @@ def _record_to(path: str, overwrite: bool, options: Options) -> Session:
     return session
 
 
+def _start(path: str, options: Options) -> Session:
+    _MARKS.save()
+    try:
+        return Session(path, options, command_line())
+    except BaseException:
+        _MARKS.restore()
+        raise
+
+
 def _stop(session: Session) -> None:
     try:
         _wait_for_events()
     finally:
+        _MARKS.restore()
         session.stop()
 
 
