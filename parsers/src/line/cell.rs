@@ -11,6 +11,29 @@ use nom::sequence::preceded;
 use super::grammar::Parsed;
 use super::number::{Notation, Number};
 
+/// The spellings of each measure, with the usual one first.
+const SYMBOLS: &[(&[&str], Unit, u32)] = &[
+    (&["%", "pct", "percent"], Unit::Percent, 1000),
+    (&["ratio"], Unit::Percent, 100_000),
+    (&["B", "bytes"], Unit::Bytes, 1),
+    (&["KiB", "KB"], Unit::Bytes, 1 << 10),
+    (&["MiB", "MB"], Unit::Bytes, 1 << 20),
+    (&["GiB", "GB"], Unit::Bytes, 1 << 30),
+    (&["mW"], Unit::Watts, 1),
+    (&["W", "watt", "watts"], Unit::Watts, 1000),
+    (&["kW"], Unit::Watts, 1_000_000),
+    (&["mJ"], Unit::Joules, 1),
+    (&["J"], Unit::Joules, 1000),
+    (&["°C", "C", "℃", "celsius", "degC"], Unit::Celsius, 1000),
+    (&["MHz"], Unit::Megahertz, 1000),
+    (&["GHz"], Unit::Megahertz, 1_000_000),
+    (&["B/s"], Unit::BytesPerSecond, 1),
+    (&["KiB/s", "KB/s"], Unit::BytesPerSecond, 1 << 10),
+    (&["MiB/s", "MB/s"], Unit::BytesPerSecond, 1 << 20),
+    (&["GiB/s", "GB/s"], Unit::BytesPerSecond, 1 << 30),
+    (&["ns", "us", "ms", "s", "mV", "V", "A", "W/s", "RPM", "x"], Unit::Number, 1000),
+];
+
 /// A unit as it is printed, such as `MiB`, and how it converts to a sample's integer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Measure {
@@ -19,7 +42,7 @@ pub struct Measure {
 }
 
 impl Measure {
-    pub(super) const MEBIBYTES: Self = Self { unit: Unit::Bytes, steps: 1 << 20 };
+    pub(crate) const MEBIBYTES: Self = Self { unit: Unit::Bytes, steps: 1 << 20 };
     pub(super) const MEBIBYTES_A_SECOND: Self = Self { unit: Unit::BytesPerSecond, steps: 1 << 20 };
 
     /// The unit itself, with no prefix.
@@ -49,29 +72,16 @@ impl Measure {
     }
 
     fn parse_rare(symbol: &str) -> Option<Self> {
-        const SYMBOLS: &[(&[&str], Unit, u32)] = &[
-            (&["%", "pct", "percent"], Unit::Percent, 1000),
-            (&["B", "bytes"], Unit::Bytes, 1),
-            (&["KiB", "KB"], Unit::Bytes, 1 << 10),
-            (&["MiB", "MB"], Unit::Bytes, 1 << 20),
-            (&["GiB", "GB"], Unit::Bytes, 1 << 30),
-            (&["mW"], Unit::Watts, 1),
-            (&["W", "watt", "watts"], Unit::Watts, 1000),
-            (&["kW"], Unit::Watts, 1_000_000),
-            (&["mJ"], Unit::Joules, 1),
-            (&["J"], Unit::Joules, 1000),
-            (&["C", "°C", "℃", "celsius"], Unit::Celsius, 1000),
-            (&["MHz"], Unit::Megahertz, 1000),
-            (&["GHz"], Unit::Megahertz, 1_000_000),
-            (&["B/s"], Unit::BytesPerSecond, 1),
-            (&["KiB/s", "KB/s"], Unit::BytesPerSecond, 1 << 10),
-            (&["MiB/s", "MB/s"], Unit::BytesPerSecond, 1 << 20),
-            (&["GiB/s", "GB/s"], Unit::BytesPerSecond, 1 << 30),
-            (&["ns", "us", "ms", "s", "mV", "V", "A", "W/s", "RPM", "x"], Unit::Number, 1000),
-        ];
         let symbol = symbol.strip_prefix("GPM:").unwrap_or(symbol);
         let row = SYMBOLS.iter().find(|(names, ..)| names.iter().any(|name| name.eq_ignore_ascii_case(symbol)))?;
         Some(Self { unit: row.1, steps: row.2 })
+    }
+
+    /// How it is usually spelt; `None` for a bare number.
+    #[cfg(feature = "alloc")]
+    pub(crate) fn symbol(self) -> Option<&'static str> {
+        let row = SYMBOLS.iter().find(|&&(_, unit, steps)| Self { unit, steps } == self && unit != Unit::Number)?;
+        row.0.first().copied()
     }
 
     /// What it is a multiple of.
@@ -150,8 +160,14 @@ fn state(text: &str) -> Parsed<'_, Cell> {
 /// The reason that a marker gives. Whatever stands in brackets is a marker.
 fn absence(text: &str) -> Option<Absence> {
     const MARKERS: &[(&[&str], Absence)] = &[
-        (&["-", "N/A", "NA", "#N/A", "NaN", "null", "--", "–", "—", "Not Available", "No data"], Absence::NotAvailable),
-        (&["Not Supported", "Function Not Found", "Requested functionality has been deprecated"], Absence::Unsupported),
+        (
+            &["-", "N/A", "NA", "#N/A", "NaN", "null", "None", "--", "–", "—", "Not Available", "No data"],
+            Absence::NotAvailable,
+        ),
+        (
+            &["Not Supported", "Unsupported", "Function Not Found", "Requested functionality has been deprecated"],
+            Absence::Unsupported,
+        ),
         (&["Insufficient Permissions", "No Permission"], Absence::NoPermission),
         (&["GPU is lost", "GPU requires reset"], Absence::Lost),
         (&["Timeout"], Absence::TimedOut),

@@ -113,7 +113,8 @@ impl<'a> Heading<'a> {
     }
 }
 
-fn split_off_unit(text: &str) -> (&str, Option<Measure>) {
+/// A name without the brackets that end it, and the unit in them.
+pub(crate) fn split_off_unit(text: &str) -> (&str, Option<Measure>) {
     match text.strip_suffix([']', ')']).and_then(|text| text.rsplit_once(['[', '('])) {
         Some((name, symbol)) if !name.is_empty() => (name.trim_ascii_end(), Measure::parse(symbol.trim_ascii())),
         _ => (text, None),

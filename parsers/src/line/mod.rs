@@ -30,9 +30,9 @@ pub use cells::{Cells, Separator};
 pub use date::{Date, DateOrder};
 #[doc(hidden)]
 pub use encoding::characters;
-#[cfg(feature = "alloc")]
-pub(crate) use heading::usual_meaning;
 pub use heading::{Dialect, Field, Heading};
+#[cfg(feature = "alloc")]
+pub(crate) use heading::{split_off_unit, usual_meaning};
 pub use list::ListLine;
 pub use notice::Notice;
 pub use number::{Notation, Number};

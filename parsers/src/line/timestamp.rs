@@ -93,6 +93,15 @@ impl Timestamp {
         }
     }
 
+    /// The same with its date read in this order, for a program that is known to print no other.
+    #[cfg(feature = "alloc")]
+    pub(crate) fn in_order(self, order: DateOrder) -> Self {
+        match self {
+            Self::Civil(date, time) => Self::Civil(Date::from_days(date.days_preferring(order)), time),
+            other => other,
+        }
+    }
+
     /// Whether it says which day it is.
     pub const fn names_a_day(self) -> bool {
         matches!(self, Self::Civil(..) | Self::Unix(_))

@@ -9,10 +9,10 @@ use gpulse_core::{
     Watermark,
 };
 
+use super::columns::{LocalColumn, local_index};
 use super::gpus::{LogGpu, LogGpus};
-use super::layout::{LocalColumn, local_index};
 use super::lookahead::Conventions;
-use super::outcome::{Format, Limit, LogError, Warning};
+use super::outcome::{Format, GpuHost, Limit, LogError, Warning};
 use super::row::Row;
 use super::timeline::Timeline;
 
@@ -43,6 +43,10 @@ impl Emitter {
         self.timeline.is_relative()
     }
 
+    pub(super) fn hosts(&self) -> Vec<GpuHost> {
+        self.gpus.hosts()
+    }
+
     #[inline]
     pub(super) fn take<S: Sink + ?Sized>(
         &mut self,
@@ -68,7 +72,7 @@ impl Emitter {
         let format = format.unwrap_or(row.format);
         let is_relative = self.timeline.is_relative();
         if self.origin.replace((format, is_relative)) != Some((format, is_relative)) {
-            declare_origin(format, is_relative, &self.driver, sink);
+            declare_origin(format, is_relative, &self.driver, row.is_replay, sink);
         }
         declare_gpu(gpu, time, row.format, sink);
         let index = gpu.index;
@@ -148,10 +152,11 @@ fn assign_series(mut sample: Sample, row: &Row, conventions: &Conventions) -> Op
 }
 
 #[cold]
-fn declare_origin<S: Sink + ?Sized>(format: Format, is_relative: bool, driver: &str, sink: &mut S) {
+fn declare_origin<S: Sink + ?Sized>(format: Format, is_relative: bool, driver: &str, is_replay: bool, sink: &mut S) {
     let source = [format.name(), if is_relative { Origin::RELATIVE_SUFFIX } else { "" }].concat();
     let mut origin = Origin::new(&source);
     origin.driver = driver;
+    origin.replay = is_replay;
     sink.record(Record::Origin(origin));
 }
 
@@ -166,9 +171,8 @@ fn declare_gpu<S: Sink + ?Sized>(gpu: &mut LogGpu, time: Option<Time>, format: F
     }
     let Some(time) = time else { return };
     gpu.latest = gpu.latest.max(Some(time));
-    // An export keeps the order of its recording, in which buffered samples come late.
-    let complete = if format == Format::Csv { time.plus(-Watermark::MAX_LAG_US) } else { time };
-    if format == Format::Csv && gpu.watermark.is_none() {
+    let complete = if format.is_unordered() { time.plus(-Watermark::MAX_LAG_US) } else { time };
+    if format.is_unordered() && gpu.watermark.is_none() {
         gpu.watermark = Some(time);
     } else if gpu.watermark.is_none_or(|last| complete.since(last) >= SECOND) {
         gpu.watermark = Some(complete);

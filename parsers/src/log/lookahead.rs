@@ -74,9 +74,9 @@ impl Lookahead {
         self.conventions_of(row).filter(|_| self.held.is_empty())
     }
 
-    pub(super) fn hold(&mut self, row: &Row, bytes: usize) {
+    pub(super) fn hold(&mut self, row: &Row) {
         self.held.push(row.clone());
-        self.held_bytes += bytes;
+        self.held_bytes += row.heap_bytes();
     }
 
     pub(super) fn is_full(&self) -> bool {
@@ -133,7 +133,8 @@ impl Lookahead {
         let date_order = self.plain.date_order;
         let rows: Vec<&Row> = held.iter().filter(|row| row.layout == layout).collect();
         let is_anonymous = rows.iter().all(|row| row.is_anonymous());
-        let cycle = if is_anonymous { gpu_cycle(&rows, date_order) } else { None };
+        let of_first_host: Vec<&Row> = rows.iter().copied().filter(|row| row.host == rows[0].host).collect();
+        let cycle = if is_anonymous { gpu_cycle(&of_first_host, date_order) } else { None };
         let ignores_imprecise_stamps = stamps_are_shared(&rows, cycle.map_or(1, |cycle| cycle.gpus));
         if ignores_imprecise_stamps {
             self.warn(Warning::TimesTooCoarse);
@@ -249,7 +250,8 @@ fn stamps_are_shared(rows: &[&Row], gpus: usize) -> bool {
     let with_one_stamp =
         imprecise.chunk_by(|row, next| row.stamp == next.stamp && !(next.opens_sample && next.has_inherited_stamp));
     let firsts = with_one_stamp.map(|rows| {
-        let subjects = rows.iter().map(|row| (row.index, &row.uuid, &row.bus_id, &row.serial, &row.name, row.pid));
+        let subjects =
+            rows.iter().map(|row| (&row.host, row.index, &row.uuid, &row.bus_id, &row.serial, &row.name, row.pid));
         (subjects.collect::<BTreeSet<_>>().len() * gpus).min(rows.len())
     });
     3 * firsts.sum::<usize>() < 2 * imprecise.len()

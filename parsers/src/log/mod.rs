@@ -24,14 +24,17 @@
 //! | Stage | Gives |
 //! | --- | --- |
 //! | `lines`, `clean` | Lines of UTF-8 with no control characters |
-//! | `scanner`, with a `layout` for each header | A `row`, or the reason that the line is none |
+//! | `scanner`, with a `layout` for each header, or one of the `formats` | A `row`, or the reason that the line is none |
 //! | `lookahead` | What no row says alone, such as how many GPUs alternate; rows are held back until it is known |
 //! | `emitter`, with `gpus` and `timeline` | Records |
 
 mod clean;
+mod columns;
 mod emitter;
+mod formats;
 mod gpus;
 mod header;
+mod labels;
 mod layout;
 mod lines;
 mod lookahead;
@@ -40,6 +43,7 @@ mod row;
 mod scanner;
 mod skipped;
 mod timeline;
+mod truncation;
 
 use alloc::boxed::Box;
 use alloc::string::String;
@@ -49,8 +53,8 @@ use gpulse_core::Sink;
 use self::emitter::Emitter;
 use self::lines::{Line, Lines};
 use self::lookahead::Lookahead;
-pub use self::outcome::{Flaw, Format, Limit, LogError, Outcome, Skipped, Warning};
-use self::row::Scanned;
+pub use self::outcome::{ColumnNote, Flaw, Format, GpuHost, Limit, LogError, Outcome, Skipped, Warning};
+use self::row::{Row, Scanned};
 use self::scanner::Scanner;
 use self::skipped::SkippedLines;
 pub use self::timeline::Zone;
@@ -108,6 +112,8 @@ impl LogParser {
     /// Gives the records that were held back, and says what was read.
     pub fn finish<S: Sink + ?Sized>(mut self, sink: &mut S) -> Result<Outcome, LogError> {
         self.lines.finish(|line| self.pipeline.take(line, sink))?;
+        self.pipeline.scanner.flush();
+        self.pipeline.take_queue(sink)?;
         self.pipeline.release(sink)?;
         let Pipeline { scanner, lookahead, emitter, skips } = self.pipeline;
         let Some(format) = emitter.format().or(scanner.header_format().filter(|_| !skips.has_rows())) else {
@@ -115,15 +121,29 @@ impl LogParser {
         };
         let has_relative_times = emitter.has_relative_times();
         let mut warnings = lookahead.warnings;
-        warnings.extend(emitter.finish(sink));
-        Ok(Outcome { format, skipped: skips.count, first_skipped: skips.first, has_relative_times, warnings })
+        let hosts = emitter.hosts();
+        warnings.extend(scanner.warning.into_iter().chain(emitter.finish(sink)));
+        let columns = scanner.into_columns().notes;
+        Ok(Outcome {
+            format,
+            skipped: skips.count,
+            first_skipped: skips.first,
+            has_relative_times,
+            warnings,
+            columns,
+            hosts,
+        })
     }
 }
 
 impl Pipeline {
     #[inline]
     fn take<S: Sink + ?Sized>(&mut self, line: Line<'_>, sink: &mut S) -> Result<(), LogError> {
-        match self.scanner.scan(line).map_err(|limit| limit.passed_at(line.number))? {
+        let scanned = self.scanner.scan(line).map_err(|limit| limit.passed_at(line.number))?;
+        if !self.scanner.queue.is_empty() {
+            self.take_queue(sink)?;
+        }
+        match scanned {
             Scanned::Row => {}
             Scanned::Fault => self.skips.add(line, Flaw::Error),
             Scanned::Nothing => return Ok(()),
@@ -132,11 +152,21 @@ impl Pipeline {
                 return Ok(());
             }
         }
-        let row = &self.scanner.row;
+        self.take_row(None, sink)
+    }
+
+    fn take_queue<S: Sink + ?Sized>(&mut self, sink: &mut S) -> Result<(), LogError> {
+        core::mem::take(&mut self.scanner.queue).iter().try_for_each(|row| self.take_row(Some(row), sink))
+    }
+
+    /// Passes on a row from the queue, or else the scanner's own.
+    #[inline]
+    fn take_row<S: Sink + ?Sized>(&mut self, queued: Option<&Row>, sink: &mut S) -> Result<(), LogError> {
+        let row = queued.unwrap_or(&self.scanner.row);
         if let Some(conventions) = self.lookahead.admit(row) {
             return self.emitter.take(row, conventions, self.scanner.locals(), sink);
         }
-        self.lookahead.hold(row, line.text.len());
+        self.lookahead.hold(row);
         if self.lookahead.is_full() { self.release(sink) } else { Ok(()) }
     }
 

@@ -26,6 +26,24 @@ pub enum Format {
     List,
     /// gpulse's own CSV.
     Csv,
+    /// gpulse's own JSON lines.
+    Jsonl,
+    /// `nvidia-smi -q`.
+    Report,
+    /// `nvidia-smi -q -x`.
+    Xml,
+    /// `nvidia-smi stats`.
+    Stats,
+    /// `dcgmi dmon`.
+    Dcgmi,
+    /// `rocm-smi`, in any of its spellings.
+    RocmSmi,
+    /// `amd-smi`, plain or `monitor`.
+    AmdSmi,
+    /// `tegrastats`.
+    Tegrastats,
+    /// `gpustat`.
+    Gpustat,
 }
 
 impl Format {
@@ -37,18 +55,74 @@ impl Format {
         matches!(self, Self::Pmon | Self::QueryComputeApps)
     }
 
+    /// Whether it is one of gpulse's own exports.
+    pub(super) const fn is_export(self) -> bool {
+        matches!(self, Self::Csv | Self::Jsonl)
+    }
+
+    /// Whether only each series is in order of time, since samples from the driver's buffers come late.
+    pub(super) const fn is_unordered(self) -> bool {
+        self.is_export() || matches!(self, Self::Stats)
+    }
+
     /// The word that stands for it in JSON. It never changes.
     pub const fn name(self) -> &'static str {
+        self.names().0
+    }
+
+    /// What its users call it, such as `nvidia-smi -q`.
+    pub const fn title(self) -> &'static str {
+        self.names().1
+    }
+
+    const fn names(self) -> (&'static str, &'static str) {
         match self {
-            Self::QueryGpu => "query-gpu",
-            Self::QueryComputeApps => "query-compute-apps",
-            Self::Pmon => "pmon",
-            Self::Dmon => "dmon",
-            Self::Table => "table",
-            Self::List => "list",
-            Self::Csv => "csv",
+            Self::QueryGpu => ("query-gpu", "nvidia-smi --query-gpu"),
+            Self::QueryComputeApps => ("query-compute-apps", "nvidia-smi --query-compute-apps"),
+            Self::Pmon => ("pmon", "nvidia-smi pmon"),
+            Self::Dmon => ("dmon", "nvidia-smi dmon"),
+            Self::Table => ("table", "nvidia-smi"),
+            Self::List => ("list", "nvidia-smi -L"),
+            Self::Csv => ("csv", "gpulse's CSV"),
+            Self::Jsonl => ("jsonl", "gpulse's JSON lines"),
+            Self::Report => ("q", "nvidia-smi -q"),
+            Self::Xml => ("q-xml", "nvidia-smi -q -x"),
+            Self::Stats => ("stats", "nvidia-smi stats"),
+            Self::Dcgmi => ("dcgmi-dmon", "dcgmi dmon"),
+            Self::RocmSmi => ("rocm-smi", "rocm-smi"),
+            Self::AmdSmi => ("amd-smi", "amd-smi"),
+            Self::Tegrastats => ("tegrastats", "tegrastats"),
+            Self::Gpustat => ("gpustat", "gpustat"),
         }
     }
+}
+
+/// How a column was understood.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct ColumnNote {
+    /// Its name in the log. It has no control characters.
+    pub name: String,
+    /// A metric's name, or a word such as `time`, `index` or `host`. `None` if it was not understood.
+    pub read_as: Option<&'static str>,
+    /// The unit of its bare numbers.
+    pub unit: Option<&'static str>,
+    /// Whether nothing in the header says so, and that is only the usual unit.
+    pub is_unit_assumed: bool,
+    /// The GPU that it is of, in a log with a column for each.
+    pub gpu: Option<u16>,
+}
+
+/// Where a GPU is, in a log that names hosts.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct GpuHost {
+    /// Its index in the records, which no other GPU of the log has.
+    pub gpu: u16,
+    /// Its host's name, or the prefix of its lines.
+    pub host: String,
+    /// Its index on that host.
+    pub index: u16,
 }
 
 /// What a log turned out to be.
@@ -65,6 +139,10 @@ pub struct Outcome {
     pub has_relative_times: bool,
     /// What had to be assumed.
     pub warnings: Vec<Warning>,
+    /// How each column was understood, in the formats that name their columns.
+    pub columns: Vec<ColumnNote>,
+    /// The GPUs whose host is named.
+    pub hosts: Vec<GpuHost>,
 }
 
 /// A line that gave no values.
@@ -99,6 +177,8 @@ pub enum Warning {
     GpusNotToldApart,
     /// This index stands for several GPUs, as when the logs of two machines are joined. They were read as one.
     IndexReused(u16),
+    /// The rows of partitions, such as MIG instances, were left out.
+    PartitionsLeftOut,
 }
 
 /// A limit on what one log may hold.
@@ -115,6 +195,10 @@ pub enum Limit {
     Gpus,
     /// Different pids.
     Processes,
+    /// Levels of nesting in XML or JSON.
+    Depth,
+    /// Hosts, or different prefixes.
+    Hosts,
 }
 
 impl Limit {
@@ -124,8 +208,9 @@ impl Limit {
             Self::LineBytes => 256 << 10,
             Self::Columns => 2048,
             Self::Headers => 128,
-            Self::Gpus => 1024,
+            Self::Gpus | Self::Hosts => 1024,
             Self::Processes => 250_000,
+            Self::Depth => 64,
         }
     }
 
@@ -147,6 +232,8 @@ impl fmt::Display for Limit {
             Self::Headers => "different headers",
             Self::Gpus => "GPUs",
             Self::Processes => "processes",
+            Self::Hosts => "hosts or prefixes",
+            Self::Depth => "levels of nesting",
         };
         write!(f, "{} {things}", self.most())
     }

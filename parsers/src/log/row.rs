@@ -3,10 +3,11 @@
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use gpulse_core::{Metric, MetricSet, Observation};
+use gpulse_core::{Metric, MetricSet, Observation, Reading};
 
 use super::outcome::{Flaw, Format};
-use crate::line::{Timestamp, swar};
+use crate::line::{Timestamp, swar, usual_meaning};
+use crate::rows::grammar::is_identity;
 
 /// What a line turned out to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,7 +16,7 @@ pub(super) enum Scanned {
     Row,
     /// An error message about the GPU that the scanner's row names.
     Fault,
-    /// A header, a frame, a date or a blank.
+    /// A header, a frame, a date or a blank; or a line whose rows, if any, are in the scanner's queue.
     Nothing,
     Skipped(Flaw),
 }
@@ -37,8 +38,13 @@ pub(super) struct Row {
     pub(super) stamp: Option<Timestamp>,
     /// Whether the stamp is that of an earlier line.
     pub(super) has_inherited_stamp: bool,
+    /// Whether it was exported from a replay.
+    pub(super) is_replay: bool,
+    pub(super) host: String,
     pub(super) index: Option<u16>,
     pub(super) parent: Option<u16>,
+    /// The MIG instance that its values are of, on the GPU that the other fields name.
+    pub(super) instance: Option<u32>,
     pub(super) uuid: String,
     pub(super) bus_id: String,
     pub(super) serial: String,
@@ -66,13 +72,56 @@ impl Row {
             text.clear();
         }
         self.driver.clear();
+        self.host.clear();
         self.values.clear();
         self.has_usual_values = false;
     }
 
+    /// A row with no values, of the same GPU at the same time.
+    pub(super) fn of_same_gpu(&self) -> Self {
+        Self { opens_sample: false, values: Vec::new(), ..self.clone() }
+    }
+
+    /// The same for a process on that GPU.
+    pub(super) fn of_process(&self, pid: u32) -> Self {
+        Self { pid: Some(pid), ..self.of_same_gpu() }
+    }
+
+    /// Gives it the time that its format prints, if there is one.
+    pub(super) fn set_stamp(&mut self, stamp: Option<Timestamp>) {
+        if stamp.is_some() {
+            self.stamp = stamp;
+            self.has_inherited_stamp = false;
+        }
+    }
+
+    pub(super) fn has_value(&self, metric: Metric) -> bool {
+        self.values.iter().any(|known| known.metric == metric && known.value.is_ok())
+    }
+
+    /// [`put_observation`](Self::put_observation) with the metric's usual meaning.
+    pub(super) fn put(&mut self, metric: Metric, value: Reading) {
+        self.put_observation(Observation::new(metric, usual_meaning(metric), value));
+    }
+
+    /// Adds a value. Of several for one metric, the first that is not absent stands.
+    pub(super) fn put_observation(&mut self, new: Observation) {
+        match self.values.iter_mut().find(|known| known.metric == new.metric) {
+            Some(known) if known.value.is_err() && new.value.is_ok() => *known = new,
+            Some(_) => {}
+            None => self.values.push(new),
+        }
+    }
+
+    /// Roughly how much memory it holds beyond its own size.
+    pub(super) fn heap_bytes(&self) -> usize {
+        let texts = [&self.host, &self.uuid, &self.bus_id, &self.serial, &self.name, &self.driver, &self.command];
+        size_of_val(&self.values[..]) + texts.into_iter().map(String::len).sum::<usize>()
+    }
+
     /// Whether its value of `metric` is a process's, and not the GPU's.
     pub(super) fn is_of_process(&self, metric: Metric) -> bool {
-        let has_own_columns = self.format.lists_processes() || self.format == Format::Csv && self.pid.is_some();
+        let has_own_columns = self.format.lists_processes() || self.format.is_export() && self.pid.is_some();
         MetricSet::PROCESS.contains(metric) || metric.is_local() && has_own_columns
     }
 
@@ -98,10 +147,17 @@ impl Row {
 /// No real name is this long.
 pub(super) const MAX_NAME_BYTES: usize = 4096;
 
-/// Appends a name, with spaces for its tabs and cut to a length that no real one reaches.
+/// Appends a name, cut to a length that no real one reaches. A tab, or a control that was escaped, becomes a space.
 pub(super) fn push_name(to: &mut String, name: &str) {
     let fitting = name.char_indices().take_while(|&(index, _)| index < MAX_NAME_BYTES);
-    to.extend(fitting.map(|(_, character)| if character == '\t' { ' ' } else { character }));
+    to.extend(fitting.map(|(_, character)| if character.is_control() { ' ' } else { character }));
+}
+
+/// [`push_name`], unless the text only says that there is no name.
+pub(super) fn push_identity(to: &mut String, text: &str) {
+    if is_identity(text) {
+        push_name(to, text);
+    }
 }
 
 /// [`push_name`] for a cell of `line`, whose quotes are doubled if it stood in quotes.

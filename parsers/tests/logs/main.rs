@@ -8,7 +8,7 @@ mod shapes;
 mod snapshots;
 mod times;
 
-use gpulse_core::{Metric, Reading, Record, Sample};
+use gpulse_core::{Gpu, Metric, Reading, Record, Sample};
 use gpulse_parsers::log::{LogError, LogOptions, LogParser, Outcome};
 
 macro_rules! fixtures {
@@ -22,6 +22,18 @@ const FIXTURES: &[(&str, &str)] = fixtures![
     "h100-dmon.txt",
     "h100-table.txt",
     "h100-list.txt",
+    "h100-q.txt",
+    "h100-q.xml",
+    "synthetic-q-mig.txt",
+    "synthetic-stats.txt",
+    "synthetic-dcgmi.txt",
+    "synthetic-rocm-smi.txt",
+    "synthetic-rocm-smi-labelled.txt",
+    "synthetic-amd-smi-monitor.txt",
+    "synthetic-amd-smi-table.txt",
+    "synthetic-tegrastats.txt",
+    "synthetic-gpustat.txt",
+    "synthetic-gpulse.jsonl",
     "synthetic-gpulse.csv",
     "synthetic-no-index.csv",
     "synthetic-old-table.txt"
@@ -83,6 +95,9 @@ fn read_pieces<'a>(pieces: impl IntoIterator<Item = &'a [u8]>, options: LogOptio
 fn describe(record: Record<'_>) -> String {
     let line = match record {
         Record::Origin(origin) => format!("origin {} {}", origin.source, origin.driver),
+        Record::Gpu(Gpu { index, parent: Some(parent), instance: Some(instance), .. }) => {
+            format!("gpu {index} is instance {instance} of {parent}")
+        }
         Record::Gpu(gpu) => format!("gpu {} {} {} {}", gpu.index, gpu.name, gpu.uuid, gpu.bus_id),
         Record::Process(process) => format!("process {} {}", process.pid, process.command),
         Record::Column(column) => format!("column {} {} {}", column.metric, column.name, column.unit.name()),

@@ -1,6 +1,6 @@
 //! A log as people really save it gives the records of the clean one.
 
-use gpulse_core::Metric;
+use gpulse_core::{Metric, Sample};
 use gpulse_parsers::log::{Flaw, LogOptions};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -98,8 +98,25 @@ fn a_log_cut_at_any_byte_gives_only_values_that_the_whole_has() {
     // The other fixtures end their rows with a bare number, in which not every cut can be seen.
     for (name, log) in FIXTURES.iter().filter(|(name, _)| name.contains("table") || name.contains("pmon")) {
         let whole = read(log).samples;
-        for cut in (0..log.len()).filter_map(|length| read_with(&log[..length], |_| {}).ok()) {
+        for cut in (0..log.len()).filter_map(|length| read_with(&log.as_bytes()[..length], |_| {}).ok()) {
             assert!(whole.starts_with(&cut.samples), "{name}: {:?}", cut.records.last());
+        }
+    }
+}
+
+#[test]
+fn a_report_cut_anywhere_gives_no_value_that_the_whole_lacks() {
+    for (name, log) in FIXTURES
+        .iter()
+        .filter(|(name, _)| ["-q.", "smi", "tegra", "gpustat", "jsonl"].iter().any(|word| name.contains(word)))
+    {
+        let whole = read(log).samples;
+        // A value that several lines make up, or that has a fallback, may differ until its last line has come.
+        let is_final = |sample: &&Sample| sample.value.is_ok() && sample.series.metric != Metric::THROTTLE_REASONS;
+        let lengths = (0..log.len()).step_by(1 + log.len() / 500);
+        for cut in lengths.filter_map(|length| read_with(&log.as_bytes()[..length], |_| {}).ok()) {
+            let is_right = cut.samples.iter().filter(is_final).all(|sample| whole.contains(sample));
+            assert!(is_right, "{name}: {:?}", cut.records);
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use gpulse_core::codec::{Tally, VERSION};
 use gpulse_parsers::line::DateOrder;
-use gpulse_parsers::log::{Flaw, LogError, Outcome, Skipped, Warning};
+use gpulse_parsers::log::{ColumnNote, Flaw, GpuHost, LogError, Outcome, Skipped, Warning};
 use serde::Serialize;
 
 use super::options::ReadOptions;
@@ -11,9 +11,12 @@ use super::options::ReadOptions;
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct InputInfo {
-    /// `recording`, `csv` (gpulse's own), `query-gpu`, `query-compute-apps`, `pmon`, `dmon`, `table` or `list`.
+    /// `recording`, or the [name](gpulse_parsers::log::Format::name) of a log's format, such as `query-gpu`.
     /// A log that mixes formats goes by its first.
     pub format: &'static str,
+    /// What people call a log's format, such as `nvidia-smi -q`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub format_title: Option<&'static str>,
     /// How many lines of a log, or chunks of a recording, could not be read.
     pub skipped: u64,
     /// The first few lines that could not be read.
@@ -23,12 +26,54 @@ pub struct InputInfo {
     pub has_relative_times: bool,
     /// What else the user should know, as sentences that are safe to print.
     pub warnings: Vec<String>,
+    /// How each of a log's columns was understood.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub columns: Vec<ColumnInfo>,
+    /// Where each GPU is, in a log that names hosts.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hosts: Vec<HostInfo>,
+}
+
+/// How a column of a log was understood.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct ColumnInfo {
+    /// Its name in the log, without control characters.
+    pub name: String,
+    /// A metric's name, or a word such as `time`, `index` or `host`. `None` if it was not understood.
+    pub read_as: Option<&'static str>,
+    /// The unit of its bare numbers.
+    pub unit: Option<&'static str>,
+    /// Whether nothing in the header says so, and that is only the usual unit.
+    pub unit_is_assumed: bool,
+    /// The GPU that it is of, in a log with a column for each.
+    pub gpu: Option<u16>,
+}
+
+/// Where one of a log's GPUs is.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct HostInfo {
+    /// Its index in the report and the exports, which no other GPU of the log has.
+    pub gpu: u16,
+    /// Its host's name, or the prefix of its lines.
+    pub host: String,
+    /// Its index on that host.
+    pub index: u16,
 }
 
 impl InputInfo {
     pub(super) fn of_log(outcome: Outcome) -> Self {
+        let columns =
+            outcome.columns.into_iter().map(|ColumnNote { name, read_as, unit, is_unit_assumed, gpu, .. }| {
+                ColumnInfo { name, read_as, unit, unit_is_assumed: is_unit_assumed, gpu }
+            });
+        let hosts = outcome.hosts.into_iter().map(|GpuHost { gpu, host, index, .. }| HostInfo { gpu, host, index });
         Self {
             format: outcome.format.name(),
+            format_title: Some(outcome.format.title()),
+            columns: columns.collect(),
+            hosts: hosts.collect(),
             skipped: outcome.skipped,
             first_skipped: outcome.first_skipped.into_iter().map(SkippedLine::of).collect(),
             has_relative_times: outcome.has_relative_times,
@@ -75,6 +120,7 @@ fn sentence(warning: Warning) -> Option<String> {
                 "GPU {index} has more than one UUID, and was read as one GPU; keep each machine's log in its own file"
             )
         }
+        Warning::PartitionsLeftOut => "its rows of partitions, such as MIG instances, were left out".into(),
         _ => return None,
     })
 }
@@ -128,8 +174,8 @@ pub enum ReadError {
     OnlyErrors(SkippedLine),
     /// It is in no format that we know. This is its first line.
     #[error(
-        "it is not a gpulse recording or CSV, nor the output of nvidia-smi (plain, --query-gpu, \
-         --query-compute-apps, pmon, dmon or -L); line {} is: {}", .0.number, .0.text
+        "it is not a gpulse recording or export, nor the output of nvidia-smi, dcgmi dmon, rocm-smi, amd-smi, \
+         tegrastats or gpustat, nor a CSV of a GPU's readings; line {} is: {}", .0.number, .0.text
     )]
     Unrecognised(SkippedLine),
     /// It is neither text nor a recording.

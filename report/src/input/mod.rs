@@ -29,7 +29,7 @@ pub use jiff::tz::TimeZone;
 use self::detect::Container;
 use self::gzip::Gzip;
 pub(crate) use self::gzip::gunzip;
-pub use self::info::{InputInfo, ReadError, SkippedLine};
+pub use self::info::{ColumnInfo, HostInfo, InputInfo, ReadError, SkippedLine};
 pub use self::options::ReadOptions;
 use self::text::Transcoder;
 pub use self::text::decode_text;

@@ -80,16 +80,7 @@ fn distinct<'a>(summary: &'a Summary, field: fn(&'a InputSummary) -> Option<&'a 
 
 fn source(summary: &Summary) -> String {
     let few = |values: &[&str]| (!values.is_empty()).then(|| shorten(&values.join(" and "), 40));
-    let sources = distinct(summary, |input| match input.info.format {
-        "query-gpu" => Some("nvidia-smi --query-gpu"),
-        "query-compute-apps" => Some("nvidia-smi --query-compute-apps"),
-        "pmon" => Some("nvidia-smi pmon"),
-        "dmon" => Some("nvidia-smi dmon"),
-        "table" => Some("nvidia-smi"),
-        "list" => Some("nvidia-smi -L"),
-        "csv" => Some("gpulse's CSV"),
-        _ => input.source.as_deref(),
-    });
+    let sources = distinct(summary, |input| input.info.format_title.or(input.source.as_deref()));
     let hosts = match distinct(summary, |input| input.host.as_deref()).as_slice() {
         [] => None,
         [host] => Some(format!("on {host}")),

@@ -17,6 +17,7 @@ fn row(summarizer: &mut Summarizer, second: Option<i64>, gpu: u16, cells: &[(Met
 fn end(summarizer: &mut Summarizer, name: &str, format: &'static str) {
     let mut info = InputInfo::default();
     info.format = format;
+    info.format_title = Some(if format == "pmon" { "nvidia-smi pmon" } else { "nvidia-smi --query-gpu" });
     summarizer.end_input(name, &info);
 }
 

@@ -1,13 +1,10 @@
 //! The columns under one header, and the reading of a row by them.
 
-mod names;
-
 use alloc::vec::Vec;
 
 use gpulse_core::{Metric, MetricSet, Observation};
 
-use self::names::local_metric;
-pub(super) use self::names::{LocalColumn, local_index};
+use super::columns::{ColumnRegistry, LocalColumn, local_index};
 use super::header::Header;
 use super::outcome::{Flaw, Format, Limit};
 use super::row::{Row, push_cell};
@@ -33,7 +30,7 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub(super) fn new(header: &Header<'_>, locals: &mut Vec<LocalColumn>) -> Result<Self, Limit> {
+    pub(super) fn new(header: &Header<'_>, registry: &mut ColumnRegistry) -> Result<Self, Limit> {
         Limit::Columns.check(header.headings.len())?;
         let format = match header.dialect {
             Dialect::Query => Format::QueryGpu,
@@ -45,7 +42,7 @@ impl Layout {
         let fields: Vec<Field> = distinct_fields(&header.headings).collect();
         let columns = header.headings.iter().zip(&fields).map(|(heading, &field)| {
             Column::new(heading, field, |measure| {
-                Ok((local_metric(heading.name, measure.unit(), format.lists_processes(), locals)?, measure))
+                Ok((registry.local_metric(heading.name, measure.unit(), format.lists_processes())?, measure))
             })
         });
         Ok(Self {

@@ -5,13 +5,14 @@ use alloc::vec::Vec;
 
 use gpulse_core::SECOND;
 
-use super::truncation::RecentRows;
 use crate::line::{Separator, Timestamp};
+use crate::log::columns::ColumnRegistry;
 use crate::log::header::{self, Header, USUAL_PMON};
-use crate::log::layout::{Layout, LocalColumn};
+use crate::log::layout::Layout;
 use crate::log::lines::Line;
 use crate::log::outcome::{Flaw, Format, Limit};
 use crate::log::row::{Row, Scanned};
+use crate::log::truncation::RecentRows;
 use crate::rows;
 
 /// Where a layout's names come from.
@@ -36,7 +37,7 @@ struct KnownHeader {
 #[derive(Debug, Default)]
 pub(super) struct ColumnScanner {
     headers: Vec<KnownHeader>,
-    pub(super) locals: Vec<LocalColumn>,
+    pub(super) registry: ColumnRegistry,
     /// The index of the header in force, and of the one before it.
     current: Option<usize>,
     previous: Option<usize>,
@@ -85,7 +86,7 @@ impl ColumnScanner {
         let monitor = self.current.filter(|_| self.is_monitor());
         if let Some(units) = rows::header::units(text).filter(|_| monitor.is_some() || text.starts_with('#')) {
             if let Some(index) = monitor {
-                self.headers[index].layout.take_units(units, &mut self.locals);
+                self.headers[index].layout.take_units(units, &mut self.registry.locals);
             }
         } else if let Some(index) = self.find(text, NameSource::Header) {
             self.switch_to(index);
@@ -111,7 +112,7 @@ impl ColumnScanner {
             self.headers.push(KnownHeader {
                 text: text.into(),
                 source,
-                layout: Layout::new(header, &mut self.locals)?,
+                layout: Layout::new(header, &mut self.registry)?,
             });
         }
         self.switch_to(index);

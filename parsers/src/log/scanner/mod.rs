@@ -2,31 +2,39 @@
 
 mod columnar;
 mod table;
-mod truncation;
 
-use core::mem::take;
+use alloc::vec::Vec;
 
 use self::columnar::ColumnScanner;
 use self::table::SmiTableScanner;
 use super::clean::{is_filler, unwrap};
-use super::layout::LocalColumn;
+use super::columns::{ColumnRegistry, LocalColumn};
+use super::formats::{Context, CurrentFormat, Output};
 use super::lines::Line;
-use super::outcome::{Flaw, Format, Limit};
+use super::outcome::{Flaw, Format, Limit, Warning};
 use super::row::{Row, Scanned, push_name};
 use crate::line::{Notice, Timestamp};
 
 #[derive(Debug, Default)]
 pub(super) struct Scanner {
     pub(super) row: Row,
+    /// Rows that come before `row`: those of the formats in which a line may give several, or none yet.
+    pub(super) queue: Vec<Row>,
+    pub(super) warning: Option<Warning>,
     columnar: ColumnScanner,
-    tables: SmiTableScanner,
+    stream: Stream,
     /// Whether the last row had a date before it.
     expects_prefix: bool,
-    /// The latest date line or prefix, which stands for the rows that have no stamp of their own.
-    inherited: Option<Timestamp>,
     /// The last row's stamp.
     last_stamp: Option<Timestamp>,
-    opens_sample: bool,
+}
+
+/// How far one writer's output has been read.
+#[derive(Debug, Default)]
+struct Stream {
+    context: Context,
+    tables: SmiTableScanner,
+    format: CurrentFormat,
 }
 
 impl Scanner {
@@ -35,12 +43,33 @@ impl Scanner {
     }
 
     pub(super) fn locals(&self) -> &[LocalColumn] {
-        &self.columnar.locals
+        &self.columnar.registry.locals
+    }
+
+    pub(super) fn into_columns(self) -> ColumnRegistry {
+        self.columnar.registry
+    }
+
+    /// Queues the rows that a format has held back.
+    pub(super) fn flush(&mut self) {
+        let (format, mut out) = self.format_and_output(0);
+        format.flush(&mut out);
+    }
+
+    fn format_and_output(&mut self, line: u64) -> (&mut CurrentFormat, Output<'_>) {
+        let Self { queue: rows, warning, columnar, stream: Stream { context, format, .. }, .. } = self;
+        (format, Output { line, rows, context, columns: &mut columnar.registry, warning })
+    }
+
+    /// `None` unless the line is in one of the formats that have a grammar of their own.
+    fn scan_format(&mut self, line: Line<'_>) -> Result<Option<Scanned>, Limit> {
+        let (format, mut out) = self.format_and_output(line.number);
+        format.scan(Line { text: line.text.trim_ascii(), ..line }, &mut out)
     }
 
     /// The format that a header has announced, whether or not rows followed.
     pub(super) fn header_format(&self) -> Option<Format> {
-        self.columnar.header_format().or(self.tables.has_banner.then_some(Format::Table))
+        self.columnar.header_format().or(self.stream.tables.has_banner.then_some(Format::Table))
     }
 
     #[inline]
@@ -53,20 +82,9 @@ impl Scanner {
             return Ok(Scanned::Skipped(Flaw::Cut));
         }
         if matches!(scanned, Scanned::Row | Scanned::Fault) {
-            self.finish_row(line.number);
+            self.stream.context.complete(&mut self.row, line.number);
         }
         Ok(scanned)
-    }
-
-    #[inline]
-    fn finish_row(&mut self, line: u64) {
-        let row = &mut self.row;
-        row.line = line;
-        row.opens_sample = !row.is_fault && take(&mut self.opens_sample);
-        row.has_inherited_stamp = row.stamp.is_none();
-        if row.has_inherited_stamp {
-            row.stamp = self.inherited;
-        }
     }
 
     /// The fast path for a line like the last one.
@@ -86,7 +104,7 @@ impl Scanner {
             return false;
         }
         self.row.stamp = Some(self.row.stamp.map_or(stamp, |own| own.join(stamp)));
-        self.inherited = Some(stamp);
+        self.stream.context.inherited = Some(stamp);
         self.expects_prefix = true;
         true
     }
@@ -99,6 +117,9 @@ impl Scanner {
             return Ok(Scanned::Nothing);
         }
         if let Some(scanned) = self.scan_date(line) {
+            return Ok(scanned);
+        }
+        if let Some(scanned) = self.scan_format(line)? {
             return Ok(scanned);
         }
         // A row's own timestamp is not a prefix, even if a decimal comma in it would do for a separator.
@@ -124,7 +145,7 @@ impl Scanner {
             let scanned = match is_filler(rest.text) {
                 true if self.columnar.opens_with_time() => Scanned::Skipped(Flaw::Cut),
                 true => Scanned::Nothing,
-                false => self.scan_date(rest).map_or_else(|| self.scan_content(rest, None), Ok)?,
+                false => self.scan_after(stamp, rest)?,
             };
             match scanned {
                 Scanned::Skipped(_) => first_failure = first_failure.or(Some(scanned)),
@@ -133,6 +154,16 @@ impl Scanner {
             }
         }
         Ok(first_failure)
+    }
+
+    fn scan_after(&mut self, stamp: Timestamp, rest: Line<'_>) -> Result<Scanned, Limit> {
+        if let Some(scanned) = self.scan_date(rest) {
+            return Ok(scanned);
+        }
+        let outer = self.stream.context.prefix.replace(stamp);
+        let scanned = self.scan_format(rest);
+        self.stream.context.prefix = outer;
+        scanned?.map_or_else(|| self.scan_content(rest, None), Ok)
     }
 
     /// A line that is only a date, or a script's separator around one, such as `=== 2026-12-25 09:45:27 ===`.
@@ -150,18 +181,17 @@ impl Scanner {
         if self.columnar.opens_with_time() && (!line.is_terminated || line.text.contains('/')) {
             return Some(Scanned::Skipped(Flaw::Cut));
         }
-        self.inherited = Some(stamp);
-        self.opens_sample = true;
+        self.stream.context.inherited = Some(stamp);
+        self.stream.context.opens_sample = true;
         Some(if date.len() == line.text.len() { Scanned::Nothing } else { Scanned::Skipped(Flaw::Foreign) })
     }
 
     /// `last_stamp` is for a row that lacks its first cell, the timestamp.
     fn scan_content(&mut self, line: Line<'_>, last_stamp: Option<Timestamp>) -> Result<Scanned, Limit> {
-        if let Some(scanned) = self.tables.scan(line.text, &mut self.row) {
+        if let Some(scanned) = self.stream.tables.scan(line.text, &mut self.row) {
             if scanned == Scanned::Row && self.row.is_banner() {
-                // Unless a date line has just come, the date is that of the table before.
-                self.inherited = self.inherited.filter(|_| self.opens_sample);
-                self.opens_sample = true;
+                self.flush();
+                self.stream.context.open_undated_sample();
             }
             return Ok(scanned);
         }
@@ -170,7 +200,8 @@ impl Scanner {
         }
         if let Some(scanned) = self.columnar.scan_header(line.text)? {
             // A monitor repeats its header after so many rows, even inside a sample.
-            self.opens_sample |= !self.columnar.is_monitor();
+            self.stream.context.opens_sample |= !self.columnar.is_monitor();
+            self.flush();
             return Ok(scanned);
         }
         self.columnar.scan_row(line, last_stamp, &mut self.row)

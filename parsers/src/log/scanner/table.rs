@@ -4,8 +4,7 @@ use gpulse_core::{Metric, Observation, Reading};
 
 use crate::line::{ListLine, TableLine, usual_meaning};
 use crate::log::outcome::{Flaw, Format};
-use crate::log::row::{Row, Scanned, push_name};
-use crate::rows::grammar::is_identity;
+use crate::log::row::{Row, Scanned, push_identity, push_name};
 
 #[derive(Debug, Default)]
 pub(super) struct SmiTableScanner {
@@ -40,8 +39,8 @@ impl SmiTableScanner {
             TableLine::Gpu { index, name, bus_id, ecc_uncorrected } => {
                 self.awaited = Some((index, ecc_uncorrected));
                 begin(row, Format::Table, index);
-                push_name(&mut row.name, identity(name));
-                push_name(&mut row.bus_id, identity(bus_id));
+                push_identity(&mut row.name, name);
+                push_identity(&mut row.bus_id, bus_id);
             }
             TableLine::Readings(readings) => {
                 let Some((index, ecc_uncorrected)) = self.awaited.take() else { return Scanned::Skipped(Flaw::Cut) };
@@ -65,18 +64,14 @@ impl SmiTableScanner {
 fn take_list_line(line: ListLine<'_>, row: &mut Row) -> Scanned {
     let ListLine::Gpu { index, name, uuid } = line else { return Scanned::Nothing };
     begin(row, Format::List, index);
-    push_name(&mut row.name, identity(name));
-    push_name(&mut row.uuid, identity(uuid));
+    push_identity(&mut row.name, name);
+    push_identity(&mut row.uuid, uuid);
     Scanned::Row
 }
 
 fn begin(row: &mut Row, format: Format, index: u16) {
     row.reset(format, None);
     row.index = Some(index);
-}
-
-fn identity(text: &str) -> &str {
-    if is_identity(text) { text } else { "" }
 }
 
 fn observation(metric: Metric, reading: Reading) -> Observation {

@@ -2,6 +2,8 @@
 
 use alloc::string::String;
 
+use super::lines::Line;
+use super::outcome::Flaw;
 use crate::line::{Cell, Notation, Separator};
 
 /// The ends of the latest rows.
@@ -21,6 +23,15 @@ impl RecentRows {
         end.clear();
         end.push_str(row.get(row.len().saturating_sub(Self::KEPT_BYTES)..).unwrap_or(""));
         self.next = (self.next + 1) % self.ends.len();
+    }
+
+    /// Remembers a whole row, and refuses one that has been cut.
+    pub(super) fn check(&mut self, line: Line<'_>, separator: Separator) -> Result<(), Flaw> {
+        if !line.is_terminated && self.is_cut(line.text, separator) {
+            return Err(Flaw::Cut);
+        }
+        self.remember(line.text);
+        Ok(())
     }
 
     pub(super) fn forget(&mut self) {
