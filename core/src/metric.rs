@@ -288,6 +288,10 @@ pub mod throttle {
     pub const POWER_BRAKE: i64 = 0x80;
     /// The display's clock setting.
     pub const DISPLAY_CLOCK: i64 = 0x100;
+    /// The board's operating limit.
+    pub const BOARD_LIMIT: i64 = 0x200;
+    /// The limit that keeps the chip reliable.
+    pub const RELIABILITY: i64 = 0x400;
 }
 
 #[cfg(test)]

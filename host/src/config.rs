@@ -8,7 +8,7 @@ use std::time::Duration;
 use gpulse_core::{Metric, MetricInfo};
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, ErrorKind, quantity};
+use crate::{Error, ErrorKind, Visibility, quantity};
 
 /// What to sample, and from where. Start from `default`, which is the tuned set of metrics from every GPU.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -178,30 +178,5 @@ impl FromStr for Gpus {
             return Err(Error::new(ErrorKind::InvalidRequest, format!("'{text}' is not a list of GPUs"), remedy));
         }
         Ok(if names == ["all"] { Self::All } else { Self::Listed(names) })
-    }
-}
-
-/// The environment variables by which CUDA and ROCm hide GPUs from a job.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Visibility {
-    pub(crate) cuda: Option<String>,
-    pub(crate) cuda_order: Option<String>,
-    pub(crate) rocr: Option<String>,
-    pub(crate) hip: Option<String>,
-}
-
-impl Visibility {
-    /// As this process has them.
-    pub fn from_env() -> Self {
-        Self::from_lookup(|name| std::env::var(name).ok())
-    }
-
-    pub(crate) fn from_lookup(lookup: impl Fn(&str) -> Option<String>) -> Self {
-        Self {
-            cuda: lookup("CUDA_VISIBLE_DEVICES"),
-            cuda_order: lookup("CUDA_DEVICE_ORDER"),
-            rocr: lookup("ROCR_VISIBLE_DEVICES"),
-            hip: lookup("HIP_VISIBLE_DEVICES"),
-        }
     }
 }

@@ -56,6 +56,8 @@ pub struct GpuInfo {
     pub instance: Option<u32>,
     /// The N of its device node.
     pub minor: Option<u32>,
+    #[serde(skip)]
+    pub(crate) is_spare: bool,
     /// For each metric, by id, the code of the reason that it is absent.
     absences: Vec<Option<u8>>,
 }
@@ -78,6 +80,7 @@ impl GpuInfo {
         gpu.uuid = &self.uuid;
         gpu.name = &self.name;
         gpu.bus_id = &self.bus_id;
+        gpu.is_spare = self.is_spare;
         gpu.parent = self.parent;
         gpu.instance = self.instance;
         gpu.minor = self.minor;
@@ -87,8 +90,8 @@ impl GpuInfo {
 
 impl From<Gpu<'_>> for GpuInfo {
     fn from(gpu: Gpu<'_>) -> Self {
-        let Gpu { index, parent, instance, minor, .. } = gpu;
+        let Gpu { index, parent, instance, minor, is_spare, .. } = gpu;
         let [uuid, name, bus_id] = [gpu.uuid, gpu.name, gpu.bus_id].map(String::from);
-        Self { index, uuid, name, bus_id, parent, instance, minor, absences: Vec::new() }
+        Self { index, uuid, name, bus_id, parent, instance, minor, is_spare, absences: Vec::new() }
     }
 }

@@ -40,9 +40,10 @@ mod sampler;
 mod session;
 mod source;
 mod sys;
+mod visibility;
 pub mod watch;
 
-pub use config::{Config, Gpus, SourceKind, Visibility};
+pub use config::{Config, Gpus, SourceKind};
 pub use error::{Error, ErrorKind};
 pub use gpulse_core as engine;
 pub use gpulse_core::{Metric, Record, Sink, Time};
@@ -57,3 +58,4 @@ pub use session::{Finished, Session};
 pub use sys::clock;
 #[doc(hidden)]
 pub use sys::lock;
+pub use visibility::Visibility;

@@ -12,6 +12,8 @@ use std::time::Duration;
 use gpulse_core::buffer::Spool;
 use gpulse_core::codec::{HEADER, MAX_FRAME};
 use gpulse_core::{Record, Sample, Sink};
+use rustix::fs::{FlockOperation, flock};
+use rustix::io::Errno;
 
 /// Hours of the default recording, or a second of 20,000 phases with the longest names. Pages that are never used cost
 /// no memory.
@@ -42,7 +44,7 @@ pub struct Recorder {
 impl Recorder {
     /// Records to a new file. It is an error if there is one at `path` already.
     pub fn create(path: impl AsRef<Path>) -> io::Result<Self> {
-        Self::new(File::create_new(path)?)
+        Self::new(claim(File::create_new(path)?)?)
     }
 
     /// Records to any output.
@@ -109,6 +111,14 @@ impl Recorder {
                 return outcome;
             }
         }
+    }
+}
+
+/// Locks a file against other recorders for as long as it is open. A file system that has no locks lets all through.
+pub(crate) fn claim(file: File) -> io::Result<File> {
+    match flock(&file, FlockOperation::NonBlockingLockExclusive) {
+        Err(Errno::WOULDBLOCK) => Err(io::Error::new(io::ErrorKind::AlreadyExists, "another recorder is writing it")),
+        _ => Ok(file),
     }
 }
 

@@ -17,4 +17,7 @@ pub mod amd;
 pub mod line;
 #[cfg(feature = "alloc")]
 pub mod log;
+mod models;
 pub mod rows;
+
+pub use models::power_draw_meaning;

@@ -49,7 +49,7 @@ pub struct ThrottleCause {
 impl ThrottleCause {
     const HEAT: i64 = throttle::SOFTWARE_THERMAL | throttle::HARDWARE_THERMAL;
 
-    pub(crate) const ALL: &'static [Self; 4] = &[
+    pub(crate) const ALL: &'static [Self; 6] = &[
         Self { name: "power_cap", words: "the power cap", bits: throttle::POWER_CAP, unless: 0 },
         Self { name: "thermal", words: "heat", bits: Self::HEAT, unless: 0 },
         Self { name: "power_brake", words: "the power supply", bits: throttle::POWER_BRAKE, unless: 0 },
@@ -59,6 +59,8 @@ impl ThrottleCause {
             bits: throttle::HARDWARE_SLOWDOWN,
             unless: throttle::HARDWARE_THERMAL | throttle::POWER_BRAKE,
         },
+        Self { name: "board_limit", words: "the board's operating limit", bits: throttle::BOARD_LIMIT, unless: 0 },
+        Self { name: "reliability", words: "the chip's reliability limit", bits: throttle::RELIABILITY, unless: 0 },
     ];
 
     /// The causes in a value of `throttle_reasons`. Idleness, and clocks that someone has set, are not among them.

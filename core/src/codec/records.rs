@@ -39,12 +39,14 @@ pub(super) fn put(record: &Record<'_>, base: Time, out: &mut WireWriter<'_>) -> 
             [origin.source, origin.driver, origin.host, origin.job_id].iter().try_for_each(|text| out.text(text))?;
             out.unsigned(origin.replay)?;
             out.optional(origin.rank)?;
+            put_flag(origin.is_unallocated, out)?;
             ORIGIN
         }
         Record::Gpu(gpu) => {
             out.unsigned(gpu.index)?;
             [gpu.uuid, gpu.name, gpu.bus_id].iter().try_for_each(|text| out.text(text))?;
             [gpu.parent.map(u32::from), gpu.instance, gpu.minor].iter().try_for_each(|&number| out.optional(number))?;
+            put_flag(gpu.is_spare, out)?;
             GPU
         }
         Record::Process(process) => {
@@ -127,6 +129,7 @@ pub(super) fn take<'a>(kind: u8, base: Time, input: &mut WireReader<'a>) -> Opti
             job_id: input.next()?,
             replay: input.next()?,
             rank: input.next()?,
+            is_unallocated: take_flag(input)?,
         }),
         GPU => Record::Gpu(Gpu {
             index: input.next()?,
@@ -136,6 +139,7 @@ pub(super) fn take<'a>(kind: u8, base: Time, input: &mut WireReader<'a>) -> Opti
             parent: input.next()?,
             instance: input.next()?,
             minor: input.next()?,
+            is_spare: take_flag(input)?,
         }),
         PROCESS => Record::Process(Process {
             pid: input.next()?,
@@ -176,6 +180,15 @@ pub(super) fn take<'a>(kind: u8, base: Time, input: &mut WireReader<'a>) -> Opti
         }),
         _ => return Some(None),
     }))
+}
+
+/// A flag at the end of a record, which is left out unless it is set.
+fn put_flag(is_set: bool, out: &mut WireWriter<'_>) -> Option<()> {
+    if is_set { out.unsigned(true) } else { Some(()) }
+}
+
+fn take_flag(input: &mut WireReader<'_>) -> Option<bool> {
+    if input.0.is_empty() { Some(false) } else { input.next::<u8>().map(|byte| byte == 1) }
 }
 
 fn take_owner<'a>(input: &mut WireReader<'a>) -> Option<Owner<'a>> {

@@ -39,12 +39,14 @@ pub struct Origin<'a> {
     pub job_id: &'a str,
     /// This task's rank within the job.
     pub rank: Option<u32>,
+    /// Whether the GPUs are known to be simply the machine's, and not given to the job by a scheduler or a variable.
+    pub is_unallocated: bool,
 }
 
 impl<'a> Origin<'a> {
     /// An origin of which only the source is known.
     pub const fn new(source: &'a str) -> Self {
-        Self { source, driver: "", host: "", replay: false, job_id: "", rank: None }
+        Self { source, driver: "", host: "", replay: false, job_id: "", rank: None, is_unallocated: false }
     }
 
     /// How [`source`](Self::source) ends in a stream with relative times.
@@ -80,12 +82,14 @@ pub struct Gpu<'a> {
     pub instance: Option<u32>,
     /// The N of its device node, `/dev/nvidiaN` or `/dev/dri/cardN`.
     pub minor: Option<u32>,
+    /// Whether it is sampled only in case the job uses it, as an integrated GPU beside a discrete one is.
+    pub is_spare: bool,
 }
 
 impl Gpu<'_> {
     /// A GPU of which only the index is known.
     pub const fn new(index: u16) -> Self {
-        Self { index, uuid: "", name: "", bus_id: "", parent: None, instance: None, minor: None }
+        Self { index, uuid: "", name: "", bus_id: "", parent: None, instance: None, minor: None, is_spare: false }
     }
 }
 

@@ -11,6 +11,7 @@ use std::time::Duration;
 use anyhow::{anyhow, bail};
 
 use super::console::Usage;
+use crate::recorder::claim;
 use crate::sampler::Provenance;
 
 /// What to do when there is a file already.
@@ -18,7 +19,9 @@ use crate::sampler::Provenance;
 pub(super) enum IfTaken {
     Refuse,
     Number,
-    Overwrite,
+    /// Overwrite it, unless another recorder is writing it.
+    OverwriteOrRefuse,
+    OverwriteOrNumber,
 }
 
 /// An output that is ready to be written.
@@ -41,16 +44,26 @@ impl Destination {
             }
             _ => {}
         }
-        let create = if if_taken == IfTaken::Overwrite { File::create } else { File::create_new };
-        for candidate in numbered_names(path, 1).take(if if_taken == IfTaken::Number { usize::MAX } else { 1 }) {
-            match create(candidate.clone()) {
+        let overwrites = matches!(if_taken, IfTaken::OverwriteOrRefuse | IfTaken::OverwriteOrNumber);
+        let numbers = matches!(if_taken, IfTaken::Number | IfTaken::OverwriteOrNumber);
+        for candidate in numbered_names(path, 1).take(if numbers { usize::MAX } else { 1 }) {
+            match create(&candidate, overwrites && candidate == path) {
                 Ok(file) => return Ok(named(&candidate, Box::new(file))),
                 Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
                 Err(error) => bail!("cannot write {}: {error}\nhint: choose another place for it", candidate.display()),
             }
         }
+        if overwrites {
+            bail!("another gpulse is writing {}\nhint: give each its own name, as with %r or %p", path.display());
+        }
         Err(anyhow!("{} exists\nhint: choose another name, or overwrite it with --force", path.display()))
     }
+}
+
+/// An empty file that no other recorder is writing.
+fn create(path: &Path, overwrites: bool) -> io::Result<File> {
+    let file = claim(File::options().write(true).create(true).truncate(false).create_new(!overwrites).open(path)?)?;
+    file.set_len(0).map(|()| file)
 }
 
 /// Whether `path` is one of stdout's names. That is told from the name, since a dead file system would stall a `stat`.
@@ -135,7 +148,7 @@ mod tests {
 
     #[test]
     fn a_template_names_the_task() {
-        let task = Provenance { host: "node7".into(), job_id: "12/3".into(), rank: Some(5) };
+        let task = Provenance { host: "node7".into(), job_id: "12/3".into(), rank: Some(5), is_allocated: true };
         assert_eq!(expand(Path::new("a/%j-%h-%r-%%.gpulse"), &task).unwrap(), Path::new("a/12_3-node7-5-%.gpulse"));
         assert!(expand(Path::new("100%"), &task).is_err());
     }

@@ -4,6 +4,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use anyhow::Context;
 use gpulse_core::codec::{HEADER, looks_like_recording};
 use gpulse_core::{Clock, Record, SECOND, Sample, Sink, Time};
 
@@ -61,6 +62,9 @@ pub(super) struct RotatingFiles {
 
 impl RotatingFiles {
     pub(super) fn create(name: PathBuf, if_taken: IfTaken, rotation: Option<Rotation>) -> anyhow::Result<Self> {
+        if let Some(folder) = name.parent() {
+            std::fs::create_dir_all(folder).with_context(|| format!("cannot make the folder {}", folder.display()))?;
+        }
         let current = match rotation {
             Some(rotation) => open_next(&name, rotation)?,
             None => RecordingFile::new(Destination::open(&name, if_taken)?)?,

@@ -75,7 +75,7 @@ impl Args {
     }
 
     fn if_taken(&self) -> IfTaken {
-        if self.force { IfTaken::Overwrite } else { IfTaken::Number }
+        if self.force { IfTaken::OverwriteOrNumber } else { IfTaken::Number }
     }
 
     /// Lets a failure to record through, as a warning, unless the job must not run without a recording.
@@ -119,7 +119,10 @@ pub(super) fn run(args: Args, worker: &WorkerCommand) -> anyhow::Result<u8> {
     let file = path.or_else(|| has_gpu.then(dated_name)).map(create).transpose()?.flatten();
     let marks =
         Collector::new().inspect_err(|error| console::warn(format_args!("phase marks will be ignored: {error}")));
-    let session = Session::new(marks.ok(), Tee(file, Summarizer::new(files::summary_options())));
+    let session = Session::new(
+        marks.ok().map(|marks| marks.with_sysfs(args.config().sysfs)),
+        Tee(file, Summarizer::new(files::summary_options())),
+    );
     let mut run = Run { event_loop, session, has_gpu };
     // The recording says where it is from, even if the driver never answers.
     let inventory = run.event_loop.status().cloned().and_then(Result::ok).unwrap_or_default();
@@ -253,11 +256,11 @@ impl Run {
 fn open(path: &Path, if_taken: IfTaken) -> anyhow::Result<Destination> {
     let file = Destination::open(path, if_taken)?;
     if file.path != path {
-        console::say(format_args!(
-            "gpulse: {} exists, so writing {} (--force overwrites)",
-            path.display(),
-            file.path.display()
-        ));
+        let (asked, taken) = (path.display(), file.path.display());
+        console::say(match if_taken {
+            IfTaken::Number => format!("gpulse: {asked} exists, so writing {taken} (--force overwrites)"),
+            _ => format!("gpulse: another gpulse is writing {asked}, so writing {taken} (%r in a name is the rank)"),
+        });
     }
     Ok(file)
 }

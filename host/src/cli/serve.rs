@@ -77,7 +77,7 @@ pub(super) fn run(args: Args, worker: &WorkerCommand) -> anyhow::Result<()> {
     }
     let config = args.config();
     let path = args.output.as_ref().map(|path| destination::expand(path, &Provenance::here())).transpose()?;
-    let if_taken = if args.force { IfTaken::Overwrite } else { IfTaken::Refuse };
+    let if_taken = if args.force { IfTaken::OverwriteOrRefuse } else { IfTaken::Refuse };
     let rotation = args.rotation.rotation();
     let open = || path.map(|path| RotatingFiles::create(path, if_taken, rotation)).transpose();
     let Args { listen, names, window, processes, hpc_job_mapping_dir, .. } = args;

@@ -142,7 +142,7 @@ impl TrackedJob {
                 }
                 sink.record(Record::Process(process));
             }
-            Record::Gpu(gpu) => {
+            Record::Gpu(gpu) if !gpu.is_spare => {
                 self.note_gpu(gpu.index);
                 sink.record(record);
             }

@@ -55,7 +55,7 @@ impl Collector {
         Self {
             reader: Reader::open(&ring),
             ring,
-            gpus: Directory::default(),
+            gpus: Directory::new(),
             by_name: ByName::default(),
             started: clock::now(),
             pid: std::process::id(),
@@ -72,9 +72,17 @@ impl Collector {
 
     /// Learns from the stream that the marks will join: a phase's GPU is looked up among those declared so far.
     pub fn observe(&mut self, record: Record<'_>) {
-        if let Record::Gpu(gpu) = record {
-            self.gpus.declare(&gpu);
+        match record {
+            Record::Origin(origin) if !origin.replay => self.gpus.note_sources(origin.source),
+            Record::Gpu(gpu) => self.gpus.declare(&gpu),
+            _ => {}
         }
+    }
+
+    /// Says where sysfs is, from which ROCm's order of the GPUs is read.
+    pub(crate) fn with_sysfs(mut self, sysfs: std::path::PathBuf) -> Self {
+        self.gpus.sysfs = sysfs;
+        self
     }
 
     /// Gives `sink` the marks made since the last call, and a [`Loss`] if any were dropped. It never waits.

@@ -1,11 +1,20 @@
 //! From a GPU as a job knows it to its index in the recording.
 //!
-//! Only the writer knows its `CUDA_VISIBLE_DEVICES`, and only the collector knows the GPUs. So the writer turns an
-//! ordinal into that variable's entry, a machine-wide index or a UUID, and the collector looks that up.
+//! Only the writer knows its `*_VISIBLE_DEVICES`, and only the collector knows the GPUs. So the writer turns an ordinal
+//! into a machine-wide index or a UUID, and the collector looks that up. Where CUDA and ROCm would take the ordinal for
+//! different GPUs, the writer gives both.
 
+use std::path::PathBuf;
 use std::str::FromStr;
 
 use gpulse_core::Gpu;
+
+use crate::Visibility;
+use crate::source::amd;
+use crate::visibility::Entry;
+
+/// Stands between CUDA's GPU, which may be empty, and ROCm's.
+const SEPARATOR: char = '|';
 
 /// The GPU that a phase is tied to. Make it once, and use it for many marks.
 ///
@@ -26,7 +35,7 @@ pub enum DeviceError {
     /// The text is neither a number nor a UUID.
     #[error("'{0}' names no GPU; give a CUDA ordinal such as 0, or a UUID such as GPU-8a1c0de5")]
     Malformed(String),
-    /// `CUDA_VISIBLE_DEVICES` has no such entry.
+    /// `CUDA_VISIBLE_DEVICES` has no such entry, and neither have its ROCm counterparts.
     #[error(
         "there is no CUDA device {ordinal} with CUDA_VISIBLE_DEVICES='{visible}'; ordinals count its entries from 0"
     )]
@@ -39,12 +48,13 @@ pub enum DeviceError {
 }
 
 impl Device {
-    /// The device that CUDA calls `ordinal` in this process, going by `CUDA_VISIBLE_DEVICES`.
+    /// The device that CUDA calls `ordinal` in this process, going by `CUDA_VISIBLE_DEVICES`. On AMD cards it is the
+    /// one that HIP calls so, going by `ROCR_VISIBLE_DEVICES` and `HIP_VISIBLE_DEVICES` too.
     ///
     /// CUDA is not asked. If the machine's GPUs are of several models, its order is sure to be ours only with
     /// `CUDA_DEVICE_ORDER=PCI_BUS_ID`; a UUID is always right.
     pub fn cuda(ordinal: u16) -> Result<Self, DeviceError> {
-        Self::among(std::env::var("CUDA_VISIBLE_DEVICES").ok().as_deref(), ordinal)
+        Self::among(&Visibility::from_env(), ordinal)
     }
 
     /// The GPU or MIG instance with this UUID, or with the only one that starts so.
@@ -57,18 +67,20 @@ impl Device {
         device.map(Self).ok_or_else(|| DeviceError::Malformed(uuid.to_owned()))
     }
 
-    fn among(visible: Option<&str>, ordinal: u16) -> Result<Self, DeviceError> {
-        let Some(visible) = visible else { return Ok(Self::index(ordinal)) };
-        // As in CUDA, an entry that is not valid ends the list.
-        let mut devices = visible.split(',').map(str::trim).map_while(|entry| match entry.parse() {
-            Ok(index) => Some(Self::index(index)),
-            Err(_) => Self::uuid(entry).ok(),
+    fn among(visibility: &Visibility, ordinal: u16) -> Result<Self, DeviceError> {
+        let nth = |list: Option<Vec<Entry<'_>>>| match list
+            .map_or(Some(Entry::Index(ordinal)), |list| list.get(usize::from(ordinal)).copied())?
+        {
+            Entry::Index(index) => index.try_into().ok().map(Self),
+            Entry::Uuid(uuid) => Self::uuid(uuid).ok(),
+        };
+        let cuda = nth(visibility.to_cuda());
+        let rocm = nth(visibility.to_rocm()).filter(|rocm| Some(rocm) != cuda.as_ref());
+        let both = rocm.and_then(|rocm| {
+            format!("{}{SEPARATOR}{}", cuda.as_ref().map_or("", Self::as_str), rocm.0).parse().ok().map(Self)
         });
-        devices.nth(ordinal.into()).ok_or_else(|| DeviceError::NotVisible { ordinal, visible: visible.to_owned() })
-    }
-
-    fn index(index: u16) -> Self {
-        Self(index.try_into().unwrap_or_default())
+        let visible = || visibility.cuda.clone().unwrap_or_default();
+        both.or(cuda).ok_or_else(|| DeviceError::NotVisible { ordinal, visible: visible() })
     }
 
     #[inline]
@@ -93,30 +105,67 @@ fn bare(uuid: &str) -> &str {
 }
 
 /// The GPUs that a stream has declared.
-#[derive(Debug, Default)]
-pub(super) struct Directory(Vec<(u16, String)>);
+#[derive(Debug)]
+pub(super) struct Directory {
+    gpus: Vec<Declared>,
+    pub(super) sysfs: PathBuf,
+    /// The bus id of each device as ROCm numbers them; `None` unless the stream has AMD cards.
+    rocm_order: Option<Vec<String>>,
+    has_only_amd: bool,
+}
+
+#[derive(Debug)]
+struct Declared {
+    index: u16,
+    /// Bare, and in lower case.
+    uuid: String,
+    bus_id: String,
+}
 
 impl Directory {
     /// Stands for a GPU that is not sampled. To leave its phases untied would charge them with others' energy.
     pub(super) const UNKNOWN: u16 = u16::MAX;
 
+    pub(super) fn new() -> Self {
+        let sysfs = std::env::var_os("GPULSE_SYSFS").unwrap_or_else(|| "/sys".into()).into();
+        Self { gpus: Vec::new(), sysfs, rocm_order: None, has_only_amd: false }
+    }
+
+    /// Takes the names of a live stream's sources.
+    pub(super) fn note_sources(&mut self, sources: &str) {
+        self.has_only_amd = sources == "amd";
+        if self.rocm_order.is_none() && sources.split('+').any(|source| source == "amd") {
+            self.rocm_order = Some(amd::runtime_order(&self.sysfs));
+        }
+    }
+
     pub(super) fn declare(&mut self, gpu: &Gpu<'_>) {
         let digits = bare(gpu.uuid);
-        if !self.0.iter().any(|(index, known)| *index == gpu.index && known.eq_ignore_ascii_case(digits)) {
-            self.0.retain(|(index, _)| *index != gpu.index);
-            self.0.push((gpu.index, digits.to_ascii_lowercase()));
+        let is_same = |known: &Declared| known.uuid.eq_ignore_ascii_case(digits) && known.bus_id == gpu.bus_id;
+        if !self.gpus.iter().any(|known| known.index == gpu.index && is_same(known)) {
+            self.gpus.retain(|known| known.index != gpu.index);
+            self.gpus.push(Declared { index: gpu.index, uuid: digits.to_ascii_lowercase(), bus_id: gpu.bus_id.into() });
         }
     }
 
     /// The index for the text of a [`Device`]; `None` if that is empty.
+    ///
+    /// Beside NVIDIA GPUs, an ordinal is ROCm's only if ROCm's own variables give it another meaning.
     pub(super) fn find(&self, device: &str) -> Option<u16> {
-        (!device.is_empty()).then(|| device.parse().unwrap_or_else(|_| self.find_uuid(bare(device))))
+        let (cuda, rocm) = device.split_once(SEPARATOR).map_or((device, None), |(cuda, rocm)| (cuda, Some(rocm)));
+        let order = self.rocm_order.as_deref().filter(|_| self.has_only_amd || rocm.is_some());
+        let name = order.and(rocm).unwrap_or(cuda);
+        (!device.is_empty()).then(|| match (name.parse::<u16>(), order) {
+            (Ok(index), None) => index,
+            (Ok(index), Some(order)) => self.only(|gpu| order.get(usize::from(index)) == Some(&gpu.bus_id)),
+            (Err(_), _) => self.only(|gpu| !name.is_empty() && gpu.uuid.starts_with(bare(name))),
+        })
     }
 
-    fn find_uuid(&self, start: &str) -> u16 {
-        let mut found = self.0.iter().filter(|(_, uuid)| uuid.starts_with(start));
+    fn only(&self, is_meant: impl Fn(&Declared) -> bool) -> u16 {
+        let mut found = self.gpus.iter().filter(|gpu| is_meant(gpu));
         match (found.next(), found.next()) {
-            (Some(&(index, _)), None) => index,
+            (Some(gpu), None) => gpu.index,
             _ => Self::UNKNOWN,
         }
     }
@@ -126,14 +175,38 @@ impl Directory {
 mod tests {
     use super::*;
 
+    fn device(variables: &[(&str, &str)], ordinal: u16) -> Option<Device> {
+        let lookup = |name: &str| variables.iter().find(|(key, _)| name.starts_with(key) && name.ends_with("DEVICES"));
+        Device::among(&Visibility::from_lookup(|name| Some(lookup(name)?.1.into())), ordinal).ok()
+    }
+
     fn find(visible: Option<&str>, ordinal: u16) -> Option<u16> {
-        let mut directory = Directory::default();
+        let mut directory = Directory::new();
         for (index, uuid) in [(0, "GPU-1234ab-0"), (1, "GPU-1299CD-0"), (200, "MIG-77ef-0"), (0, "GPU-1234ab-0")] {
             let mut gpu = Gpu::new(index);
             gpu.uuid = uuid;
             directory.declare(&gpu);
         }
-        directory.find(Device::among(visible, ordinal).ok()?.as_str())
+        directory.find(device(visible.map(|list| ("CUDA", list)).as_slice(), ordinal)?.as_str())
+    }
+
+    #[test]
+    fn on_amd_cards_an_ordinal_counts_as_hip_does() {
+        let order = Some(["c", "b", "a"].map(String::from).into());
+        let mut directory = Directory { rocm_order: order, has_only_amd: true, ..Directory::new() };
+        for (index, bus_id) in (0..).zip(["a", "b", "c"]) {
+            let mut gpu = Gpu::new(index);
+            gpu.bus_id = bus_id;
+            directory.declare(&gpu);
+        }
+        let first = |variables: &[_]| directory.find(device(variables, 0).unwrap().as_str());
+        assert_eq!(first(&[]), Some(2));
+        assert_eq!(first(&[("ROCR", "2,1")]), Some(0));
+        assert_eq!(first(&[("ROCR", "2,1"), ("HIP", "1")]), Some(1));
+        assert_eq!(first(&[("CUDA", ""), ("HIP", "1")]), Some(1));
+        assert_eq!(first(&[("HIP", "7")]), Some(Directory::UNKNOWN));
+        let on_nvidia = Directory::new().find(device(&[("CUDA", "1"), ("HIP", "0")], 0).unwrap().as_str());
+        assert_eq!(on_nvidia, Some(1));
     }
 
     #[test]

@@ -147,6 +147,7 @@ impl DeviceSampler {
         self.immediate.insert(metric);
         if let Some(poll_us) = plan.poll_us {
             self.polled.set(metric, poll_us).ok();
+            source.expect_polls(metric, poll_us);
         }
         if let Some(drain_us) = plan.drain_us {
             self.drain_every(metric, drain_us);

@@ -17,6 +17,8 @@ pub(super) struct FoundGpu {
     pub(super) source: usize,
     pub(super) slot: usize,
     pub(super) identity: Result<GpuIdentity, Absence>,
+    /// Whether it is read only in case the job uses it.
+    pub(super) is_spare: bool,
 }
 
 pub(super) struct Discovery {
@@ -51,11 +53,13 @@ pub(super) fn discover(sampler: &SamplerConfig, shared: Option<&Arc<Heartbeat>>)
         let same_uuid =
             |identity: &GpuIdentity| sampler.chosen.iter().find(|(_, uuid)| !uuid.is_empty() && *uuid == identity.uuid);
         let index = identity.as_ref().ok().and_then(same_uuid).map_or(position, |&(index, _)| index);
-        found.push(FoundGpu { index, source, slot, identity });
+        found.push(FoundGpu { index, source, slot, identity, is_spare: false });
     }
 
     let wanted = choose(sampler, &found, &names)?;
-    found.retain(|gpu| wanted.contains(&gpu.index) && sampler.scope.contains(gpu.index));
+    found.retain(|gpu| wanted.contains(&gpu.index));
+    mark_spares(&sampler.config.gpus, &mut found);
+    found.retain(|gpu| sampler.scope.contains(gpu.index));
     // A device cgroup hides the GPUs of other jobs in this way.
     found.retain(|gpu| gpu.identity != Err(Absence::NoPermission));
     if found.is_empty() && sampler.scope.is_everything() {
@@ -66,6 +70,14 @@ pub(super) fn discover(sampler: &SamplerConfig, shared: Option<&Arc<Heartbeat>>)
     let drivers: Vec<_> = sources.iter().map(|source| source.driver()).filter(|driver| !driver.is_empty()).collect();
     let inventory = Inventory { source: names.join("+"), driver: drivers.join("+"), fallback, ..Inventory::default() };
     Ok(Discovery { sources, found, inventory })
+}
+
+/// An integrated GPU beside a discrete one is seldom the job's, and its power is mostly the CPU's.
+fn mark_spares(gpus: &Gpus, found: &mut [FoundGpu]) {
+    let is_integrated = |gpu: &FoundGpu| gpu.identity.as_ref().is_ok_and(|identity| identity.is_integrated);
+    if matches!(gpus, Gpus::Visible(visibility) if !visibility.names_amd_cards()) && !found.iter().all(is_integrated) {
+        found.iter_mut().for_each(|gpu| gpu.is_spare = is_integrated(gpu));
+    }
 }
 
 /// False if the GPU is surely unwanted, so that it need not be attached, which would wake it.
@@ -119,7 +131,7 @@ fn open_sources(config: &Config, heartbeat: Option<&Arc<Heartbeat>>) -> Result<O
     Ok((names, sources, fallback))
 }
 
-/// `nvidia-smi` is told its fields and its rate once, when it starts.
+/// `nvidia-smi` is told its fields and its rate when it starts.
 fn open_smi(config: &Config) -> Result<Box<dyn Source>, Unavailable> {
     let wanted: MetricSet = config.metrics.iter().map(|&(metric, _)| metric).collect();
     let periods = config.metrics.iter().filter_map(|&(_, period)| period).chain(config.interval).map(clock::micros);

@@ -29,6 +29,7 @@ impl GpuSampler {
         let FoundGpu { index, slot, .. } = found;
         let mut whole = DeviceSampler::new(slot, None, context);
         whole.info.index = index;
+        whole.info.is_spare = found.is_spare;
         let back_off = BackOff::new(SECOND, 16 * SECOND);
         let mut gpu = Self { index, source: found.source, slot, devices: vec![whole], retry_at: None, back_off };
         match found.identity {

@@ -2,7 +2,10 @@
 
 use gpulse_core::Origin;
 
-use crate::Inventory;
+use crate::{Inventory, Visibility};
+
+/// The inner launcher comes first, since its tasks inherit the outer one's variable: torchrun, MPI, and then Slurm.
+const RANKS: [&str; 5] = ["RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "SLURM_PROCID"];
 
 /// The machine's name, and the scheduler's names for this task.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -11,6 +14,8 @@ pub(crate) struct Provenance {
     /// Empty outside a scheduler.
     pub(crate) job_id: String,
     pub(crate) rank: Option<u32>,
+    /// Whether a scheduler, a container runtime or the user has given this task its GPUs.
+    pub(crate) is_allocated: bool,
 }
 
 /// The scheduler's id for the job that has these environment variables.
@@ -20,11 +25,14 @@ pub(crate) fn scheduler_job_id(variable: impl Fn(&str) -> Option<String>) -> Opt
 
 impl Provenance {
     pub(crate) fn here() -> Self {
-        let first_of = |names: &[&str]| names.iter().find_map(|name| std::env::var(name).ok());
+        let variable = |name: &str| std::env::var(name).ok();
+        let job_id = scheduler_job_id(variable);
+        let has_own_gpus = variable("NVIDIA_VISIBLE_DEVICES").is_some_and(|list| list != "all");
         Self {
             host: rustix::system::uname().nodename().to_string_lossy().into_owned(),
-            job_id: scheduler_job_id(|name| std::env::var(name).ok()).unwrap_or_default(),
-            rank: first_of(&["SLURM_PROCID", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "RANK"]).and_then(|n| n.parse().ok()),
+            rank: RANKS.into_iter().find_map(|name| variable(name)?.parse().ok()),
+            is_allocated: job_id.is_some() || has_own_gpus || Visibility::from_env().is_restricted(),
+            job_id: job_id.unwrap_or_default(),
         }
     }
 
@@ -35,6 +43,7 @@ impl Provenance {
         origin.host = &self.host;
         origin.job_id = &self.job_id;
         origin.rank = self.rank;
+        origin.is_unallocated = !self.is_allocated;
         origin
     }
 }

@@ -2,6 +2,7 @@
 
 use crate::inventory::no_such_gpu;
 use crate::source::GpuIdentity;
+use crate::visibility::Entry;
 use crate::{Error, ErrorKind, Gpus, Visibility};
 
 /// Partitions are numbered from here, so whole GPUs must stay below it.
@@ -76,24 +77,23 @@ fn by_uuid<'a>(start: &str, all: &[Candidate<'a>]) -> Vec<Candidate<'a>> {
     if found.is_empty() { all.iter().copied().filter(|gpu| gpu.identity.is_none()).collect() } else { found }
 }
 
-/// What a `*_VISIBLE_DEVICES` list leaves of `all`. As in the runtimes, a bad entry ends the list.
-fn narrow<'a>(list: Option<&str>, all: Vec<Candidate<'a>>) -> Vec<Candidate<'a>> {
+/// Those of `all` that a list names, up to the first that is not there; all of them if there is no list.
+fn narrow<'a>(list: Option<Vec<Entry<'_>>>, all: Vec<Candidate<'a>>) -> Vec<Candidate<'a>> {
     let Some(list) = list else { return all };
-    let entry = |entry: &str| match entry.parse::<usize>() {
-        Ok(ordinal) => all.get(ordinal).map(|&gpu| vec![gpu]),
-        Err(_) if entry.starts_with("GPU-") || entry.starts_with("MIG-") => Some(by_uuid(entry, &all)),
-        Err(_) => None,
+    let find = |entry| match entry {
+        Entry::Index(index) => all.get(usize::from(index)).copied().into_iter().collect(),
+        Entry::Uuid(start) => by_uuid(start, &all),
     };
-    list.split(',').map(str::trim).map_while(|text| entry(text).filter(|found| !found.is_empty())).flatten().collect()
+    list.into_iter().map(find).take_while(|found| !found.is_empty()).flatten().collect()
 }
 
 fn visible_to_cuda<'a>(visibility: &Visibility, all: Vec<Candidate<'a>>) -> Vec<Candidate<'a>> {
-    let list = visibility.cuda.as_deref();
+    let list = visibility.to_cuda();
     let mut models = all.iter().filter_map(|gpu| Some(&gpu.identity?.name));
     let first_model = models.next();
     let is_pci_order =
         visibility.cuda_order.as_deref() == Some("PCI_BUS_ID") || models.all(|model| Some(model) == first_model);
-    let starts_with_ordinal = list.is_some_and(|list| list.trim().starts_with(|c: char| c.is_ascii_digit()));
+    let starts_with_ordinal = matches!(list.as_deref(), Some([Entry::Index(_), ..]));
     // CUDA counts the fastest first, by a rule of its own. To record a GPU too many is better than the wrong one.
     if starts_with_ordinal && !is_pci_order { all } else { narrow(list, all) }
 }
@@ -103,12 +103,11 @@ fn visible_to_rocm<'a>(
     all: Vec<Candidate<'a>>,
     rocm_order: impl FnOnce() -> Vec<String>,
 ) -> Vec<Candidate<'a>> {
-    let hip = visibility.hip.as_deref().or(visibility.cuda.as_deref());
-    if all.is_empty() || (visibility.rocr.is_none() && hip.is_none()) {
+    if all.is_empty() || !visibility.is_restricted() {
         return all;
     }
     let at = |bus_id: &String| all.iter().copied().find(|gpu| gpu.identity.is_some_and(|gpu| gpu.bus_id == *bus_id));
-    narrow(hip, narrow(visibility.rocr.as_deref(), rocm_order().iter().filter_map(at).collect()))
+    narrow(visibility.to_rocm(), rocm_order().iter().filter_map(at).collect())
 }
 
 #[cfg(test)]

@@ -3,6 +3,7 @@
 mod event_loop;
 mod latest;
 mod pipeline;
+mod spares;
 mod staleness;
 
 pub(crate) use event_loop::{DRIVER_TIMEOUT_US, EventLoop};

@@ -7,6 +7,7 @@ use gpulse_core::{Event, EventKind, JobEnd, MILLISECOND, Record, Sample, Sink, T
 use gpulse_report::{Summarizer, Summary, SummaryOptions};
 
 use super::latest::LatestValues;
+use super::spares::WithoutSpares;
 use crate::job::{AttachedTree, TrackedJob, WithOwners};
 use crate::marks::Collector;
 use crate::{Config, Recorder, clock, sampler};
@@ -43,7 +44,7 @@ pub struct Session<S = Tee<Option<Recorder>, Option<Summarizer>>> {
     job_ended_at: Option<Time>,
     is_closed: bool,
     latest: Option<LatestValues>,
-    outputs: WithOwners<S>,
+    outputs: WithoutSpares<WithOwners<S>>,
 }
 
 /// What a [`Session`] leaves.
@@ -96,7 +97,7 @@ impl Session {
 impl<S: Sink> Session<S> {
     /// A session with no job yet.
     pub(crate) fn new(marks: Option<Collector>, outputs: S) -> Self {
-        let mut outputs = WithOwners::new(outputs);
+        let mut outputs = WithoutSpares::new(WithOwners::new(outputs));
         let anchor = clock::anchor();
         outputs.record(Record::Clock(anchor));
         Self {
@@ -131,7 +132,7 @@ impl<S: Sink> Session<S> {
         if !is_closed {
             sampler::close(clock::now(), &mut outputs);
         }
-        outputs.sink
+        outputs.sink.sink
     }
 
     /// As [`end_job`](Self::end_job), for a caller that knows how it ended.
@@ -170,7 +171,7 @@ impl<S: Sink> Session<S> {
     }
 
     pub(crate) fn outputs(&mut self) -> &mut S {
-        &mut self.outputs.sink
+        &mut self.outputs.sink.sink
     }
 
     /// Drains the marks if no sampler has prompted that lately, and returns when to call again.
@@ -191,7 +192,7 @@ impl<S: Sink> Sink for Session<S> {
         match record {
             // A watermark promises that the marks before it have come.
             Record::Watermark(_) => self.drain_marks(),
-            Record::Gpu(gpu) => _ = self.first_gpu.get_or_insert(gpu.index),
+            Record::Gpu(gpu) if !gpu.is_spare => _ = self.first_gpu.get_or_insert(gpu.index),
             Record::Event(Event { kind: EventKind::Closed, .. }) => {
                 self.drain_marks();
                 self.is_closed = true;

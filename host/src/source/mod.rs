@@ -33,6 +33,9 @@ pub(crate) trait Source: Send {
     /// that index. It is asked once after each attach, only for metrics that are wanted, and may allocate.
     fn probe(&mut self, slot: usize, partition: Option<usize>, metric: Metric) -> Result<ReadMode, Absence>;
 
+    /// Says that a metric will be polled this often, for a source that must be told its rate ahead.
+    fn expect_polls(&mut self, _metric: Metric, _period_us: i64) {}
+
     /// Reads from an attached GPU or partition, without allocating. A metric that fails alone is an absent value.
     fn read(&mut self, request: &Request, out: &mut Output<'_>) -> Result<(), Lost>;
 }
@@ -64,6 +67,8 @@ pub(crate) struct GpuIdentity {
     pub(crate) bus_id: String,
     pub(crate) minor: Option<u32>,
     pub(crate) partitions: Vec<Partition>,
+    /// Whether it is part of the CPU, whose power it then reports along with its own.
+    pub(crate) is_integrated: bool,
 }
 
 /// A part of a GPU, such as a MIG instance.

@@ -110,11 +110,72 @@ impl Layout {
     }
 }
 
+/// The version that has no fixed layout: a count, and then a code before each attribute's values.
+const SELF_DESCRIBING: (u8, u8) = (1, 9);
+
+/// The attributes of a self-describing table that are read, by id.
+struct Attributes([Option<u64>; Self::COUNT]);
+
+impl Attributes {
+    const HOTSPOT: usize = 0;
+    const ENERGY: usize = 7;
+    /// The first of the counters of [`ThrottlingAt::InstinctCounters`], which follow in that order.
+    const TICKS: usize = 9;
+    const COUNT: usize = Self::TICKS + 6;
+
+    /// Reads what follows the header. `None` if an attribute has a type of unknown size, or runs past the end.
+    fn parse(body: &[u8]) -> Option<Self> {
+        let (count, mut rest) = body.split_first_chunk()?;
+        let mut values = [None; Self::COUNT];
+        for _ in 0..i32::from_le_bytes(*count) {
+            let (code, after) = rest.split_first_chunk()?;
+            let bits = |shift: u32, width: u32| (u64::from_le_bytes(*code) >> shift & ((1 << width) - 1)) as usize;
+            let (kind, id, instances) = (bits(20, 4), bits(10, 10), bits(0, 10));
+            // The types are unsigned and signed by turns, of 1, 2, 4 and 8 bytes.
+            let width = *[1, 2, 4, 8].get(kind / 2)?;
+            let (all, after) = after.split_at_checked(width * instances)?;
+            if let (Some(value), Some(first)) = (values.get_mut(id), all.get(..width)) {
+                let number = first.iter().rev().fold(0, |number, &byte| number << 8 | u64::from(byte));
+                *value = first.iter().any(|&byte| byte != 0xFF).then_some(number);
+            }
+            rest = after;
+        }
+        Some(Self(values))
+    }
+
+    fn metrics(&self) -> GpuMetrics {
+        // Only differences matter, so a wider counter may be cut to 32 bits.
+        let counters = core::array::from_fn(|n| self.0[Self::TICKS + n].map(|count| count as u32));
+        GpuMetrics {
+            version: SELF_DESCRIBING,
+            energy_mj: self.0[Self::ENERGY].and_then(millijoules),
+            junction_celsius: self.0[Self::HOTSPOT].filter(|&celsius| celsius < 0xFFFF).map(|celsius| celsius as u16),
+            throttling: Residency::of_instinct(counters).if_any(),
+        }
+    }
+}
+
+impl Residency {
+    fn of_instinct([ticks, prochot, power, socket, regulator, memory]: [Option<u32>; 6]) -> Self {
+        Self { ticks, prochot, power: [power, None, None], heat: [socket, regulator, memory] }
+    }
+
+    fn if_any(self) -> Option<Throttling> {
+        let has_any = self.power.iter().chain(&self.heat).chain([&self.prochot]).any(Option::is_some);
+        has_any.then_some(Throttling::Residency(self))
+    }
+}
+
 impl GpuMetrics {
-    /// Reads a table of version 1.0 to 1.8, 2.0 to 2.4 or 3.0. Bytes after its end are ignored.
+    /// Reads a table of version 1.0 to 1.9, 2.0 to 2.4 or 3.0. Bytes after its end are ignored.
     pub fn parse(bytes: &[u8]) -> Result<Self, TableError> {
         let &[low, high, format, content] = bytes.first_chunk().ok_or(TableError::Truncated)?;
         let (version, size) = ((format, content), u16::from_le_bytes([low, high]));
+        if version == SELF_DESCRIBING {
+            let table = bytes.get(..usize::from(size)).ok_or(TableError::Truncated)?;
+            let attributes = table.get(4..).and_then(Attributes::parse);
+            return attributes.map(|attributes| attributes.metrics()).ok_or(TableError::Unknown { version, size });
+        }
         let layout = Layout::of(version).filter(|layout| layout.size == size);
         let layout = layout.ok_or(TableError::Unknown { version, size })?;
         let table = bytes.get(..usize::from(size)).ok_or(TableError::Truncated)?;
@@ -143,16 +204,15 @@ fn throttling(table: &[u8], location: ThrottlingAt) -> Option<Throttling> {
         ThrottlingAt::Nowhere => return None,
         ThrottlingAt::Status(at) => return field(table, at).map(u64::from_le_bytes).map(Throttling::Status),
         ThrottlingAt::InstinctCounters(at) => {
-            let [ticks, prochot, power, socket, regulator, memory, _] = counters(at);
-            Residency { ticks, prochot, power: [power, None, None], heat: [socket, regulator, memory] }
+            let [counters @ .., _]: [_; 7] = counters(at);
+            Residency::of_instinct(counters)
         }
         ThrottlingAt::ApuCounters(at) => {
             let [prochot, sustained, fast, slow, cores, graphics, soc] = counters(at);
             Residency { ticks: None, prochot, power: [sustained, fast, slow], heat: [cores, graphics, soc] }
         }
     };
-    let has_any = residency.power.iter().chain(&residency.heat).chain([&residency.prochot]).any(Option::is_some);
-    has_any.then_some(Throttling::Residency(residency))
+    residency.if_any()
 }
 
 #[cfg(test)]
@@ -219,9 +279,40 @@ mod tests {
 
     #[test]
     fn an_unknown_version_or_size_is_not_guessed_at() {
-        for (version, size) in [((1, 9), 400), ((1, 3), 128), ((0, 0), 4)] {
+        for (version, size) in [((1, 10), 400), ((1, 3), 128), ((0, 0), 4)] {
             assert_eq!(GpuMetrics::parse(&table(version, size, &[])), Err(TableError::Unknown { version, size }));
         }
+    }
+
+    /// A table of version 1.9, from each attribute's type, id and values.
+    fn described(attributes: &[(u64, u64, &[u64])]) -> Vec<u8> {
+        let mut body = Vec::from((attributes.len() as u32).to_le_bytes());
+        for &(kind, id, values) in attributes {
+            body.extend((2 << 24 | kind << 20 | id << 10 | values.len() as u64).to_le_bytes());
+            body.extend(values.iter().flat_map(|value| value.to_le_bytes().into_iter().take(1 << (kind / 2))));
+        }
+        table((1, 9), 4 + body.len() as u16, &[(4, &body)])
+    }
+
+    #[test]
+    fn a_self_describing_table_is_read_by_id() {
+        let whole = described(&[
+            (2, 0, &[61]),
+            (2, 35, &[2100; 8]),
+            (6, 7, &[5 << 16]),
+            (4, 9, &[1000]),
+            (4, 10, &[u64::MAX]),
+            (6, 11, &[1 << 32 | 250]),
+            (0, 900, &[1, 2, 3]),
+            (4, 14, &[7]),
+        ]);
+        let residency =
+            Residency { ticks: Some(1000), prochot: None, power: [Some(250), None, None], heat: [None, None, Some(7)] };
+        let metrics = GpuMetrics::parse(&whole).unwrap();
+        assert_eq!((metrics.energy_mj, metrics.junction_celsius), (Some(5000), Some(61)));
+        assert_eq!(metrics.throttling, Some(Throttling::Residency(residency)));
+        assert!((0..whole.len()).all(|length| GpuMetrics::parse(&whole[..length]) == Err(TableError::Truncated)));
+        assert!(matches!(GpuMetrics::parse(&described(&[(8, 3, &[1])])), Err(TableError::Unknown { .. })));
     }
 
     #[test]

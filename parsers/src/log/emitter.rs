@@ -1,5 +1,6 @@
 //! From rows to records. Whatever a sample refers to is declared before it.
 
+use alloc::borrow::ToOwned;
 use alloc::collections::BTreeMap;
 use alloc::string::String;
 use alloc::vec::Vec;
@@ -27,6 +28,8 @@ pub(super) struct Emitter {
     commands: BTreeMap<u32, u32>,
     /// For each local metric, whether it has shown itself to be numeric and been declared.
     declared_locals: Vec<bool>,
+    /// Room for [`with_instant_power`].
+    corrected: Vec<Observation>,
 }
 
 impl Emitter {
@@ -75,14 +78,16 @@ impl Emitter {
             declare_origin(format, is_relative, &self.driver, row.is_replay, sink);
         }
         declare_gpu(gpu, time, row.format, sink);
-        let index = gpu.index;
+        let (index, has_instant_power) = (gpu.index, gpu.has_instant_power && row.format != Format::Csv);
         if let Some(pid) = row.pid {
             self.declare_process(pid, &row.command, sink).map_err(|limit| limit.passed_at(row.line))?;
         }
+        let mut corrected = core::mem::take(&mut self.corrected);
+        let values = if has_instant_power { with_instant_power(&row.values, &mut corrected) } else { &row.values };
         match time.filter(|_| row.has_usual_values && !conventions.has_filtered_power) {
-            Some(time) => sink.row(time, index, &row.values),
+            Some(time) => sink.row(time, index, values),
             None => {
-                for value in &row.values {
+                for value in values {
                     if let Some(sample) = assign_series(value.at(time, index), row, conventions)
                         && self.declare_column(value, locals, sink)
                     {
@@ -91,6 +96,7 @@ impl Emitter {
                 }
             }
         }
+        self.corrected = corrected;
         Ok(())
     }
 
@@ -138,6 +144,13 @@ impl Emitter {
         }
         if self.origin.is_none() { Some(Warning::NoRows) } else { self.gpus.warning }
     }
+}
+
+/// A copy of `values` in which power is a point.
+fn with_instant_power<'a>(values: &[Observation], copy: &'a mut Vec<Observation>) -> &'a [Observation] {
+    values.clone_into(copy);
+    copy.iter_mut().filter(|value| value.metric == Metric::POWER).for_each(|value| value.meaning = Meaning::Point);
+    copy
 }
 
 /// `None` for a process's value in a row that has no process, as that of an idle GPU.

@@ -24,6 +24,8 @@ pub(super) struct LogGpu {
     bus_id: String,
     serial: String,
     name: String,
+    /// Whether its name says that its power is no mean, although the column is called the same.
+    pub(super) has_instant_power: bool,
     pub(super) needs_declaring: bool,
     pub(super) is_lost: bool,
     /// The times of its last row and of its last watermark.
@@ -69,6 +71,9 @@ impl LogGpu {
                 ours.clone_from(theirs);
                 self.needs_declaring = true;
             }
+        }
+        if self.needs_declaring {
+            self.has_instant_power = crate::power_draw_meaning(&self.name) == gpulse_core::Meaning::Point;
         }
     }
 }

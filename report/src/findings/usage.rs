@@ -33,8 +33,8 @@ pub(super) fn find(findings: &mut Findings<'_>) {
     let is_judged = !summary.snapshot && (summary.job.is_none() || length_s >= Some(SHORTEST_JUDGED_S));
     for gpu in &summary.gpus {
         if gpu.is_outside_job() {
-            // That a job used no GPU at all is a finding of its own.
-            if summary.job.as_ref().is_some_and(|job| job.gpus_used > Some(0)) {
+            // That a job used no GPU at all is a finding of its own. A GPU that it was never given is no waste of its.
+            if summary.job.as_ref().is_some_and(|job| job.gpus_used > Some(0) && !job.is_unallocated) {
                 let advice = "Ask for fewer GPUs, or spread the work.";
                 findings.about(gpu, "unused", Severity::Warning, "was never used by the job.").advice(advice);
             }
@@ -106,6 +106,8 @@ fn throttling(findings: &mut Findings<'_>, gpu: &GpuSummary) {
         let (severity, limit, advice) = match cause.name {
             "power_cap" => (POWER_CAP.severity(share), gpu.metrics.max("power_limit"), None),
             "thermal" => (THERMAL.severity(share), None, Some("Check its cooling.")),
+            // These are a healthy card's own ceilings.
+            "board_limit" | "reliability" => (POWER_CAP.severity(share).and(Some(Severity::Note)), None, None),
             _ => (Some(Severity::Warning), None, Some("Check its power cables, the power supply and its cooling.")),
         };
         let Some(severity) = severity else { continue };

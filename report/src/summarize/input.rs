@@ -11,6 +11,7 @@ use crate::summary::InputSummary;
 pub(super) struct Input {
     pub(super) summary: InputSummary,
     pub(super) job_id: String,
+    pub(super) is_unallocated: bool,
     pub(super) rank: Option<u32>,
     pub(super) clock: Option<Clock>,
     /// Whether anything but a clock has come, so that it has been settled which recording this belongs to.

@@ -45,6 +45,11 @@ impl Occupancy {
         }
     }
 
+    /// Whether a slow driver listed its processes so seldom that the job's may have been missed.
+    fn may_be_unseen(&self) -> bool {
+        self.unlisted == Some(Absence::TimedOut) && !self.has_others
+    }
+
     fn sm_share(&self) -> Option<f64> {
         let others = self.other_sm.filter(|&others| self.has_job && others > 0.0)?;
         let own = self.job_sm?.max(0.0);
@@ -79,13 +84,15 @@ impl Totals {
         let shortest_us = lengths.min().unwrap_or(0);
         for (gpu, occupancy) in gpus.iter_mut().zip(&occupancies) {
             gpu.job = Some(JobOnGpu {
-                used: (occupancy.has_job || is_known && gpu.status == "ok").then_some(occupancy.has_job),
+                used: (occupancy.has_job || is_known && gpu.status == "ok" && !occupancy.may_be_unseen())
+                    .then_some(occupancy.has_job),
                 energy_j: occupancy.energy_j,
                 uncovered_s: (shortest_us - occupancy.power.covered_us()).max(0) as f64 / 1e6,
                 sm_share_percent: occupancy.sm_share().map(|share| rounded(100.0 * share)),
             });
         }
-        let charged = || occupancies.iter().filter(|occupancy| occupancy.has_job || !is_known);
+        let charged =
+            || occupancies.iter().filter(|occupancy| occupancy.has_job || !is_known || occupancy.may_be_unseen());
         let own_j = |occupancy: &Occupancy| occupancy.energy_j.map(|all_j| all_j * occupancy.sm_share().unwrap_or(1.0));
         let is_shared = charged().any(|occupancy| occupancy.sm_share().is_some());
         let is_unused = is_known && seen_on == 0 && !gpus.is_empty();
@@ -104,6 +111,7 @@ impl Totals {
             cannot_attribute,
             command: first.command.clone(),
             id: non_empty(&self.inputs[first.input].job_id),
+            is_unallocated: self.inputs[first.input].is_unallocated,
             start_us: span.start.as_us(),
             wall_s: span.duration_us() as f64 / 1e6,
             ..self.outcome()

@@ -305,6 +305,7 @@ impl Summarizer {
         input.is_replay |= origin.replay;
         input.rank = origin.rank;
         origin.job_id.clone_into(&mut input.job_id);
+        input.is_unallocated = origin.is_unallocated;
         origin.host.clone_into(&mut self.totals.registry.host);
         input.summary.source = non_empty(origin.source_name()).or(input.summary.source.take());
         input.summary.driver = non_empty(origin.driver).or(input.summary.driver.take());

@@ -44,6 +44,9 @@ pub struct JobSummary {
     pub command: String,
     /// The scheduler's id for it.
     pub id: Option<String>,
+    /// Whether it was given no GPUs of its own, and simply saw the machine's.
+    #[serde(skip)]
+    pub(crate) is_unallocated: bool,
     /// When it started, in Unix microseconds.
     pub start_us: i64,
     /// From its start to its end, or to the end of the input.

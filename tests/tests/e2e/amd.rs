@@ -76,3 +76,49 @@ fn a_job_is_charged_for_the_card_that_rocm_gives_it() {
     assert_eq!(gpu["uuid"], "GPU-2200000000000000");
     assert_eq!([&report["job"]["gpus_used"], &report["job"]["peak_mem_used"]], [&json!(1), &json!(4096)]);
 }
+
+/// A Ryzen's GPU on the bus 0x11, and a discrete card.
+fn desktop() -> Sandbox {
+    let sandbox = Sandbox::without_gpu();
+    for (node, bus, watts) in [(2, 0x22, 300), (3, 0x11, 40)] {
+        add_card(&sandbox, bus, watts);
+        add_rocm_node(&sandbox, node, bus);
+    }
+    sandbox.write("sys/class/drm/card17/device/gpu_metrics", [&[120, 0, 2, 1][..], &[0xFF; 116]].concat());
+    sandbox
+}
+
+fn indices(report: &Value) -> Vec<u64> {
+    report["gpus"].as_array().unwrap().iter().map(|gpu| gpu["index"].as_u64().unwrap()).collect()
+}
+
+#[test]
+fn an_integrated_gpu_is_left_out_unless_it_is_asked_for_or_used() {
+    let sandbox = desktop();
+    let run = |flags, job| indices(&Finished::of(&mut sandbox.job(&format!("run -f --json - {flags}"), job)).json());
+    assert_eq!(run("--require-gpu", "true"), [1]);
+    assert_eq!(run("--require-gpu --gpus all", "true"), [0, 1]);
+    let job = "kfd=sys/class/kfd/kfd/proc/$$; mkdir $kfd; echo 4096 >vram; mv vram $kfd/vram_17
+        for _ in $(seq 300); do gpulse export job.gpulse --format jsonl | grep -q pid && exit; sleep 0.3; done";
+    assert_eq!(run("-o job.gpulse", job), [0, 1]);
+}
+
+#[test]
+fn a_phase_is_tied_to_the_card_that_hip_would_use() {
+    let sandbox = Sandbox::without_gpu();
+    for (node, bus) in [(2, 0x22), (3, 0x11), (4, 0x33)] {
+        add_card(&sandbox, bus, 100);
+        add_rocm_node(&sandbox, node, bus);
+    }
+    let job = "gpulse mark begin a --gpu 0; ROCR_VISIBLE_DEVICES=0,2 HIP_VISIBLE_DEVICES=1 gpulse mark begin b --gpu 0";
+    Finished::of(&mut sandbox.job("run --require-gpu -o a.gpulse", job)).ok();
+    let mut gpus = Vec::new();
+    let mut note = |record: gpulse::Record<'_>| {
+        if let gpulse::Record::Mark(mark) = record {
+            gpus.push(mark.gpu);
+        }
+    };
+    gpulse_core::codec::Decoder::new(vec![0; 1 << 20])
+        .feed(&std::fs::read(sandbox.path("a.gpulse")).unwrap(), &mut note);
+    assert_eq!(gpus, [Some(1), Some(2)]);
+}

@@ -9,6 +9,8 @@ use gpulse_tests::{Sandbox, fixture};
 /// A real run on an H100, and a run on the fake NVML that has faults, marks and a partition.
 const H100: &str = "recordings/format-1-h100.gpulse";
 const EVENTFUL: &str = "recordings/format-1-eventful.gpulse";
+/// The fields that have been added since, with the values that these recordings must give them.
+const LATER_FIELDS: [&str; 3] = [", name: \"\" }", ", is_unallocated: false }", ", is_spare: false }"];
 
 fn decode(bytes: &[u8], mut each: impl FnMut(Record<'_>)) -> Tally {
     let mut decoder = Decoder::new(vec![0; MAX_FRAME]);
@@ -34,7 +36,10 @@ fn digest(name: &str) -> String {
                 let fields = format!("pid: {pid}, start: {start:?}, command: {command:?}, role: {role:?}");
                 return lines.push(format!("Process(Process {{ {fields} }})"));
             }
-            _ => return lines.push(format!("{record:?}")),
+            _ => {
+                return lines
+                    .push(LATER_FIELDS.iter().fold(format!("{record:?}"), |line, later| line.replace(later, " }")));
+            }
         };
         let (count, times, values) = sums.entry(key).or_default();
         (*count, *times, *values) = (*count + 1, *times + time.as_us(), *values + value);

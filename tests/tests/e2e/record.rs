@@ -149,3 +149,10 @@ fn a_replay_plays_to_its_end_and_never_passes_for_a_live_gpu() {
     let run = Finished::of(sandbox.gpulse("run --source").args([&source, "--", "true"])).ok();
     assert!(run.stderr.to_lowercase().contains("replay"), "{}", run.stderr);
 }
+
+#[test]
+fn the_folder_of_the_output_is_made() {
+    let sandbox = Sandbox::with_nvml("");
+    sandbox.run("record --duration 10ms -o logs/today/a.gpulse").ok();
+    assert!(sandbox.report("logs/today/a.gpulse").is_some());
+}

@@ -233,3 +233,39 @@ fn names_cannot_steer_the_terminal() {
     assert!(recorded.stderr.contains("Recorded in a-?[31m.gpulse"), "{recorded:?}");
     assert!(sandbox.run("run -- no\x1b[31m").stderr.contains("cannot run no?[31m"));
 }
+
+#[test]
+fn the_inner_launcher_gives_the_rank() {
+    let sandbox = Sandbox::with_nvml("");
+    for (variable, rank) in [("OMPI_COMM_WORLD_RANK", "1"), ("PMI_RANK", "2"), ("RANK", "3")] {
+        Finished::of(sandbox.gpulse("run -o %r.gpulse -- true").env("SLURM_PROCID", "0").env(variable, rank)).ok();
+        assert!(sandbox.path(&format!("{rank}.gpulse")).exists(), "{variable}");
+    }
+}
+
+#[test]
+fn force_never_overwrites_a_live_recording() {
+    let sandbox = Sandbox::with_nvml("");
+    let first = Running::start(&mut sandbox.job("run -f -o a.gpulse", &format!("touch started; {UNTIL_RELEASED}")));
+    sandbox.wait_for("started");
+    assert!(sandbox.run("run -f -o a.gpulse -- true").ok().stderr.contains("so writing a-1.gpulse"));
+    let refused = sandbox.run("record -f -o a.gpulse --duration 1s");
+    assert!(refused.code == Some(1) && refused.stderr.contains("another gpulse is writing"), "{refused:?}");
+    sandbox.write("release", "");
+    first.finish().ok();
+    assert!(sandbox.report("a.gpulse").unwrap()["job"]["command"].to_string().contains("started"));
+    sandbox.run("run -f -o a.gpulse -- true").ok();
+    assert_eq!(sandbox.report("a.gpulse").unwrap()["job"]["command"], "true");
+}
+
+#[test]
+fn only_a_job_that_was_given_gpus_is_told_to_ask_for_fewer() {
+    let sandbox = Sandbox::with_nvml("gpus=2; gpu=0 process=@pids");
+    let job = "echo $$ >pids; until gpulse export a.gpulse --format jsonl | grep -q '\"pid\"'; do sleep 0.1; done";
+    let advises = |variables: &[(&str, &str)]| {
+        let done = Finished::of(sandbox.job("run -f -o a.gpulse", job).envs(variables.iter().copied())).ok();
+        done.stderr.contains("Ask for fewer GPUs")
+    };
+    assert!(!advises(&[]));
+    assert!(advises(&[("CUDA_VISIBLE_DEVICES", "0,1")]));
+}

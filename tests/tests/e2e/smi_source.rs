@@ -159,3 +159,20 @@ fn what_nvidia_smi_says_is_passed_on_when_it_has_no_gpu() {
     assert_eq!(finished.code, Some(1));
     assert!(finished.stderr.contains("nvidia-smi lists no GPU: No devices were found"), "{}", finished.stderr);
 }
+
+#[test]
+fn a_faster_period_starts_a_faster_child() {
+    Sandbox::enter("", || {
+        std::fs::copy(fixture("smi/nvidia-smi"), "draft").unwrap();
+        assert!(std::process::Command::new("install").args(["draft", "bin/nvidia-smi"]).status().unwrap().success());
+        let mut config = gpulse::Config::default();
+        config.source = gpulse::SourceKind::Smi;
+        config.select_metrics("power").unwrap();
+        let mut sampler = gpulse::Sampler::open(&config).unwrap();
+        for (period_ms, flag) in [(1000, "-l 1"), (100, "-lms 100")] {
+            sampler.set_period(0, gpulse::Metric::POWER, Some(std::time::Duration::from_millis(period_ms))).unwrap();
+            sampler.poll(&mut |_: gpulse::Record<'_>| {});
+            eventually(flag, || std::fs::read_to_string("calls").ok().filter(|calls| calls.contains(flag)));
+        }
+    });
+}

@@ -75,7 +75,7 @@ pub(super) fn run(args: Args, worker: &WorkerCommand) -> anyhow::Result<()> {
     event_loop.start_sampling(config, worker, Purpose::Job);
     event_loop.inventory()?;
     let end = args.duration.map_or(Time::MAX, |duration| clock::now().plus(clock::micros(duration)));
-    let if_taken = if args.force { IfTaken::Overwrite } else { IfTaken::Refuse };
+    let if_taken = if args.force { IfTaken::OverwriteOrRefuse } else { IfTaken::Refuse };
     let files = path.map(|path| RotatingFiles::create(path, if_taken, args.rotation.rotation())).transpose()?;
     // A job that is running already cannot be told where to send its marks.
     let mut session = Session::new(None, Tee(EventWarnings, Tee(files, screen)));

@@ -155,7 +155,8 @@ mod tests {
         for (second, reasons) in (0..).zip(reasons) {
             give(&mut counters, second * 1000, Metric::THROTTLE_REASONS, Meaning::Point, Ok(reasons));
         }
-        let expected = [("hardware_slowdown", 0), ("power_brake", 0), ("power_cap", 2 * SECOND), ("thermal", SECOND)];
-        assert_eq!(counters.throttled_us, expected.into());
+        let expected = [("power_cap", 2 * SECOND), ("thermal", SECOND)];
+        let others = ["hardware_slowdown", "power_brake", "board_limit", "reliability"].map(|cause| (cause, 0));
+        assert_eq!(counters.throttled_us, expected.into_iter().chain(others).collect());
     }
 }

@@ -1,11 +1,12 @@
 //! Just enough HTTP for a scrape: one thread, one request a connection, and a bound on all that a client can hold.
 //!
 //! No socket blocks, so a slow client costs only its slot. When the slots run out the oldest connection goes, and a
-//! scrape, which is over in a moment, is never the oldest.
+//! scrape, which is over in a moment, is never the oldest. Slow clients share the bodies that they wait for.
 
 use std::collections::VecDeque;
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, ErrorKind, IoSlice, Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
+use std::rc::{Rc, Weak};
 use std::time::Duration;
 
 use gpulse_core::{SECOND, Time};
@@ -20,6 +21,8 @@ const LONGEST_REQUEST: usize = 8192;
 const MOST_HEADERS: usize = 100;
 /// From the connection to the end of the answer. It is Prometheus's own default for a scrape.
 const TIMEOUT_US: i64 = 10 * SECOND;
+/// How long a body that is still being sent serves new requests too. With the timeout, that bounds how many there are.
+const SHARING_US: i64 = SECOND;
 
 /// A status code, with its phrase.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,20 +48,51 @@ impl Response {
     pub(super) fn text(status: Status, body: String) -> Self {
         Self { status, content_type: "text/plain; charset=utf-8", body }
     }
+}
 
-    fn into_bytes(self, has_body: bool) -> Vec<u8> {
-        let Self { status: Status(status), content_type, body } = self;
+/// A response as one client gets it.
+struct Reply {
+    head: String,
+    /// `None` if only the head was asked for.
+    response: Option<Rc<Response>>,
+}
+
+impl Reply {
+    fn new(response: Rc<Response>, has_body: bool) -> Self {
+        let Response { status: Status(status), content_type, body } = &*response;
         let head = format!(
             "HTTP/1.1 {status}\r\nContent-Type: {content_type}\r\nContent-Length: {}\r\n\
              Allow: GET, HEAD\r\nConnection: close\r\n\r\n",
             body.len()
         );
-        [head.as_bytes(), if has_body { body.as_bytes() } else { &[] }].concat()
+        Self { head, response: has_body.then_some(response) }
+    }
+
+    fn body(&self) -> &str {
+        self.response.as_ref().map_or("", |response| &response.body)
+    }
+}
+
+/// The responses that are being sent, each with its path and the time when it was made.
+#[derive(Default)]
+struct Responses(Vec<(String, Time, Weak<Response>)>);
+
+impl Responses {
+    fn get(&mut self, path: &str, now: impl Fn() -> Time, answer: impl FnOnce(&str) -> Response) -> Rc<Response> {
+        self.0.retain(|(_, made, response)| response.strong_count() > 0 && now().since(*made) < SHARING_US);
+        let shared = self.0.iter().find(|(known, ..)| known == path).and_then(|(.., response)| response.upgrade());
+        shared.unwrap_or_else(|| {
+            let response = Rc::new(answer(path));
+            self.0.push((path.to_owned(), now(), Rc::downgrade(&response)));
+            response
+        })
     }
 }
 
 /// Answers requests for ever. `answer` is given the path, without its query.
 pub(super) fn serve(listener: &TcpListener, answer: impl Fn(&str) -> Response) {
+    let mut responses = Responses::default();
+    let mut answer = |path: &str| responses.get(path, clock::now, &answer);
     let mut connections = VecDeque::<Connection>::with_capacity(MOST_CONNECTIONS);
     loop {
         let mut descriptors: Vec<_> = connections.iter().map(Connection::interest).collect();
@@ -69,7 +103,7 @@ pub(super) fn serve(listener: &TcpListener, answer: impl Fn(&str) -> Response) {
         let now = clock::now();
         let mut ready = ready.into_iter();
         connections.retain_mut(|connection| {
-            (ready.next() != Some(true) || connection.advance(&answer)) && now < connection.deadline
+            (ready.next() != Some(true) || connection.advance(&mut answer)) && now < connection.deadline
         });
         if ready.next() == Some(true) {
             accept(listener, &mut connections);
@@ -104,7 +138,7 @@ struct Connection {
 enum Stage {
     Reading(Vec<u8>),
     Writing {
-        bytes: Vec<u8>,
+        reply: Reply,
         sent: usize,
     },
     /// Closing with input unread would reset the connection, and could cost the client its answer.
@@ -123,12 +157,12 @@ impl Connection {
     }
 
     /// Reads or writes once, and says whether the connection stays open.
-    fn advance(&mut self, answer: &impl Fn(&str) -> Response) -> bool {
+    fn advance(&mut self, answer: &mut impl FnMut(&str) -> Rc<Response>) -> bool {
         let outcome = self.receive(answer).and_then(|()| self.send());
         outcome.err().is_none_or(|error| matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted))
     }
 
-    fn receive(&mut self, answer: &impl Fn(&str) -> Response) -> io::Result<()> {
+    fn receive(&mut self, answer: &mut impl FnMut(&str) -> Rc<Response>) -> io::Result<()> {
         let mut piece = [0; LONGEST_REQUEST];
         let room = match &self.stage {
             Stage::Reading(request) => LONGEST_REQUEST - request.len(),
@@ -141,17 +175,19 @@ impl Connection {
         }
         if let Stage::Reading(request) = &mut self.stage {
             request.extend_from_slice(&piece[..length]);
-            if let Some(bytes) = respond(request, answer) {
-                self.stage = Stage::Writing { bytes, sent: 0 };
+            if let Some(reply) = respond(request, answer) {
+                self.stage = Stage::Writing { reply, sent: 0 };
             }
         }
         Ok(())
     }
 
     fn send(&mut self) -> io::Result<()> {
-        if let Stage::Writing { bytes, sent } = &mut self.stage {
-            *sent += self.stream.write(&bytes[*sent..])?;
-            if *sent == bytes.len() {
+        if let Stage::Writing { reply, sent } = &mut self.stage {
+            let (head, body) = (reply.head.as_bytes(), reply.body().as_bytes());
+            let rest = [head.get(*sent..).unwrap_or_default(), &body[sent.saturating_sub(head.len())..]];
+            *sent += self.stream.write_vectored(&rest.map(IoSlice::new))?;
+            if *sent == head.len() + body.len() {
                 self.stage = Stage::Closing;
                 self.stream.shutdown(Shutdown::Write)?;
             }
@@ -161,10 +197,10 @@ impl Connection {
 }
 
 /// The answer to a request; `None` if more of it is needed.
-fn respond(bytes: &[u8], answer: &impl Fn(&str) -> Response) -> Option<Vec<u8>> {
+fn respond(bytes: &[u8], answer: &mut impl FnMut(&str) -> Rc<Response>) -> Option<Reply> {
     let mut headers = [httparse::EMPTY_HEADER; MOST_HEADERS];
     let mut request = httparse::Request::new(&mut headers);
-    let refusal = |status: Status| Response::text(status, format!("{}\n", status.0));
+    let refusal = |status: Status| Rc::new(Response::text(status, format!("{}\n", status.0)));
     let response = match request.parse(bytes) {
         Ok(httparse::Status::Partial) if bytes.len() < LONGEST_REQUEST => return None,
         Ok(httparse::Status::Partial) | Err(httparse::Error::TooManyHeaders) => refusal(Status::TOO_LARGE),
@@ -172,7 +208,7 @@ fn respond(bytes: &[u8], answer: &impl Fn(&str) -> Response) -> Option<Vec<u8>> 
         Ok(_) if !matches!(request.method, Some("GET" | "HEAD")) => refusal(Status::WRONG_METHOD),
         Ok(_) => answer(request.path?.split('?').next()?),
     };
-    Some(response.into_bytes(request.method != Some("HEAD")))
+    Some(Reply::new(response, request.method != Some("HEAD")))
 }
 
 #[cfg(test)]
@@ -180,8 +216,21 @@ mod tests {
     use super::*;
 
     fn reply(request: &str) -> Option<String> {
-        let echo = |path: &str| Response::text(Status::OK, path.into());
-        respond(request.as_bytes(), &echo).map(|bytes| String::from_utf8(bytes).unwrap())
+        let mut echo = |path: &str| Rc::new(Response::text(Status::OK, path.into()));
+        respond(request.as_bytes(), &mut echo).map(|reply| [&reply.head, reply.body()].concat())
+    }
+
+    #[test]
+    fn a_body_is_shared_only_while_it_is_fresh_and_being_sent() {
+        let mut responses = Responses::default();
+        let mut get = |path: &str, now_us: i64| {
+            responses.get(path, || Time::from_us(now_us), |_| Response::text(Status::OK, now_us.to_string()))
+        };
+        let held = get("/metrics", 0);
+        assert_eq!(get("/health", 1).body, "1");
+        assert!(Rc::ptr_eq(&get("/metrics", 2), &held));
+        assert_eq!(get("/health", 3).body, "3");
+        assert_eq!(get("/metrics", SHARING_US).body, SHARING_US.to_string());
     }
 
     #[test]

@@ -44,6 +44,11 @@ impl Card {
         rustix::fs::stat(&self.path).is_ok_and(|folder| folder.st_ino == self.inode)
     }
 
+    /// Whether it is a Ryzen's. Those never sleep, so a card that does is not woken to ask.
+    pub(super) fn is_integrated(&self) -> bool {
+        self.table.is_of_an_apu(self.check_awake())
+    }
+
     /// Why the sensors must be left alone, if they must. Up to Linux 6.11, reading one wakes the card.
     pub(super) fn check_awake(&self) -> Result<(), Absence> {
         let is_awake = |status: &str| match status {

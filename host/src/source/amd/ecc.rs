@@ -1,4 +1,6 @@
 //! Error counts, summed over the card's blocks: `ras/umc_err_count`, `ras/gfx_err_count` and so on.
+//!
+//! A driver with ACA on has `ras/aca_umc`, `ras/aca_gfx` and so on in their place.
 
 use std::path::Path;
 
@@ -18,9 +20,14 @@ impl Ecc {
     pub(super) const METRICS: MetricSet = MetricSet::of(&[Metric::ECC_CORRECTED, Metric::ECC_UNCORRECTED]);
 
     pub(super) fn open(device: &Path) -> Self {
-        let files = device.join("ras").read_dir().into_iter().flatten().flatten();
-        let counts = files.filter(|file| file.file_name().as_encoded_bytes().ends_with(b"_err_count"));
-        Self(counts.map(|file| Attribute::open(&file.path())).collect())
+        let ras = device.join("ras");
+        let entries = ras.read_dir().into_iter().flatten().flatten();
+        let names: Vec<_> = entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        let is_counted = |name: &&String| match name.strip_prefix("aca_") {
+            Some(block) => !names.contains(&format!("{block}_err_count")),
+            None => name.ends_with("_err_count"),
+        };
+        Self(names.iter().filter(is_counted).map(|name| Attribute::open(&ras.join(name))).collect())
     }
 
     /// A block that does not count is left out. One that fails spoils the sum, which would otherwise seem to be reset.

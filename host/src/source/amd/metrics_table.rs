@@ -44,6 +44,10 @@ impl MetricsTable {
         }
     }
 
+    pub(super) fn is_of_an_apu(&self, awake: Result<(), Absence>) -> bool {
+        self.fetch(awake).is_ok_and(|table| table.version.0 > 1)
+    }
+
     fn fetch(&self, awake: Result<(), Absence>) -> Result<GpuMetrics, Absence> {
         let file = self.file.as_ref().map_err(|&reason| reason)?;
         awake?;

@@ -91,7 +91,7 @@ impl Source for Amd {
         *card = None;
         let cards = discovery::cards(&self.sysfs).map_err(|_| Absence::Lost)?;
         *identity = identity.find_among(&cards).ok_or(Absence::Lost)?;
-        *card = Some(Card::open(identity)?);
+        let is_integrated = card.insert(Card::open(identity)?).is_integrated();
         let nodes = topology::nodes(&self.sysfs, &cards).into_iter().filter(|node| node.bus_id == identity.bus_id);
         self.processes.attach(slot, &identity.bus_id, nodes.collect());
         Ok(GpuIdentity {
@@ -99,6 +99,7 @@ impl Source for Amd {
             name: identity.name.clone(),
             bus_id: identity.bus_id.clone(),
             minor: Some(identity.minor),
+            is_integrated,
             ..GpuIdentity::default()
         })
     }

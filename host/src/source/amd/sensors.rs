@@ -176,7 +176,7 @@ impl Format {
             Self::Millidegrees => text.parse().ok().filter(|value| (-273_000..500_000).contains(value)),
             Self::Duty { full } => rounded_quotient(natural()?.checked_mul(FULL)?, full.into()),
             Self::Level => text.lines().find(|line| line.contains('*')).and_then(level_khz),
-            Self::TopLevel => text.lines().filter_map(level_khz).max(),
+            Self::TopLevel => text.lines().filter_map(level_khz).max().filter(|&khz| khz > 0),
         }
     }
 }
@@ -212,6 +212,7 @@ mod tests {
             (Format::Level, levels, Some(77_000)),
             (Format::Level, "S: 19Mhz *\n0: 500Mhz", Some(19_000)),
             (Format::Level, "0: 500Mhz", None),
+            (Format::TopLevel, "0: 0Mhz *", None),
             (Format::TopLevel, levels, Some(2_254_000)),
         ] {
             assert_eq!(format.value(text), expected, "{format:?} of {text:?}");

@@ -39,7 +39,7 @@ pub(super) fn describe(api: &Api, gpu: Handle) -> Result<GpuIdentity, Error> {
         name: text_or_empty(api.name_of(gpu)),
         bus_id: api.pci_info(gpu, &mut pci).map(|()| decode(&pci.bus_id)).unwrap_or_default(),
         minor: get(|minor| api.minor_number(gpu, minor)).ok(),
-        partitions: Vec::new(),
+        ..GpuIdentity::default()
     })
 }
 

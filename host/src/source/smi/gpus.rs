@@ -3,12 +3,13 @@
 use std::sync::{Arc, Mutex};
 
 use gpulse_core::{Absence, Meaning, Metric, MetricSet, Reading, Record, SECOND, Sample, Time};
+use gpulse_parsers::power_draw_meaning;
 
 use super::feed::{ChildStatus, Invocation, RowListener};
 use super::slots::SlotMap;
 use super::startup::{self, Startup};
 use crate::clock;
-use crate::source::Output;
+use crate::source::{GpuIdentity, Output};
 use crate::sys::lock;
 
 /// The ways to ask for these metrics: in a loop, or else once each time.
@@ -33,6 +34,7 @@ struct Latest {
 struct GpuRows {
     /// When it last had a row.
     updated_at: Time,
+    power_meaning: Meaning,
     /// By metric id.
     metrics: Vec<Option<Latest>>,
 }
@@ -47,8 +49,12 @@ pub(super) struct LatestRows {
 
 impl LatestRows {
     pub(super) fn new(startup: &Startup) -> Self {
-        let figures = GpuRows { updated_at: Time::MIN, metrics: vec![None; Metric::table().count()] };
-        let mut rows = Self { gpus: vec![figures; startup.gpus.len()], updated_at: startup.time };
+        let no_rows = |gpu: &Option<GpuIdentity>| GpuRows {
+            updated_at: Time::MIN,
+            power_meaning: power_draw_meaning(gpu.as_ref().map_or("", |gpu| &gpu.name)),
+            metrics: vec![None; Metric::table().count()],
+        };
+        let mut rows = Self { gpus: startup.gpus.iter().map(no_rows).collect(), updated_at: startup.time };
         startup.samples.iter().for_each(|sample| rows.put(sample.series.gpu.into(), startup.time, sample));
         rows
     }
@@ -61,7 +67,9 @@ impl LatestRows {
             let reading = (time, sample.value);
             let (earlier, undelivered) = entry.map_or((reading, 0), |latest| (latest.readings[1], latest.undelivered));
             let undelivered = undelivered.saturating_add(1);
-            *entry = Some(Latest { meaning: sample.series.meaning, readings: [earlier, reading], undelivered });
+            // The rows do not name the model, so their parser cannot know.
+            let meaning = if sample.series.metric == Metric::POWER { gpu.power_meaning } else { sample.series.meaning };
+            *entry = Some(Latest { meaning, readings: [earlier, reading], undelivered });
         }
     }
 

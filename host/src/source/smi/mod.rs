@@ -154,6 +154,14 @@ impl Source for Smi {
         }
     }
 
+    fn expect_polls(&mut self, metric: Metric, period_us: i64) {
+        if period_us < self.period_us && !MetricSet::PROCESS.contains(metric) {
+            self.period_us = period_us;
+            // The next read starts a faster child.
+            self.gpu_feed = None;
+        }
+    }
+
     fn read(&mut self, request: &Request, out: &mut Output<'_>) -> Result<(), Lost> {
         self.start_feeds(request.polled).map_err(|_| Lost)?;
         self.read_gpu(request.slot, request.polled - MetricSet::PROCESS, out)?;

@@ -194,3 +194,25 @@ fn the_share_of_throttled_samples_follows_the_share_of_throttled_ticks() {
     });
     assert_eq!(flags.collect::<Vec<_>>(), [0, throttle::POWER_CAP, 0, 0].repeat(5));
 }
+
+#[test]
+fn errors_are_read_from_aca_where_a_block_has_no_other_count() {
+    let machine = Machine::new();
+    machine.set(&[("ras/aca_umc", "ue: 1\nce: 20\nde: 300"), ("ras/aca_gfx", "ue: 2\nce: 40\nde: 0")]);
+    assert_eq!(machine.attach().value(Metric::ECC_CORRECTED), Some(Ok(60)));
+    machine.set(&[("ras/umc_err_count", "ue: 1\nce: 25")]);
+    assert_eq!(machine.attach().value(Metric::ECC_CORRECTED), Some(Ok(65)));
+}
+
+#[test]
+fn a_table_that_describes_itself_gives_energy() {
+    let machine = Machine::new();
+    let energy = 6u64 << 20 | 7 << 10 | 1;
+    set_table(
+        &machine,
+        9,
+        24,
+        &[(4, &1u32.to_le_bytes()), (8, &energy.to_le_bytes()), (16, &(9u64 << 16).to_le_bytes())],
+    );
+    assert_eq!(machine.attach().value(Metric::ENERGY), Some(Ok(9000)));
+}
