@@ -56,6 +56,10 @@ impl From<ReadError> for Error {
                 "It has {cells} columns and no header. Line {} is:\n{}",
                 row.number, row.text
             )),
+            ReadError::UnknownHeader { header, cells, .. } => Self::NeedsColumns(format!(
+                "None of its {cells} columns has a name that is known as a reading of a GPU. Line {} is:\n{}",
+                header.number, header.text
+            )),
             ReadError::WrongColumns(row) => Self::NeedsColumns(format!(
                 "No row fits those columns. Line {}: {}\n{}",
                 row.number, row.reason, row.text

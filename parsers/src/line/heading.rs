@@ -62,6 +62,15 @@ pub enum Field {
     Label,
     /// Something that there is no metric for.
     Other,
+    /// The machine that the GPU is in. Only a whole log's header has this and the next two.
+    #[doc(hidden)]
+    Host,
+    /// The GPU, by whatever a script calls it: an index, `cuda:0`, a UUID or a model.
+    #[doc(hidden)]
+    Device,
+    /// A count of so many nanoseconds each since a start, or else a timestamp.
+    #[doc(hidden)]
+    Elapsed(i64),
 }
 
 /// One cell of a header.
@@ -105,9 +114,9 @@ impl<'a> Heading<'a> {
     pub fn is_known(&self) -> bool {
         const FAMILIES: &str = "accounting c2c clocks clocks_event_reasons_counters ecc encoder fabric gsp memory mig \
             module pcie power remapped_rows retired_pages temperature utilization";
-        const MONITORS: &[&str] = &["pviol", "tviol", "bar1", "gract"];
+        const UNDOTTED: &[&str] = &["pviol", "tviol", "bar1", "gract", "used_gpu_memory"];
         let family = self.name.split_once('.').map(|(family, _)| family);
-        let has_no_metric = MONITORS.contains(&self.name)
+        let has_no_metric = UNDOTTED.contains(&self.name)
             || family.is_some_and(|family| FAMILIES.split(' ').any(|known| known == family));
         !self.name.is_empty() && (self.field != Field::Other || has_no_metric)
     }
@@ -128,6 +137,12 @@ fn usual_measure(field: Field, dialect: Dialect) -> Option<Measure> {
         Unit::BytesPerSecond if dialect != Dialect::Gpulse => Measure::MEBIBYTES_A_SECOND,
         unit => Measure::of(unit),
     })
+}
+
+/// The unit in which logs give a metric, unless they say otherwise.
+#[cfg(feature = "alloc")]
+pub(crate) fn usual_log_measure(metric: Metric) -> Option<Measure> {
+    usual_measure(self::metric(metric)?, Dialect::Query)
 }
 
 fn field(name: &str, dialect: Dialect) -> Field {

@@ -32,7 +32,7 @@ pub use date::{Date, DateOrder};
 pub use encoding::characters;
 pub use heading::{Dialect, Field, Heading};
 #[cfg(feature = "alloc")]
-pub(crate) use heading::{split_off_unit, usual_meaning};
+pub(crate) use heading::{split_off_unit, usual_log_measure, usual_meaning};
 pub use list::ListLine;
 pub use notice::Notice;
 pub use number::{Notation, Number};

@@ -58,7 +58,7 @@ pub enum Timestamp {
 impl Timestamp {
     /// Reads a cell that holds a timestamp and nothing else.
     pub fn parse(text: &str) -> Option<Self> {
-        let date_alone = numeric_date.map(|date| Self::Civil(date, TimeOfDay::MIDNIGHT));
+        let date_alone = windows_date.map(|date| Self::Civil(date, TimeOfDay::MIDNIGHT));
         let mut spelt = alt((all_consuming(past_the_hour), all_consuming(spelt(".,:")), all_consuming(date_alone)));
         spelt.parse(text).ok().map(|(_, stamp)| stamp).or_else(|| from_number(Number::parse(text, Notation::Decimal)?))
     }
@@ -144,7 +144,7 @@ fn from_number(number: Number) -> Option<Timestamp> {
 /// A time of day, with or without a date.
 fn spelt<'a>(fraction_marks: &'static str) -> impl Parser<&'a str, Output = Timestamp, Error = ()> {
     let time = move |text| time_of_day(text, fraction_marks);
-    let numeric = (numeric_date, date_time_separator, time).map(|(date, (), time)| Timestamp::Civil(date, time));
+    let numeric = (windows_date, date_time_separator, time).map(|(date, (), time)| Timestamp::Civil(date, time));
     let compact = (compact_date, opt(one_of("T_- ")), digits(2, 2), digits(2, 2), digits(2, 2)).map_opt(
         |(date, _, hour, minute, second)| Some(Timestamp::Civil(date, TimeOfDay::new(hour, minute, Some(second), 0)?)),
     );
@@ -155,6 +155,12 @@ fn spelt<'a>(fraction_marks: &'static str) -> impl Parser<&'a str, Output = Time
                 None => Some(Timestamp::Time(time)),
             });
     alt((numeric, compact, named, time.map(Timestamp::Time)))
+}
+
+/// A date in digits, which Windows prints after the day of the week.
+fn windows_date(text: &str) -> Parsed<'_, Date> {
+    let weekday = alt((tag("Mon"), tag("Tue"), tag("Wed"), tag("Thu"), tag("Fri"), tag("Sat"), tag("Sun")));
+    preceded(opt((weekday, space1)), numeric_date).parse(text)
 }
 
 /// What stands between a date and its time, including a weekday in a script that writes it there.
@@ -173,6 +179,11 @@ fn time_of_day<'a>(text: &'a str, fraction_marks: &'static str) -> Parsed<'a, Ti
         TimeOfDay::new(hour, minute, second, fraction_us.flatten().unwrap_or(0))
             .filter(|t| t.has_seconds || mark == ':')
     });
+    // HWiNFO prints no leading zeros. Its fraction shows that the seconds have not been cut.
+    let unpadded =
+        (digits(1, 2), char(':'), digits(1, 2), char(':'), digits(1, 2), one_of(fraction_marks), fraction_us)
+            .map_opt(|(hour, _, minute, _, second, _, us)| TimeOfDay::new(hour, minute, Some(second), us));
+    let clock = alt((terminated(clock, not((char(':'), digit1, one_of(fraction_marks)))), unpadded));
     (clock, opt(zone)).map(|(time, offset_s)| TimeOfDay { offset_s: offset_s.flatten(), ..time }).parse(text)
 }
 

@@ -20,9 +20,8 @@ pub(super) fn clean<'a>(raw: &'a [u8], buffer: &'a mut String) -> &'a str {
 
 #[cold]
 fn rewrite<'a>(raw: &[u8], buffer: &'a mut String) -> &'a str {
-    let raw: alloc::vec::Vec<u8> = raw.iter().copied().filter(|&byte| byte != 0).collect();
     // With its NULs gone, the ASCII that PowerShell has appended to a UTF-8 file as UTF-16 lacks only this.
-    let raw = raw.strip_prefix(b"\xff\xfe").unwrap_or(&raw);
+    let raw = raw.strip_prefix(b"\xff\xfe").unwrap_or(raw);
     let mut characters = characters(raw);
     buffer.clear();
     while let Some(character) = characters.next() {

@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 
 use gpulse_core::{
     Column, Event, EventKind, Fault, Meaning, Metric, Observation, Origin, Process, Record, SECOND, Sample, Sink, Time,
-    Watermark,
+    Unit, Watermark,
 };
 
 use super::columns::{LocalColumn, local_index};
@@ -30,6 +30,24 @@ pub(super) struct Emitter {
     declared_locals: Vec<bool>,
     /// Room for [`with_instant_power`].
     corrected: Vec<Observation>,
+    utilisation: UtilisationRange,
+}
+
+/// What a script's utilisation has looked like. GPUtil gives it from 0 to 1.
+#[derive(Debug, Default)]
+struct UtilisationRange {
+    has_fractions: bool,
+    passes_one: bool,
+}
+
+impl UtilisationRange {
+    fn note(&mut self, row: &Row) {
+        let one = Unit::Percent.scale();
+        for value in row.values.iter().filter(|value| value.metric == Metric::GPU_UTIL).flat_map(|value| value.value) {
+            self.has_fractions |= value % one != 0;
+            self.passes_one |= value > one;
+        }
+    }
 }
 
 impl Emitter {
@@ -78,7 +96,11 @@ impl Emitter {
             declare_origin(format, is_relative, &self.driver, row.is_replay, sink);
         }
         declare_gpu(gpu, time, row.format, sink);
-        let (index, has_instant_power) = (gpu.index, gpu.has_instant_power && row.format != Format::Csv);
+        let (index, has_instant_power) = (gpu.index, gpu.has_instant_power && !row.format.is_export());
+        Limit::Series.check(self.gpus.count() * locals.len()).map_err(|limit| limit.passed_at(row.line))?;
+        if row.format == Format::Script {
+            self.utilisation.note(row);
+        }
         if let Some(pid) = row.pid {
             self.declare_process(pid, &row.command, sink).map_err(|limit| limit.passed_at(row.line))?;
         }
@@ -136,13 +158,15 @@ impl Emitter {
     }
 
     /// Gives each GPU's last watermark, by which even a log of idle rows has an end.
-    pub(super) fn finish<S: Sink + ?Sized>(self, sink: &mut S) -> Option<Warning> {
+    pub(super) fn finish<S: Sink + ?Sized>(self, sink: &mut S) -> impl Iterator<Item = Warning> + use<S> {
         for gpu in self.gpus.iter() {
             if let Some(time) = gpu.latest.filter(|&latest| Some(latest) > gpu.watermark) {
                 sink.record(Record::Watermark(Watermark { gpu: gpu.index, time }));
             }
         }
-        if self.origin.is_none() { Some(Warning::NoRows) } else { self.gpus.warning }
+        let may_be_ratio = self.utilisation.has_fractions && !self.utilisation.passes_one;
+        let warning = if self.origin.is_none() { Some(Warning::NoRows) } else { self.gpus.warning };
+        warning.into_iter().chain(may_be_ratio.then_some(Warning::UtilisationMayBeRatio))
     }
 }
 

@@ -113,6 +113,11 @@ impl LogGpus {
         self.all.iter()
     }
 
+    #[inline]
+    pub(super) fn count(&self) -> usize {
+        self.all.len()
+    }
+
     pub(super) fn hosts(&self) -> Vec<GpuHost> {
         let whole = self.all.iter().filter(|gpu| gpu.instance.is_none());
         let hosts =

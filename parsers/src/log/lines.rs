@@ -14,6 +14,26 @@ pub(super) struct Line<'a> {
     pub(super) is_terminated: bool,
 }
 
+/// A [`Line`] that is kept for later.
+#[derive(Debug)]
+pub(super) struct OwnedLine {
+    pub(super) text: String,
+    pub(super) number: u64,
+    pub(super) is_terminated: bool,
+}
+
+impl From<Line<'_>> for OwnedLine {
+    fn from(Line { text, number, is_terminated }: Line<'_>) -> Self {
+        Self { text: text.into(), number, is_terminated }
+    }
+}
+
+impl OwnedLine {
+    pub(super) fn as_line(&self) -> Line<'_> {
+        Line { text: &self.text, number: self.number, is_terminated: self.is_terminated }
+    }
+}
+
 #[derive(Debug, Default)]
 pub(super) struct Lines {
     /// The start of a line whose end has not come, without its NULs: a sparse file may hold gigabytes of them.
@@ -22,20 +42,50 @@ pub(super) struct Lines {
     finished: u64,
     /// Whether the last line ended with a CR, to which the next LF belongs.
     follows_cr: bool,
+    /// How many NULs have come since the last other byte.
+    nuls: usize,
 }
 
 impl Lines {
+    /// So many NULs are what a crash leaves in place of a line's end. Fewer are UTF-16 that was appended.
+    const NULS_THAT_END_A_LINE: usize = 4;
+
     #[inline]
     pub(super) fn feed(
         &mut self,
         bytes: &[u8],
         mut take: impl FnMut(Line<'_>) -> Result<(), LogError>,
     ) -> Result<(), LogError> {
+        let mut rest = bytes;
+        while !rest.is_empty() {
+            let (text, after) = rest.split_at(memchr::memchr(0, rest).unwrap_or(rest.len()));
+            if let Some(first) = text.first() {
+                let follows_hole = core::mem::take(&mut self.nuls) >= Self::NULS_THAT_END_A_LINE;
+                if follows_hole && !self.partial.is_empty() && !b"\r\n".contains(first) {
+                    self.finish(&mut take)?;
+                    self.partial.clear();
+                }
+                self.feed_text(text, &mut take)?;
+            }
+            let nuls = after.iter().take_while(|&&byte| byte == 0).count();
+            self.nuls = self.nuls.saturating_add(nuls);
+            rest = &after[nuls..];
+        }
+        Ok(())
+    }
+
+    /// Takes bytes that hold no NUL.
+    #[inline]
+    fn feed_text(
+        &mut self,
+        bytes: &[u8],
+        take: &mut impl FnMut(Line<'_>) -> Result<(), LogError>,
+    ) -> Result<(), LogError> {
         let (mut start, plain) = (0, plain(bytes));
         for end in memchr::memchr2_iter(b'\n', b'\r', bytes) {
             let (mut raw, mut text) = (&bytes[start..end], plain.and_then(|plain| plain.get(start..end)));
             start = end + 1;
-            if !self.partial.is_empty() || raw.len() > Limit::LineBytes.most() || raw.first() == Some(&0) {
+            if !self.partial.is_empty() || raw.len() > Limit::LineBytes.most() {
                 self.hold(raw)?;
                 raw = &self.partial;
                 text = None;
@@ -57,11 +107,8 @@ impl Lines {
     }
 
     fn hold(&mut self, bytes: &[u8]) -> Result<(), LogError> {
-        for piece in bytes.split(|&byte| byte == 0).filter(|piece| !piece.is_empty()) {
-            let length = self.partial.len() + piece.len();
-            Limit::LineBytes.check(length).map_err(|limit| limit.passed_at(self.finished + 1))?;
-            self.partial.extend_from_slice(piece);
-        }
+        Limit::LineBytes.check(self.partial.len() + bytes.len()).map_err(|limit| limit.passed_at(self.finished + 1))?;
+        self.partial.extend_from_slice(bytes);
         Ok(())
     }
 }

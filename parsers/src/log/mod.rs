@@ -26,6 +26,7 @@
 //! | `lines`, `clean` | Lines of UTF-8 with no control characters |
 //! | `scanner`, with a `layout` for each header, or one of the `formats` | A `row`, or the reason that the line is none |
 //! | `lookahead` | What no row says alone, such as how many GPUs alternate; rows are held back until it is known |
+//! | `order` | The rows in order of time |
 //! | `emitter`, with `gpus` and `timeline` | Records |
 
 mod clean;
@@ -38,26 +39,27 @@ mod labels;
 mod layout;
 mod lines;
 mod lookahead;
+mod order;
 mod outcome;
+mod pipeline;
+mod quoted;
 mod row;
 mod scanner;
 mod skipped;
 mod timeline;
 mod truncation;
+mod unsupported;
 
 use alloc::boxed::Box;
 use alloc::string::String;
 
 use gpulse_core::Sink;
 
-use self::emitter::Emitter;
-use self::lines::{Line, Lines};
-use self::lookahead::Lookahead;
+use self::lines::Lines;
 pub use self::outcome::{ColumnNote, Flaw, Format, GpuHost, Limit, LogError, Outcome, Skipped, Warning};
-use self::row::{Row, Scanned};
-use self::scanner::Scanner;
-use self::skipped::SkippedLines;
+use self::pipeline::Pipeline;
 pub use self::timeline::Zone;
+pub use self::unsupported::Unsupported;
 use crate::line::DateOrder;
 
 /// What a log may leave unsaid. Start from `default`.
@@ -76,32 +78,18 @@ pub struct LogOptions {
 
 /// Reads one log in bounded memory. How its bytes are split makes no difference.
 ///
-/// Rows that name their GPU and have a plain time give their records at once. Others may wait for up to 1,024 rows.
+/// Rows that name their GPU and have a plain time give their records at once, when the first four samples have shown
+/// that the log is in order. Others may wait for up to 1,024 rows.
 #[derive(Debug)]
 pub struct LogParser {
     lines: Lines,
     pipeline: Pipeline,
 }
 
-/// All that follows the splitting into lines.
-#[derive(Debug)]
-struct Pipeline {
-    scanner: Scanner,
-    lookahead: Lookahead,
-    emitter: Emitter,
-    skips: SkippedLines,
-}
-
 impl LogParser {
     /// A parser at the start of a log.
     pub fn new(options: LogOptions) -> Self {
-        let pipeline = Pipeline {
-            scanner: Scanner::new(options.columns.as_deref()),
-            lookahead: Lookahead::new(options.date_order),
-            emitter: Emitter::new(timeline::Timeline::new(options.zone, options.row_period_us)),
-            skips: SkippedLines::default(),
-        };
-        Self { lines: Lines::default(), pipeline }
+        Self { lines: Lines::default(), pipeline: Pipeline::new(options) }
     }
 
     /// Takes the next bytes, in UTF-8 or Latin-1. After an error the log can be read no further.
@@ -112,66 +100,6 @@ impl LogParser {
     /// Gives the records that were held back, and says what was read.
     pub fn finish<S: Sink + ?Sized>(mut self, sink: &mut S) -> Result<Outcome, LogError> {
         self.lines.finish(|line| self.pipeline.take(line, sink))?;
-        self.pipeline.scanner.flush();
-        self.pipeline.take_queue(sink)?;
-        self.pipeline.release(sink)?;
-        let Pipeline { scanner, lookahead, emitter, skips } = self.pipeline;
-        let Some(format) = emitter.format().or(scanner.header_format().filter(|_| !skips.has_rows())) else {
-            return Err(skips.into_error());
-        };
-        let has_relative_times = emitter.has_relative_times();
-        let mut warnings = lookahead.warnings;
-        let hosts = emitter.hosts();
-        warnings.extend(scanner.warning.into_iter().chain(emitter.finish(sink)));
-        let columns = scanner.into_columns().notes;
-        Ok(Outcome {
-            format,
-            skipped: skips.count,
-            first_skipped: skips.first,
-            has_relative_times,
-            warnings,
-            columns,
-            hosts,
-        })
-    }
-}
-
-impl Pipeline {
-    #[inline]
-    fn take<S: Sink + ?Sized>(&mut self, line: Line<'_>, sink: &mut S) -> Result<(), LogError> {
-        let scanned = self.scanner.scan(line).map_err(|limit| limit.passed_at(line.number))?;
-        if !self.scanner.queue.is_empty() {
-            self.take_queue(sink)?;
-        }
-        match scanned {
-            Scanned::Row => {}
-            Scanned::Fault => self.skips.add(line, Flaw::Error),
-            Scanned::Nothing => return Ok(()),
-            Scanned::Skipped(flaw) => {
-                self.skips.add(line, flaw);
-                return Ok(());
-            }
-        }
-        self.take_row(None, sink)
-    }
-
-    fn take_queue<S: Sink + ?Sized>(&mut self, sink: &mut S) -> Result<(), LogError> {
-        core::mem::take(&mut self.scanner.queue).iter().try_for_each(|row| self.take_row(Some(row), sink))
-    }
-
-    /// Passes on a row from the queue, or else the scanner's own.
-    #[inline]
-    fn take_row<S: Sink + ?Sized>(&mut self, queued: Option<&Row>, sink: &mut S) -> Result<(), LogError> {
-        let row = queued.unwrap_or(&self.scanner.row);
-        if let Some(conventions) = self.lookahead.admit(row) {
-            return self.emitter.take(row, conventions, self.scanner.locals(), sink);
-        }
-        self.lookahead.hold(row);
-        if self.lookahead.is_full() { self.release(sink) } else { Ok(()) }
-    }
-
-    #[cold]
-    fn release<S: Sink + ?Sized>(&mut self, sink: &mut S) -> Result<(), LogError> {
-        self.lookahead.release(|row, conventions| self.emitter.take(row, conventions, self.scanner.locals(), sink))
+        self.pipeline.finish(sink)
     }
 }

@@ -4,6 +4,7 @@ use alloc::string::String;
 use alloc::vec::Vec;
 use core::fmt;
 
+use super::unsupported::Unsupported;
 use crate::line::DateOrder;
 pub use crate::rows::Flaw;
 
@@ -44,6 +45,14 @@ pub enum Format {
     Tegrastats,
     /// `gpustat`.
     Gpustat,
+    /// A CSV with a script's own names.
+    Script,
+    /// GPU-Z's sensor log.
+    GpuZ,
+    /// HWiNFO's sensor log.
+    HwInfo,
+    /// A run's history from Weights & Biases, as CSV.
+    Wandb,
 }
 
 impl Format {
@@ -53,6 +62,11 @@ impl Format {
 
     pub(super) const fn lists_processes(self) -> bool {
         matches!(self, Self::Pmon | Self::QueryComputeApps)
+    }
+
+    /// Whether it has a row for each GPU, and need not say which.
+    pub(super) const fn is_query(self) -> bool {
+        matches!(self, Self::QueryGpu | Self::Script)
     }
 
     /// Whether it is one of gpulse's own exports.
@@ -93,6 +107,10 @@ impl Format {
             Self::AmdSmi => ("amd-smi", "amd-smi"),
             Self::Tegrastats => ("tegrastats", "tegrastats"),
             Self::Gpustat => ("gpustat", "gpustat"),
+            Self::Script => ("script-csv", "a script's CSV"),
+            Self::GpuZ => ("gpu-z", "GPU-Z"),
+            Self::HwInfo => ("hwinfo", "HWiNFO"),
+            Self::Wandb => ("wandb", "Weights & Biases"),
         }
     }
 }
@@ -179,6 +197,10 @@ pub enum Warning {
     IndexReused(u16),
     /// The rows of partitions, such as MIG instances, were left out.
     PartitionsLeftOut,
+    /// The rows were not in order of time, and were sorted.
+    Sorted,
+    /// Utilisation has fractions and never passes 1, so it may be a ratio. It was read as a percentage.
+    UtilisationMayBeRatio,
 }
 
 /// A limit on what one log may hold.
@@ -199,6 +221,10 @@ pub enum Limit {
     Depth,
     /// Hosts, or different prefixes.
     Hosts,
+    /// GPUs times columns that have no metric.
+    Series,
+    /// Rows of a log that has to be sorted.
+    UnorderedRows,
 }
 
 impl Limit {
@@ -211,6 +237,7 @@ impl Limit {
             Self::Gpus | Self::Hosts => 1024,
             Self::Processes => 250_000,
             Self::Depth => 64,
+            Self::Series | Self::UnorderedRows => 100_000,
         }
     }
 
@@ -233,6 +260,8 @@ impl fmt::Display for Limit {
             Self::Gpus => "GPUs",
             Self::Processes => "processes",
             Self::Hosts => "hosts or prefixes",
+            Self::Series => "series (GPUs times columns)",
+            Self::UnorderedRows => "rows that are not in order of time",
             Self::Depth => "levels of nesting",
         };
         write!(f, "{} {things}", self.most())
@@ -249,6 +278,18 @@ pub enum LogError {
     /// No line of it gives a value. This one says most about why.
     #[error("no line of it can be read; see {0}")]
     Unreadable(Skipped),
+    /// It has a header, and none of the names is that of a reading.
+    #[error("its header names no reading of a GPU; see line {}: {}", header.line, header.text)]
+    #[non_exhaustive]
+    UnknownHeader {
+        /// The header.
+        header: Skipped,
+        /// How many names it has.
+        cells: usize,
+    },
+    /// It is in a format that we know and do not read.
+    #[error("it is {0}")]
+    Unsupported(Unsupported),
     /// It passes a limit.
     #[error("line {line} passes the limit of {limit}")]
     TooMuch {

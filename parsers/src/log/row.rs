@@ -1,7 +1,9 @@
 //! What one line of any format says.
 
+use alloc::collections::BTreeMap;
 use alloc::string::String;
 use alloc::vec::Vec;
+use core::mem::take;
 
 use gpulse_core::{Metric, MetricSet, Observation, Reading};
 
@@ -19,6 +21,8 @@ pub(super) enum Scanned {
     /// A header, a frame, a date or a blank; or a line whose rows, if any, are in the scanner's queue.
     Nothing,
     Skipped(Flaw),
+    /// It has shown a prefix that was not known, and must be scanned again.
+    NewPrefix,
 }
 
 /// One line's data. It owns its text, so that it can be held back, and is reused, so that reading does not allocate.
@@ -53,6 +57,8 @@ pub(super) struct Row {
     pub(super) pid: Option<u32>,
     pub(super) command: String,
     pub(super) values: Vec<Observation>,
+    /// The GPU of each value, in a log that has a column for each; else empty.
+    pub(super) value_gpus: Vec<u16>,
     /// Whether all of those are sure to be of the whole GPU, and in the metric table.
     pub(super) has_usual_values: bool,
 }
@@ -74,12 +80,24 @@ impl Row {
         self.driver.clear();
         self.host.clear();
         self.values.clear();
+        self.value_gpus.clear();
         self.has_usual_values = false;
     }
 
     /// A row with no values, of the same GPU at the same time.
     pub(super) fn of_same_gpu(&self) -> Self {
         Self { opens_sample: false, values: Vec::new(), ..self.clone() }
+    }
+
+    /// A row for each GPU that it has values of. It is left with none itself.
+    pub(super) fn split_by_gpu(&mut self) -> impl Iterator<Item = Self> + use<> {
+        let mut rows = BTreeMap::new();
+        for (value, gpu) in take(&mut self.values).into_iter().zip(take(&mut self.value_gpus)) {
+            let opens_sample = self.opens_sample && rows.is_empty();
+            let row = rows.entry(gpu).or_insert_with(|| Self { index: Some(gpu), opens_sample, ..self.clone() });
+            row.values.push(value);
+        }
+        rows.into_values()
     }
 
     /// The same for a process on that GPU.
@@ -134,7 +152,7 @@ impl Row {
     pub(super) fn is_anonymous(&self) -> bool {
         let names_gpu =
             self.index.is_some() || [&self.uuid, &self.bus_id, &self.serial].iter().any(|id| !id.is_empty());
-        !names_gpu && self.format == Format::QueryGpu
+        !names_gpu && self.format.is_query()
     }
 
     /// Whether its stamp may be shared by many samples.

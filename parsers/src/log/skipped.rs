@@ -1,40 +1,96 @@
 //! Counting the lines that gave no values.
 
+use alloc::collections::VecDeque;
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use super::lines::Line;
-use super::outcome::{Flaw, LogError, Skipped};
+use super::header;
+use super::lines::{Line, OwnedLine};
+use super::outcome::{Flaw, Format, LogError, Skipped};
+use super::unsupported::Unsupported;
 
 #[derive(Debug, Default)]
 pub(super) struct SkippedLines {
     pub(super) count: u64,
     pub(super) first: Vec<Skipped>,
-    /// The first of those that would best explain a log with no rows.
+    /// The format that a line has shown, which would best explain a log with no rows.
+    pub(super) unsupported: Option<Unsupported>,
+    /// The first of the lines that would otherwise explain it best.
     best_explanation: Option<Skipped>,
+    /// The line of words above that one, if it is a row with no known header.
+    unknown_header: Option<Skipped>,
+    last_foreign: Option<OwnedLine>,
+    /// The latest lines, which are not counted yet: a later line may show that they have a prefix.
+    recent: VecDeque<(OwnedLine, Flaw)>,
+    recent_bytes: usize,
 }
 
 impl SkippedLines {
     const KEPT: usize = 5;
+    const MAX_RECENT_BYTES: usize = 16 << 10;
 
-    #[cold]
     pub(super) fn add(&mut self, line: Line<'_>, flaw: Flaw) {
-        self.count += 1;
-        if self.first.len() < Self::KEPT {
-            self.first.push(Skipped::new(line, flaw));
-        }
-        if self.best_explanation.as_ref().is_none_or(|skipped| weight(flaw) > weight(skipped.flaw)) {
-            self.best_explanation = Some(Skipped::new(line, flaw));
+        self.recent_bytes += line.text.len();
+        self.recent.push_back((line.into(), flaw));
+        self.count_down_to(Self::MAX_RECENT_BYTES);
+    }
+
+    /// Returns the recent lines after the one with this number, as if they had never been skipped.
+    pub(super) fn take_back_after(&mut self, number: u64) -> Vec<OwnedLine> {
+        let earlier = self.recent.partition_point(|(line, _)| line.number <= number);
+        let lines: Vec<OwnedLine> = self.recent.drain(earlier..).map(|(line, _)| line).collect();
+        self.recent_bytes -= lines.iter().map(|line| line.text.len()).sum::<usize>();
+        lines
+    }
+
+    /// Counts the recent lines too.
+    pub(super) fn count_all(&mut self) {
+        self.count_down_to(0);
+    }
+
+    fn count_down_to(&mut self, bytes: usize) {
+        while self.recent_bytes > bytes
+            && let Some((line, flaw)) = self.recent.pop_front()
+        {
+            self.recent_bytes -= line.text.len();
+            self.count_one(line, flaw);
         }
     }
 
-    /// Whether some line was meant as a row.
-    pub(super) fn has_rows(&self) -> bool {
-        self.best_explanation.as_ref().is_some_and(|skipped| !matches!(skipped.flaw, Flaw::Foreign | Flaw::Error))
+    fn count_one(&mut self, line: OwnedLine, flaw: Flaw) {
+        self.count += 1;
+        if self.first.len() < Self::KEPT {
+            self.first.push(Skipped::new(line.as_line(), flaw));
+        }
+        if self.best_explanation.as_ref().is_none_or(|skipped| weight(flaw) > weight(skipped.flaw)) {
+            self.best_explanation = Some(Skipped::new(line.as_line(), flaw));
+            let header = self
+                .last_foreign
+                .as_ref()
+                .filter(|above| header::could_head(above.text.trim_ascii(), line.text.trim_ascii()));
+            self.unknown_header = header.map(|header| Skipped::new(header.as_line(), Flaw::Foreign));
+        }
+        if flaw == Flaw::Foreign {
+            self.last_foreign = Some(line);
+        }
+    }
+
+    /// Whether a header of this format, with no rows, is an empty log. It is not if some line was meant as a row, and a
+    /// script's names among other text may be mere words.
+    pub(super) fn allow_no_rows(&self, format: Format) -> bool {
+        let is_harmless =
+            |skipped: &Skipped| matches!(skipped.flaw, Flaw::Foreign | Flaw::Error) && format != Format::Script;
+        self.unsupported.is_none() && self.best_explanation.as_ref().is_none_or(is_harmless)
     }
 
     pub(super) fn into_error(self) -> LogError {
-        self.best_explanation.map_or(LogError::Empty, LogError::Unreadable)
+        match (self.unsupported, self.unknown_header, self.best_explanation) {
+            (Some(format), ..) => LogError::Unsupported(format),
+            (_, Some(header), Some(Skipped { flaw: Flaw::NoHeader { cells }, .. })) => {
+                LogError::UnknownHeader { header, cells }
+            }
+            (.., explanation) => explanation.map_or(LogError::Empty, LogError::Unreadable),
+        }
     }
 }
 

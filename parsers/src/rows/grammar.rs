@@ -166,6 +166,9 @@ pub(super) fn content<'a>(
         }
         Column::Field(Field::ThrottleReason(bit)) => context("Active or Not Active", throttle_word(bit)).parse(cell),
         Column::Field(Field::Time) => context("a timestamp", timestamp).parse(cell),
+        Column::Field(Field::Elapsed(unit_ns)) => context("a time", alt((elapsed(unit_ns), timestamp))).parse(cell),
+        Column::Field(Field::Device) => context("a GPU", alt((whole(Item::Index), device_name))).parse(cell),
+        Column::Field(Field::Host) => rest.map(|host| Item::Text(Field::Host, host)).parse(cell),
         Column::Field(Field::Microseconds) => context("a time in microseconds", microseconds).parse(cell),
         Column::Field(Field::Index) => context("the index of a GPU", whole(Item::Index)).parse(cell),
         Column::Field(Field::Parent) => context("the index of a GPU", whole(Item::Parent)).parse(cell),
@@ -230,6 +233,20 @@ fn marker(text: &str) -> Matched<'_, Absence> {
 
 fn timestamp(text: &str) -> Matched<'_, Item<'_>> {
     rest.map_opt(Timestamp::parse).map(Item::Time).parse(text)
+}
+
+/// A count of some unit since a start. One that reaches the year 2001 is a Unix time.
+fn elapsed<'a>(unit_ns: i64) -> impl Parser<&'a str, Output = Item<'a>, Error = Expected> {
+    typed(Notation::Decimal).map_opt(move |cell| {
+        let Cell::Number(number, _) = cell else { return None };
+        let us = number.times(unit_ns)? / 1000;
+        (0..1_000_000_000_000_000).contains(&us).then_some(Item::Time(Timestamp::Elapsed(us)))
+    })
+}
+
+fn device_name(text: &str) -> Matched<'_, Item<'_>> {
+    let is_text = |text: &str| Cell::parse(text, Notation::Decimal) == Cell::Text;
+    verify(rest, is_text).map(|name| Item::Text(Field::Device, name)).parse(text)
 }
 
 /// Unix microseconds, or nothing.

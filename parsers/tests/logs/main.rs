@@ -2,7 +2,9 @@
 
 mod gpus;
 mod mangling;
+mod prefixes;
 mod refusals;
+mod scripts;
 mod shapes;
 #[cfg(not(target_family = "wasm"))]
 mod snapshots;

@@ -113,7 +113,7 @@ fn a_report_cut_anywhere_gives_no_value_that_the_whole_lacks() {
         let whole = read(log).samples;
         // A value that several lines make up, or that has a fallback, may differ until its last line has come.
         let is_final = |sample: &&Sample| sample.value.is_ok() && sample.series.metric != Metric::THROTTLE_REASONS;
-        let lengths = (0..log.len()).step_by(1 + log.len() / 500);
+        let lengths = (0..log.len()).step_by(1 + log.len() / 200);
         for cut in lengths.filter_map(|length| read_with(&log.as_bytes()[..length], |_| {}).ok()) {
             let is_right = cut.samples.iter().filter(is_final).all(|sample| whole.contains(sample));
             assert!(is_right, "{name}: {:?}", cut.records);

@@ -1,6 +1,6 @@
 //! What cannot be read, and why.
 
-use gpulse_parsers::log::{Flaw, Limit, LogError, LogOptions, LogParser};
+use gpulse_parsers::log::{Flaw, Limit, LogError, LogOptions, LogParser, Unsupported};
 
 use crate::{read, read_with};
 
@@ -56,9 +56,10 @@ fn each_limit_is_reached_and_then_refused() {
         Limit::Columns => format!("fan.speed{}\n", ",x".repeat(count - 1)),
         Limit::Headers => lines("", count, |n| format!("fan.speed, x{n}\n")),
         Limit::Gpus => lines("index, fan.speed\n", count, |n| format!("{n}, 1\n")),
+        Limit::Depth => lines("<nvidia_smi_log>\n", count - 1, |_| "<a>\n".into()),
         _ => lines("pid, name\n", count, |n| format!("{n}, a\n")),
     };
-    for limit in [Limit::LineBytes, Limit::Columns, Limit::Headers, Limit::Gpus, Limit::Processes] {
+    for limit in [Limit::LineBytes, Limit::Columns, Limit::Headers, Limit::Gpus, Limit::Depth, Limit::Processes] {
         let feed = |count| LogParser::new(LogOptions::default()).feed(log_of(limit, count).as_bytes(), &mut ignore);
         assert_eq!(feed(limit.most()), Ok(()), "{limit}");
         assert!(matches!(feed(limit.most() + 1), Err(LogError::TooMuch { limit: passed, .. }) if passed == limit));
@@ -71,4 +72,54 @@ fn ignore(_: gpulse_core::Record<'_>) {}
 fn nuls_do_not_count_towards_a_lines_length() {
     let read = read(format!("fan.speed\n{}7\n", "\0".repeat(2 * Limit::LineBytes.most())));
     assert_eq!(read.rows(), [(0, 7)]);
+}
+
+#[test]
+fn many_gpus_with_many_columns_are_refused_early() {
+    let names: String = (0..200).map(|n| format!(", c{n}x")).collect();
+    let rows: String = (0..501).map(|gpu| format!("{gpu}, 1{}\n", ", 1".repeat(200))).collect();
+    let error = read_with(format!("index, fan.speed{names}\n{rows}"), |_| {}).unwrap_err();
+    assert_eq!(error, LogError::TooMuch { line: 502, limit: Limit::Series });
+}
+
+#[test]
+fn words_over_numbers_are_a_header_even_if_none_is_known() {
+    for (log, names) in
+        [("sepal,petal\n5.1,3.5\n", 2), ("a note\nwatts drawn\n70\n", 1), ("date,name,amount\n2025-01-01,Al,5\n", 3)]
+    {
+        let error = read_with(log, |_| {}).unwrap_err();
+        assert!(matches!(error, LogError::UnknownHeader { cells, .. } if cells == names), "{log}: {error:?}");
+    }
+}
+
+#[test]
+fn markup_and_source_code_are_no_empty_log() {
+    for log in ["<a>\n<gpu_util>\n</a>\n", "{\n\"gpu_util\": {\n}}\n", "import x\npower_w, gpu_util\npass\n"] {
+        assert!(matches!(read_with(log, |_| {}), Err(LogError::Unreadable(_))), "{log}");
+    }
+}
+
+#[test]
+fn a_format_that_would_be_misread_is_refused_by_name() {
+    for (log, format) in [
+        ("timestamp,run_id,duration,gpu_power,gpu_energy\n2025-01-01T10:00:00,a,60,50,0.1\n", Unsupported::CodeCarbon),
+        (
+            "# TYPE DCGM_FI_DEV_GPU_UTIL gauge\nDCGM_FI_DEV_GPU_UTIL{gpu=\"0\",UUID=\"a\"} 9\n",
+            Unsupported::DcgmExporter,
+        ),
+        ("{\"system.gpu.0.gpu\": 61, \"_timestamp\": 1590000000}\n", Unsupported::WandbEvents),
+        ("{\n  \"schema\": 1,\n  \"gpus\": []\n}\n", Unsupported::Report),
+    ] {
+        assert_eq!(read_with(log, |_| {}), Err(LogError::Unsupported(format)));
+    }
+}
+
+#[test]
+fn xml_expands_no_entity_of_its_own_and_lets_no_control_through() {
+    let process =
+        "<process_info><pid>7</pid><process_name>&e;&lt;&#10;&</process_name><used_memory>1 MiB</used_memory>";
+    let read = read(format!(
+        "<!DOCTYPE x [<!ENTITY e \"boom\">]>\n<nvidia_smi_log><gpu><processes>{process}</process_info></processes></gpu>\n"
+    ));
+    assert!(read.has("process 7 &e;< &"), "{:?}", read.records);
 }

@@ -105,6 +105,26 @@ fn a_guessed_order_is_reported_and_can_be_overruled() {
     assert_eq!(after(NEW_YEAR_MS, &told).last(), Some(&(2 * DAY_MS)));
 }
 
+#[test]
+fn rows_that_are_newest_first_or_shuffled_are_sorted() {
+    let log = |seconds: &[i64]| {
+        let rows: String = seconds.iter().map(|s| format!("2025/01/01 00:00:{s:02}.000, 0, {s}\n")).collect();
+        read(format!("timestamp, index, fan.speed\n{rows}"))
+    };
+    let in_order = log(&[1, 2, 3, 4, 5, 6]);
+    for seconds in [[6, 5, 4, 3, 2, 1], [3, 6, 1, 5, 2, 4]] {
+        let read = log(&seconds);
+        assert_eq!((read.records, read.outcome.warnings), (in_order.records.clone(), vec![Warning::Sorted]));
+    }
+    assert_eq!(log(&[4, 5, 1, 2, 3]).outcome.warnings, [], "one step back is two logs in one file");
+}
+
+#[test]
+fn windows_prints_the_date_and_the_time_on_two_lines() {
+    let read = read("Wed 01/15/2025\nC:\\>time /T\n02:10 PM\nindex, fan.speed\n0, 1\n");
+    assert_eq!((after(NEW_YEAR_MS, &read), read.outcome.skipped), (vec![(14 * 24 + 14) * 3_600_000 + 600_000], 1));
+}
+
 /// Its clocks go back from two hours ahead of UTC to one at three in the morning.
 #[derive(Debug)]
 struct Autumn;

@@ -8,13 +8,14 @@ use super::{gzip, text};
 pub(super) const ENOUGH: usize = 2 * MAX_FRAME;
 
 /// This many settle it for most inputs, so that a log that is still being written to a pipe is not held up.
-const SHORT_PREFIX: usize = 256;
+pub(super) const SHORT_PREFIX: usize = 256;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Container {
     Gzip,
     Recording,
     Text,
+    Tar,
     /// Something that we know by this name, and do not open.
     Foreign(&'static str),
     /// Anything else that is not text.
@@ -32,6 +33,7 @@ pub(super) fn container(start: &[u8]) -> Container {
     let is_strange = |byte: &&u8| matches!(byte, 0x01..=0x06 | 0x0e..=0x1a | 0x1c..=0x1f);
     match by_short_prefix(start.get(..SHORT_PREFIX).unwrap_or(start)) {
         Some(container) => container,
+        None if start.get(257..262) == Some(b"ustar") => Container::Tar,
         None if looks_like_recording(start) => Container::Recording,
         None if 20 * start.iter().filter(is_strange).count() > start.len() => Container::Binary,
         None => Container::Text,

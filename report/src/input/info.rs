@@ -2,7 +2,7 @@
 
 use gpulse_core::codec::{Tally, VERSION};
 use gpulse_parsers::line::DateOrder;
-use gpulse_parsers::log::{ColumnNote, Flaw, GpuHost, LogError, Outcome, Skipped, Warning};
+use gpulse_parsers::log::{ColumnNote, Flaw, GpuHost, Limit, LogError, Outcome, Skipped, Unsupported, Warning};
 use serde::Serialize;
 
 use super::options::ReadOptions;
@@ -121,6 +121,12 @@ fn sentence(warning: Warning) -> Option<String> {
             )
         }
         Warning::PartitionsLeftOut => "its rows of partitions, such as MIG instances, were left out".into(),
+        Warning::Sorted => "its rows are not in order of time, so they were sorted".into(),
+        Warning::UtilisationMayBeRatio => {
+            "its utilisation never passes 1, and was read as a percentage; if it runs from 0 to 1, \
+             call that column 'gpu_util [ratio]' in --columns"
+                .into()
+        }
         _ => return None,
     })
 }
@@ -162,6 +168,36 @@ pub enum ReadError {
         row: SkippedLine,
         /// How many cells that has.
         cells: usize,
+    },
+    /// It has a header, and none of the names is that of a reading.
+    #[error(
+        "no name in its header is known as a reading of a GPU: if it is a log of one, name its {cells} columns \
+         with --columns, such as --columns timestamp,index,power.draw; line {} is: {}", header.number, header.text
+    )]
+    #[non_exhaustive]
+    UnknownHeader {
+        /// The header.
+        header: SkippedLine,
+        /// How many names it has.
+        cells: usize,
+    },
+    /// It is in a format that we know and do not read.
+    #[error("it is {what}; {remedy}")]
+    #[non_exhaustive]
+    Unsupported {
+        /// The format, and why it is not read.
+        what: String,
+        /// How to get a log that is.
+        remedy: &'static str,
+    },
+    /// Its rows are not in order of time, and too many to sort.
+    #[error("its rows are not in order of time, and line {line} passes the limit of {most} such rows: sort it by time")]
+    #[non_exhaustive]
+    Unordered {
+        /// The line's number.
+        line: u64,
+        /// How many rows can be sorted.
+        most: usize,
     },
     /// No row fits the columns that were given. This is the first.
     #[error("no row fits the names given to --columns; see line {} ({}): {}", .0.number, .0.reason, .0.text)]
@@ -213,6 +249,13 @@ pub enum ReadError {
 impl ReadError {
     pub(super) fn of(error: LogError, options: &ReadOptions) -> Self {
         match error {
+            LogError::UnknownHeader { header, cells, .. } => {
+                Self::UnknownHeader { header: SkippedLine::of(header), cells }
+            }
+            LogError::Unsupported(format) => Self::Unsupported { what: format.to_string(), remedy: remedy(format) },
+            LogError::TooMuch { line, limit: limit @ Limit::UnorderedRows } => {
+                Self::Unordered { line, most: limit.most() }
+            }
             LogError::TooMuch { line, limit } => Self::TooMuch { line, limit: limit.to_string() },
             LogError::DateOrder { line } => Self::DateOrder { line },
             LogError::Unreadable(skipped) => match (skipped.flaw, SkippedLine::of(skipped)) {
@@ -224,5 +267,18 @@ impl ReadError {
             },
             _ => Self::Empty,
         }
+    }
+}
+
+fn remedy(format: Unsupported) -> &'static str {
+    match format {
+        Unsupported::WandbEvents => "save its samples as CSV with: run.history(stream=\"events\").to_csv(\"gpu.csv\")",
+        Unsupported::Report => {
+            "give the recording or log that it was made from, or record with: gpulse record -o gpu.gpulse"
+        }
+        Unsupported::DcgmExporter => {
+            "for a log, run: dcgmi dmon -e 155,203,252 > gpu.txt, or: gpulse record -o gpu.gpulse"
+        }
+        _ => "for a log of samples, run: gpulse run -o job.gpulse -- COMMAND",
     }
 }

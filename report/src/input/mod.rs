@@ -16,22 +16,24 @@
 mod detect;
 mod gzip;
 mod info;
+mod log;
+mod notebook;
 mod options;
+mod spelling;
 mod text;
 mod zone;
 
 use gpulse_core::Sink;
 use gpulse_core::codec::{Decoder, MAX_FRAME};
 pub use gpulse_parsers::line::DateOrder;
-use gpulse_parsers::log::{LogOptions, LogParser};
 pub use jiff::tz::TimeZone;
 
 use self::detect::Container;
 use self::gzip::Gzip;
 pub(crate) use self::gzip::gunzip;
 pub use self::info::{ColumnInfo, HostInfo, InputInfo, ReadError, SkippedLine};
+use self::log::LogReader;
 pub use self::options::ReadOptions;
-use self::text::Transcoder;
 pub use self::text::decode_text;
 
 /// Reads one input in bounded memory. How its bytes are split makes no difference.
@@ -49,7 +51,7 @@ enum Stage {
     Start(Vec<u8>),
     Gzip(Box<(Gzip, Reader)>),
     Recording(Box<Decoder<Vec<u8>>>),
-    Log(Box<LogParser>, Box<Transcoder>),
+    Log(Box<LogReader>),
 }
 
 impl Reader {
@@ -76,8 +78,7 @@ impl Reader {
                 decoder.feed(bytes, sink);
                 Ok(())
             }
-            Stage::Log(parser, transcoder) => (transcoder.feed(bytes, |utf8| parser.feed(utf8, sink)))
-                .map_err(|error| ReadError::of(error, &self.options)),
+            Stage::Log(log) => log.feed(bytes, &self.options, sink),
         }
     }
 
@@ -99,9 +100,7 @@ impl Reader {
                 }
             }
             Stage::Recording(mut decoder) => InputInfo::of_recording(decoder.finish(sink)),
-            Stage::Log(parser, _) => {
-                parser.finish(sink).map(InputInfo::of_log).map_err(|error| ReadError::of(error, &self.options))
-            }
+            Stage::Log(log) => log.finish(&self.options, sink),
         }
     }
 
@@ -117,19 +116,14 @@ impl Reader {
                 Stage::Gzip(Box::new((Gzip::new(), Self { depth: self.depth + 1, ..Self::new(&self.options) })))
             }
             Container::Recording => Stage::Recording(Box::new(Decoder::new(vec![0; MAX_FRAME]))),
-            Container::Text => Stage::Log(self.log_parser(), Box::new(Transcoder::new(&start))),
+            Container::Text => Stage::Log(Box::new(LogReader::new(&start, &self.options))),
+            Container::Tar => {
+                let remedy = "unpack it, or read one of its files with: tar -xOf ARCHIVE FILE | gpulse report -";
+                return Err(ReadError::Unsupported { what: "a tar archive".into(), remedy });
+            }
             Container::Binary => return Err(ReadError::Binary),
             Container::Foreign(name) => return Err(ReadError::Packed(name)),
         };
         self.feed(&start, sink)
-    }
-
-    fn log_parser(&self) -> Box<LogParser> {
-        let mut options = LogOptions::default();
-        options.columns.clone_from(&self.options.columns);
-        options.row_period_us = self.options.row_period_us;
-        options.date_order = self.options.date_order;
-        options.zone = Some(Box::new(zone::Rules(self.options.zone.clone())));
-        Box::new(LogParser::new(options))
     }
 }

@@ -3,6 +3,7 @@
 //! The more GPUs there are, the less room each gets: a block of charts, then a row, then a share in its node's row.
 
 mod chart;
+mod columns;
 mod findings;
 mod gpu;
 mod header;
@@ -20,6 +21,7 @@ impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut page = Page::default();
         header::write(&mut page, self);
+        columns::write(&mut page, self);
         gpus(&mut page, self);
         processes::write(&mut page, self);
         for (number, line) in self.phases.to_string().lines().enumerate() {

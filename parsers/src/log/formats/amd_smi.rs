@@ -3,7 +3,7 @@
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use gpulse_core::{Metric, Unit};
+use gpulse_core::Metric;
 use nom::Parser;
 use nom::branch::alt;
 use nom::bytes::complete::{tag, take_till1, take_while1};
@@ -15,7 +15,7 @@ use nom::sequence::preceded;
 use super::output::check_count;
 use super::{Grammar, Output, Rejection};
 use crate::line::grammar::Parsed;
-use crate::line::{Measure, Timestamp};
+use crate::line::{Measure, Timestamp, usual_log_measure};
 use crate::log::labels::{Labels, reading};
 use crate::log::lines::Line;
 use crate::log::outcome::{Flaw, Format, Limit};
@@ -186,11 +186,8 @@ fn take_process(text: &str, out: &mut Output<'_>) -> Result<(), Rejection> {
 }
 
 fn put(row: &mut Row, metric: Metric, position: usize, cell: &str) -> Result<(), Flaw> {
-    let measure = match metric.info().map_or(Unit::Whole, |info| info.unit) {
-        Unit::Bytes => Measure::MEBIBYTES,
-        unit => Measure::of(unit),
-    };
-    row.put(metric, reading(cell, measure).ok_or(Flaw::BadCell { cell: position, expected: "a number" })?);
+    let value = usual_log_measure(metric).and_then(|measure| reading(cell, measure));
+    row.put(metric, value.ok_or(Flaw::BadCell { cell: position, expected: "a number" })?);
     Ok(())
 }
 

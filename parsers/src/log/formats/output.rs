@@ -29,7 +29,10 @@ impl Context {
     pub(in crate::log) fn complete(&mut self, row: &mut Row, line: u64) {
         row.line = line;
         row.opens_sample = !row.is_fault && take(&mut self.opens_sample);
-        row.stamp = row.stamp.or(self.prefix);
+        // A table's own date says more than a prefix that has only the time of day.
+        let has_better =
+            |prefix: &Timestamp| row.format == Format::Table && self.inherited.is_some() && !prefix.names_a_day();
+        row.stamp = row.stamp.or(self.prefix.filter(|prefix| !has_better(prefix)));
         row.has_inherited_stamp = row.stamp.is_none();
         if row.has_inherited_stamp {
             row.stamp = self.inherited;

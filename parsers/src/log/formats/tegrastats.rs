@@ -47,8 +47,9 @@ impl Grammar for Tegrastats {
         let (fields, date) = opening(line.text)?;
         let words = || fields.split_ascii_whitespace();
         let earlier = core::mem::replace(&mut self.words, words().count());
+        let ends_in_clock = words().next_back().is_some_and(|last| last.contains('@') && !last.ends_with([']', 'C']));
         // A second `RAM` is the next sample, written after a torn one.
-        if !line.is_terminated && self.words < earlier || words().any(|word| word == "RAM") {
+        if !line.is_terminated && (self.words < earlier || ends_in_clock) || words().any(|word| word == "RAM") {
             return Err(Rejection::CUT);
         }
         let mut row = out.begin(Format::Tegrastats, Some(0));

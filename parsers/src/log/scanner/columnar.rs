@@ -68,6 +68,17 @@ impl ColumnScanner {
         Some(&self.headers[self.current?].layout)
     }
 
+    #[inline]
+    pub(super) fn has_header(&self) -> bool {
+        self.current.is_some()
+    }
+
+    /// Whether the user's names are in force, and no line has fitted them yet.
+    pub(super) fn awaits_given_rows(&self) -> bool {
+        let current = self.current.map(|index| &self.headers[index]);
+        current.is_some_and(|header| header.source == NameSource::Given && !header.layout.has_rows)
+    }
+
     pub(super) fn is_monitor(&self) -> bool {
         self.layout().is_some_and(|layout| layout.format.is_monitor())
     }
@@ -88,9 +99,16 @@ impl ColumnScanner {
             if let Some(index) = monitor {
                 self.headers[index].layout.take_units(units, &mut self.registry.locals);
             }
+        } else if self.layout().is_some_and(|layout| layout.format == Format::HwInfo) && text.contains(" [#") {
+            // Its last line names the device of each column.
         } else if let Some(index) = self.find(text, NameSource::Header) {
             self.switch_to(index);
-        } else if let Some(header) = Header::recognise(text) {
+        } else if let Some(header) = Header::recognise(text, self.current.is_none()) {
+            if let Some(names) = self.given_names.clone().filter(|names| Header::from_names(names).may_replace(&header))
+            {
+                self.adopt(&names, NameSource::Given, &Header::from_names(&names))?;
+                return Ok(Some(Scanned::Skipped(Flaw::Foreign)));
+            }
             self.adopt(text, NameSource::Header, &header)?;
         } else if let Some(names) = header::names_in_command(text).filter(|_| self.given_names.is_none()) {
             self.adopt(names, NameSource::Given, &Header::from_names(names))?;
@@ -226,7 +244,7 @@ impl ColumnScanner {
         let Some((index, layout)) = self.current.zip(self.layout()) else { return false };
         let is_row = is_from_date
             && layout.opens_with_time()
-            && layout.format == Format::QueryGpu
+            && layout.format.is_query()
             && Timestamp::split_off(text).next().is_none()
             && layout.separator.cells(text).count() > 1
             && self.read(text, index, layout.separator, 1, row).is_ok();

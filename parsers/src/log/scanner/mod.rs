@@ -1,19 +1,25 @@
 //! What each line is, given the lines before it.
 
 mod columnar;
+mod prefix;
 mod table;
 
+use alloc::collections::BTreeMap;
+use alloc::string::String;
 use alloc::vec::Vec;
+use core::mem::{replace, take};
 
 use self::columnar::ColumnScanner;
+use self::prefix::Prefixes;
 use self::table::SmiTableScanner;
 use super::clean::{is_filler, unwrap};
 use super::columns::{ColumnRegistry, LocalColumn};
-use super::formats::{Context, CurrentFormat, Output};
+use super::formats::{self, Context, CurrentFormat, Output};
+use super::header::{self, Header};
 use super::lines::Line;
 use super::outcome::{Flaw, Format, Limit, Warning};
 use super::row::{Row, Scanned, push_name};
-use crate::line::{Notice, Timestamp};
+use crate::line::{ListLine, Notice, TableLine, Timestamp};
 
 #[derive(Debug, Default)]
 pub(super) struct Scanner {
@@ -22,7 +28,10 @@ pub(super) struct Scanner {
     pub(super) queue: Vec<Row>,
     pub(super) warning: Option<Warning>,
     columnar: ColumnScanner,
+    prefixes: Prefixes,
+    /// That of the last line's writer, and those of the other writers by their prefixes.
     stream: Stream,
+    other_streams: BTreeMap<String, Stream>,
     /// Whether the last row had a date before it.
     expects_prefix: bool,
     /// The last row's stamp.
@@ -35,6 +44,17 @@ struct Stream {
     context: Context,
     tables: SmiTableScanner,
     format: CurrentFormat,
+    /// A date on a line of its own, whose time may be on the next.
+    day: Option<Timestamp>,
+}
+
+impl Stream {
+    fn is_at_start(&self) -> bool {
+        self.format.is_none()
+            && !self.tables.has_banner
+            && self.context.inherited.is_none()
+            && !self.context.opens_sample
+    }
 }
 
 impl Scanner {
@@ -50,8 +70,22 @@ impl Scanner {
         self.columnar.registry
     }
 
-    /// Queues the rows that a format has held back.
-    pub(super) fn flush(&mut self) {
+    #[inline]
+    pub(super) fn has_header(&self) -> bool {
+        self.columnar.has_header()
+    }
+
+    /// Queues the rows that are still held back.
+    pub(super) fn finish(&mut self) {
+        self.flush();
+        for stream in take(&mut self.other_streams).into_values() {
+            self.stream = stream;
+            self.flush();
+        }
+    }
+
+    /// Queues the rows that this writer's format has held back.
+    fn flush(&mut self) {
         let (format, mut out) = self.format_and_output(0);
         format.flush(&mut out);
     }
@@ -77,14 +111,77 @@ impl Scanner {
         if self.row.line + 1 == line.number && !self.row.is_fault {
             self.last_stamp = self.row.stamp;
         }
-        let scanned = if self.read_like_last_row(line.text) { Scanned::Row } else { self.scan_any(line)? };
+        let is_like_last = self.prefixes.is_empty() && self.read_like_last_row(line.text);
+        let scanned = if is_like_last { Scanned::Row } else { self.scan_behind_prefix(line)? };
         if scanned == Scanned::Row && !self.columnar.is_whole(line, &self.row) {
             return Ok(Scanned::Skipped(Flaw::Cut));
         }
         if matches!(scanned, Scanned::Row | Scanned::Fault) {
             self.stream.context.complete(&mut self.row, line.number);
         }
+        if scanned == Scanned::Row && !self.row.value_gpus.is_empty() {
+            self.queue.extend(self.row.split_by_gpu());
+            return Ok(Scanned::Nothing);
+        }
         Ok(scanned)
+    }
+
+    /// Takes off a prefix that is known, or learns one from the line.
+    #[cold]
+    fn scan_behind_prefix(&mut self, line: Line<'_>) -> Result<Scanned, Limit> {
+        let whole = unwrap(line.text);
+        let stripped = self.prefixes.strip(whole).filter(|_| !formats::detect(whole));
+        self.stream.context.prefix = None;
+        if let Some(stripped) = &stripped {
+            self.switch_to(&stripped.writer)?;
+            self.stream.context.prefix = stripped.stamp;
+        } else if self.prefixes.learn_before_header(whole, |rest| Header::recognise(rest, false).is_some()) {
+            return Ok(Scanned::NewPrefix);
+        }
+        let text = stripped.map_or(line.text, |stripped| stripped.text);
+        if !self.prefixes.is_empty() && self.read_like_last_row(text) {
+            return Ok(Scanned::Row);
+        }
+        let scanned = self.scan_any(Line { text, ..line })?;
+        if matches!(scanned, Scanned::Skipped(flaw) if flaw != Flaw::Error) {
+            let awaits_rows = self.columnar.awaits_given_rows();
+            if self.prefixes.learn_shortest(whole, |rest, is_closed| begins_log(rest, is_closed, awaits_rows)) {
+                return Ok(Scanned::NewPrefix);
+            }
+            self.take_date_after_torn_frame(text.trim_ascii());
+        }
+        Ok(scanned)
+    }
+
+    /// The lines of several writers may alternate. Those before the first prefix are the first writer's.
+    fn switch_to(&mut self, writer: &str) -> Result<(), Limit> {
+        let mut host = String::new();
+        push_name(&mut host, writer);
+        if !self.stream.context.host.is_empty() && self.stream.context.host != host && !host.is_empty() {
+            let last = replace(&mut self.stream, self.other_streams.remove(&host).unwrap_or_default());
+            if !last.is_at_start() {
+                self.other_streams.insert(last.context.host.clone(), last);
+            }
+        }
+        if !host.is_empty() {
+            self.stream.context.host = host;
+        }
+        Limit::Hosts.check(self.other_streams.len())
+    }
+
+    /// When a writer dies in mid-line, the next table's date ends that line.
+    fn take_date_after_torn_frame(&mut self, text: &str) {
+        const WEEKDAYS: [&str; 7] = ["Mon ", "Tue ", "Wed ", "Thu ", "Fri ", "Sat ", "Sun "];
+        let start =
+            WEEKDAYS.iter().filter_map(|weekday| text.rfind(weekday)).max().filter(|_| text.starts_with(['|', '+']));
+        if let Some(stamp) = start.and_then(|start| Timestamp::parse(&text[start..])) {
+            self.open_sample_at(stamp);
+        }
+    }
+
+    fn open_sample_at(&mut self, stamp: Timestamp) {
+        self.stream.context.inherited = Some(stamp);
+        self.stream.context.opens_sample = true;
     }
 
     /// The fast path for a line like the last one.
@@ -172,17 +269,28 @@ impl Scanner {
         let undecorated = line.text.trim_matches(['=', '-', '#', '*', '[', ']', '<', '>', ' ']);
         let labelled = undecorated.split_once(": ").filter(|(label, _)| is_label(label));
         let date = labelled.map_or(undecorated, |(_, date)| date.trim_ascii());
-        let stamp = Timestamp::parse(date).filter(|stamp| match stamp {
+        // A date with a bar after it only is a prefix, if that may be the bar of a format.
+        let may_be_prefix = line.text.starts_with(date) && line.text.ends_with('=') && !self.stream.format.is_none();
+        let stamp = Timestamp::parse(date).filter(|_| !may_be_prefix)?;
+        // Windows prints `Thu 03/18/2021` and `02:10 PM` with two commands.
+        let is_day = stamp.names_a_day() && stamp.is_coarse() && date.contains(['/', '.', '-']) && !date.contains(':');
+        if is_day && date.len() == line.text.len() && !self.columnar.opens_with_time() {
+            self.stream.day = Some(stamp);
+            return Some(Scanned::Nothing);
+        }
+        let day = self.stream.day.take().filter(|_| matches!(stamp, Timestamp::Time(_)));
+        let stamp = Some(day.map_or(stamp, |day| day.join(stamp))).filter(|stamp| match stamp {
+            _ if day.is_some() => true,
             // A bare number is more likely a reading than a spreadsheet's count of days.
             Timestamp::Civil(_, time) | Timestamp::Time(time) => time.has_seconds && date.contains([':', '-', '_']),
-            stamp => matches!(stamp, Timestamp::Unix(_)),
+            // `1700000000,58` is a row of two cells, and no number with a decimal comma.
+            stamp => matches!(stamp, Timestamp::Unix(_)) && !date.contains(','),
         })?;
         // No script spells a date with slashes above rows that begin with one: it is all that is left of such a row.
         if self.columnar.opens_with_time() && (!line.is_terminated || line.text.contains('/')) {
             return Some(Scanned::Skipped(Flaw::Cut));
         }
-        self.stream.context.inherited = Some(stamp);
-        self.stream.context.opens_sample = true;
+        self.open_sample_at(stamp);
         Some(if date.len() == line.text.len() { Scanned::Nothing } else { Scanned::Skipped(Flaw::Foreign) })
     }
 
@@ -215,4 +323,18 @@ impl Scanner {
         push_name(&mut self.row.bus_id, bus_id);
         Scanned::Fault
     }
+}
+
+/// Whether what follows a line's first words shows them to be a prefix. After a mere word, only a banner does.
+fn begins_log(rest: &str, is_closed: bool, awaits_rows: bool) -> bool {
+    let is_banner = || matches!(TableLine::parse(rest), Some(TableLine::Banner(_)));
+    let is_row = || {
+        ListLine::parse(rest).is_some()
+            || header::is_usual_pmon_row(rest)
+            || awaits_rows && header::cells_of_row(rest).is_some()
+    };
+    let opens_with_mark = rest.starts_with(['|', '=', '<', '#', '{']);
+    (is_closed || opens_with_mark) && formats::detect(rest)
+        || rest.starts_with('|') && is_banner()
+        || is_closed && is_row()
 }
