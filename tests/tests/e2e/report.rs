@@ -196,3 +196,27 @@ fn a_rotated_file_keeps_its_place_when_it_opens_with_old_buffered_samples() {
     let report = sandbox.run("report third second first --json").json();
     assert_eq!((&report["energy_j"], &report["inputs"][1]["name"]), (&json!(800.0), &json!("second")));
 }
+
+#[test]
+fn a_window_can_count_back_from_now_and_a_doubtful_day_is_named() {
+    let sandbox = Sandbox::without_gpu();
+    let now_s = std::time::UNIX_EPOCH.elapsed().unwrap().as_secs();
+    let log = |times_s: std::ops::Range<u64>| {
+        let rows: String = times_s.step_by(60).map(|time_s| format!("{time_s}, 0, 100\n")).collect();
+        format!("timestamp, index, power.draw [W]\n{rows}")
+    };
+    sandbox.write("recent.csv", log(now_s - 3 * 86_400..now_s + 3600));
+    for (window, length_s) in [("--from=-2h --to -1h", 3600.0), ("--from yesterday --to today", 86_400.0)] {
+        let run = sandbox.run(&format!("report --json recent.csv {window}"));
+        assert_eq!(run.stderr, "");
+        assert_eq!(run.json()["duration_s"], length_s);
+    }
+
+    // From Friday 2026-12-25 at 23:00.
+    let start_s = 1_798_239_600;
+    sandbox.write("days.csv", log(start_s..start_s + 2 * 86_400));
+    sandbox.write("night.csv", log(start_s..start_s + 8 * 3600));
+    let warning = |file| sandbox.run(&format!("report {file} --from 02:10 --to 03:00")).ok().stderr;
+    assert!(warning("days.csv").contains("--from was taken to be on Saturday 2026-12-26"));
+    assert_eq!(warning("night.csv"), "");
+}

@@ -13,6 +13,7 @@ use anyhow::{Context, bail};
 use gpulse_report::input::{DateOrder, InputInfo, ReadOptions, TimeZone};
 use gpulse_report::phases::PhaseList;
 use gpulse_report::{Summarizer, Summary, SummaryOptions, printable};
+use jiff::{Timestamp, Zoned};
 
 use self::instant::Instant;
 pub(super) use self::output::{OutputFile, create};
@@ -25,11 +26,12 @@ use crate::clock::micros;
 /// How to read the files, and which part of them.
 #[derive(Debug, clap::Args)]
 pub(super) struct ReadArgs {
-    /// Start here: a time from the start (90s), a time of day (14:05:00), a date and time, or Unix time
-    #[arg(long, value_name = "T", value_parser = Instant::parse)]
+    /// Start here: a time from the start (90s) or before now (-1h), a time of day (14:05, 'yesterday 02:10'), a date
+    /// and time, or Unix time
+    #[arg(long, value_name = "T", allow_hyphen_values = true, value_parser = Instant::parse)]
     from: Option<Instant>,
     /// End here, in the same forms as --from
-    #[arg(long, value_name = "T", value_parser = Instant::parse)]
+    #[arg(long, value_name = "T", allow_hyphen_values = true, value_parser = Instant::parse)]
     to: Option<Instant>,
     /// Apply the phases in this file, whose columns are name,start_us,end_us
     #[arg(long, value_name = "CSV")]
@@ -81,10 +83,17 @@ impl ReadArgs {
         if files.sources.len() > 1 || self.from.is_some() || self.to.is_some() {
             files.put_in_order()?;
         }
-        files.options.from_us = self.from.map(|from| files.resolve(from, "--from", None)).transpose()?;
-        files.options.to_us = self.to.map(|to| files.resolve(to, "--to", files.options.from_us)).transpose()?;
+        let now = Timestamp::now().to_zoned(files.options.zone.clone());
+        files.options.from_us = self.from.map(|from| files.resolve(from, "--from", None, &now)).transpose()?;
+        files.options.to_us = self.to.map(|to| files.resolve(to, "--to", files.options.from_us, &now)).transpose()?;
         if files.options.from_us.zip(files.options.to_us).is_some_and(|(from_us, to_us)| from_us >= to_us) {
             bail!(Usage("--from must be before --to".to_owned()));
+        }
+        // The day of --to follows from that of --from.
+        match (self.from.zip(files.options.from_us), self.to.zip(files.options.to_us)) {
+            (Some((Instant::TimeOfDay(_), unix_us)), _) => files.warn_of_day("--from", unix_us)?,
+            (None, Some((Instant::TimeOfDay(_), unix_us))) => files.warn_of_day("--to", unix_us)?,
+            _ => {}
         }
         Ok(files)
     }
@@ -113,13 +122,25 @@ impl Files {
         Ok(())
     }
 
-    fn resolve(&self, instant: Instant, flag: &str, after_us: Option<i64>) -> anyhow::Result<i64> {
+    fn resolve(&self, instant: Instant, flag: &str, after_us: Option<i64>, now: &Zoned) -> anyhow::Result<i64> {
         let Some(start_us) = self.start_us else {
             bail!("{flag} needs times, and the input has none\nhint: for a log with no times, give --row-period");
         };
-        instant
-            .to_unix_us(start_us, after_us, &self.options.zone)
-            .map_err(|error| Usage(format!("{flag}: {error}")).into())
+        instant.to_unix_us(start_us, after_us, now).map_err(|error| Usage(format!("{flag}: {error}")).into())
+    }
+
+    /// Names the day that a bare time of day was taken to be on, if the input could have meant another.
+    fn warn_of_day(&mut self, flag: &str, unix_us: i64) -> anyhow::Result<()> {
+        let a_day_later_us = self.start_us.unwrap_or(unix_us).min(unix_us).saturating_add(DAY_US);
+        if self.sources.iter_mut().rev().any(|source| source.reaches(a_day_later_us, &self.read_options)) {
+            let taken = Timestamp::from_microsecond(unix_us)?.to_zoned(self.options.zone.clone());
+            let (day, time) = (taken.strftime("%A %F"), taken.strftime("%F %T"));
+            console::warn(format_args!(
+                "the input covers several days, and {flag} was taken to be on {day}\n\
+                 hint: name the day, as in {flag} '{time}'"
+            ));
+        }
+        Ok(())
     }
 
     /// Reads every file as part of one job.
@@ -166,6 +187,7 @@ impl Files {
 }
 
 const MAX_FILES_WARNED_OF: usize = 10;
+const DAY_US: i64 = 24 * 3600 * gpulse_core::SECOND;
 
 /// Says on stderr what of a file could not be read.
 pub(super) fn warn_of(name: &str, info: &InputInfo) {

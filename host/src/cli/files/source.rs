@@ -156,6 +156,13 @@ impl Source {
         self.feed(options, &mut reader, HEAD_PIECE_BYTES, |reader, _| reader.has_samples).ok();
         Ok(reader.head)
     }
+
+    /// Whether it goes on until `unix_us`. It is read no further than that, and must have been [kept](Self::keep).
+    pub(super) fn reaches(&mut self, unix_us: i64, options: &ReadOptions) -> bool {
+        let mut reader = HeadReader::default();
+        self.feed(options, &mut reader, PIECE_BYTES, |reader, _| reader.end_us >= Some(unix_us)).ok();
+        reader.end_us >= Some(unix_us)
+    }
 }
 
 #[derive(Debug, Default)]
@@ -163,6 +170,8 @@ struct HeadReader {
     head: Head,
     clock: Option<Clock>,
     has_samples: bool,
+    /// The latest time so far.
+    end_us: Option<i64>,
 }
 
 impl HeadReader {
@@ -170,13 +179,17 @@ impl HeadReader {
         self.has_samples = true;
         let unix_us = time.map(|time| self.clock.map_or(time.as_us(), |clock| clock.to_unix_us(time)));
         self.head.start_us = self.head.start_us.into_iter().chain(unix_us).min();
+        self.end_us = self.end_us.max(unix_us);
     }
 }
 
 impl Sink for HeadReader {
     fn record(&mut self, record: Record<'_>) {
         match record {
-            Record::Clock(clock) => self.head.opened_us = Some(self.clock.get_or_insert(clock).unix_us),
+            Record::Clock(clock) => {
+                self.head.opened_us.get_or_insert(clock.unix_us);
+                self.clock = Some(clock);
+            }
             Record::Origin(origin) => {
                 self.head.recorder = (origin.host.to_owned(), origin.job_id.to_owned(), origin.rank)
             }
