@@ -13,6 +13,8 @@
 
 pub mod export;
 mod findings;
+#[doc(hidden)]
+pub mod idle;
 pub mod input;
 mod numbers;
 mod options;
@@ -22,7 +24,8 @@ pub mod phases;
 mod summarize;
 mod summary;
 mod text;
-mod units;
+#[doc(hidden)]
+pub mod units;
 mod words;
 
 pub use options::SummaryOptions;

@@ -20,7 +20,8 @@ fn scaled(mut value: f64, step: f64, units: &[&str]) -> String {
     format!("{} {}", figures(value), units[unit])
 }
 
-pub(crate) fn energy(joules: f64) -> String {
+/// `635 J`, `13.1 kJ`.
+pub fn energy(joules: f64) -> String {
     scaled(joules, 1000.0, &["J", "kJ", "MJ", "GJ", "TJ"])
 }
 
@@ -32,7 +33,8 @@ pub(crate) fn energy_and_watt_hours(joules: f64) -> String {
     }
 }
 
-pub(crate) fn watts(watts: f64) -> String {
+/// `7.5 W`, `395 W`.
+pub fn watts(watts: f64) -> String {
     match watts.abs() {
         ..9.95 => format!("{watts:.1} W"),
         ..9999.5 => format!("{watts:.0} W"),
@@ -40,7 +42,8 @@ pub(crate) fn watts(watts: f64) -> String {
     }
 }
 
-pub(crate) fn bytes(bytes: f64) -> String {
+/// `14 MiB`, `79.6 GiB`.
+pub fn bytes(bytes: f64) -> String {
     match bytes / f64::from(1 << 20) {
         mebibytes if mebibytes.abs() < 999.5 => format!("{mebibytes:.0} MiB"),
         mebibytes => scaled(mebibytes / 1024.0, 1024.0, &["GiB", "TiB", "PiB"]),
@@ -68,7 +71,8 @@ pub(crate) fn megahertz(megahertz: f64) -> String {
     format!("{megahertz:.0} MHz")
 }
 
-pub(crate) fn duration(seconds: f64) -> String {
+/// `200 ms`, `12.5 s`, `1 h 2 min`.
+pub fn duration(seconds: f64) -> String {
     let (whole, minutes, hours) =
         (seconds.round() as u64, (seconds / 60.0).round() as u64, (seconds / 3600.0).round() as u64);
     let pair = |large: u64, large_unit: &str, small: u64, small_unit: &str| match small {

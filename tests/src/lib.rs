@@ -2,6 +2,7 @@
 
 mod allocator;
 mod scripted;
+mod terminal;
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
@@ -14,6 +15,7 @@ use rustix::process::{Pid, Signal};
 pub use scripted::Scripted;
 use serde_json::Value;
 use tempfile::TempDir;
+pub use terminal::Terminal;
 
 /// The repository's root.
 pub fn root() -> &'static Path {

@@ -17,6 +17,7 @@ mod run;
 mod sampling;
 mod serve;
 mod terminal;
+mod top;
 mod units;
 mod view;
 
@@ -31,6 +32,7 @@ use crate::{WorkerCommand, job};
 const EXAMPLES: &str = "\
 Examples:
   gpulse demo                      see a report, with no GPU
+  gpulse top                       see which GPUs are free, and who has the rest
   gpulse run -- python train.py    record a job and report on it
   gpulse report nvidia-smi.log     report on a log that you already have
 
@@ -48,6 +50,8 @@ struct Cli {
 enum Command {
     /// Report on a bundled recording of a real job; needs no GPU
     Demo(demo::Args),
+    /// Show who is on the GPUs, and what they are doing, as it happens
+    Top(top::Args),
     /// Run a job, record it, and report on it when it ends
     Run(run::Args),
     /// Sample the GPUs to a recording, or print the samples as they come
@@ -111,6 +115,7 @@ fn dispatch(command: Command, worker: &WorkerCommand) -> anyhow::Result<u8> {
         Command::Run(args) => return run::run(args, worker),
         Command::Prmon { words } => return prmon::run(words, worker),
         Command::Demo(args) => demo::run(&args),
+        Command::Top(args) => top::run(&args, worker),
         Command::Record(args) => record::run(args, worker),
         Command::List(args) => list::run(args, worker),
         Command::Report(args) => report::run(args),

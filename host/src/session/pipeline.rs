@@ -170,6 +170,15 @@ impl<S: Sink> Session<S> {
         self.job.as_mut()?.attached_tree()
     }
 
+    /// Waits up to `timeout` for what is still being looked up of the processes' owners.
+    pub(crate) fn wait_for_owners(&mut self, timeout: Duration) {
+        self.outputs.settle(timeout);
+    }
+
+    pub(crate) fn sink(&self) -> &S {
+        &self.outputs.sink
+    }
+
     pub(crate) fn outputs(&mut self) -> &mut S {
         &mut self.outputs.sink.sink
     }

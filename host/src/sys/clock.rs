@@ -18,6 +18,11 @@ pub fn now() -> Time {
     Time::from_us(read_us(ClockId::Monotonic))
 }
 
+/// The time since the machine started, on the clock that `/proc` dates processes by.
+pub(crate) fn since_boot_us() -> i64 {
+    read_us(ClockId::Boottime)
+}
+
 /// The present on both clocks, read within some microseconds of each other.
 pub fn anchor() -> Clock {
     const CLOSE_ENOUGH_US: i64 = 20;

@@ -15,6 +15,19 @@ pub(crate) fn for_the_job() -> Vec<i32> {
     (1..=libc::SIGSYS).filter(|signal| !others.contains(signal)).chain(libc::SIGRTMIN()..=libc::SIGRTMAX()).collect()
 }
 
+/// Stops this process as Ctrl-Z would have, if `SIGTSTP` were not blocked. Returns once it is continued.
+///
+/// With no shell that could continue it, the kernel discards the signal.
+pub(crate) fn suspend() {
+    let mask = Mask::of(&[libc::SIGTSTP]);
+    // SAFETY: the set is initialised, and no handler runs.
+    unsafe {
+        libc::raise(libc::SIGTSTP);
+        libc::pthread_sigmask(libc::SIG_UNBLOCK, &mask.0, std::ptr::null_mut());
+    }
+    mask.block();
+}
+
 /// A set of signals.
 #[derive(Clone, Copy)]
 pub(crate) struct Mask(pub(crate) libc::sigset_t);

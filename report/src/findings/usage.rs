@@ -1,6 +1,7 @@
 //! How well each GPU was used.
 
 use super::list::Findings;
+use crate::idle::HELD_BYTES;
 use crate::summary::{GpuSummary, Severity};
 use crate::units::{bytes, percent, watts};
 use crate::words::ThrottleCause;
@@ -12,8 +13,6 @@ const POWER_CAP: Thresholds = Thresholds { note: 1.0, warning: 10.0 };
 const THERMAL: Thresholds = Thresholds { note: 0.0, warning: 1.0 };
 const LOW_UTILISATION_PERCENT: f64 = 30.0;
 const NEARLY_FULL_PERCENT: f64 = 90.0;
-/// More memory than a display or an empty context takes.
-const HELD_BYTES: f64 = (1 << 30) as f64;
 
 /// The percentages from which something is worth a note, and a warning.
 struct Thresholds {
@@ -55,7 +54,7 @@ fn idleness(findings: &mut Findings<'_>, gpu: &GpuSummary) {
     let has_job = gpu.job.as_ref().is_some_and(|job| job.used == Some(true));
     let never_busy = gpu.metrics.get("gpu_util").is_some_and(|stats| stats.count > 1 && stats.max == Some(0.0));
     if never_busy && !has_job {
-        let held = gpu.metrics.max("mem_used").filter(|&held| held >= HELD_BYTES);
+        let held = gpu.metrics.max("mem_used").filter(|&held| held >= HELD_BYTES as f64);
         let holding = held.map(|held| format!(", though {} of its memory was held", bytes(held))).unwrap_or_default();
         findings.about(gpu, "unused", Severity::Warning, &format!("was never used{holding}."));
         return;

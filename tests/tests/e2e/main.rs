@@ -19,4 +19,5 @@ mod serve;
 mod signals;
 mod slow_drivers;
 mod smi_source;
+mod top;
 mod view;
