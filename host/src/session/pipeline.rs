@@ -172,11 +172,11 @@ impl<S: Sink> Session<S> {
 
     /// Waits up to `timeout` for what is still being looked up of the processes' owners.
     pub(crate) fn wait_for_owners(&mut self, timeout: Duration) {
-        self.outputs.settle(timeout);
+        self.outputs.sink.settle(timeout);
     }
 
     pub(crate) fn sink(&self) -> &S {
-        &self.outputs.sink
+        &self.outputs.sink.sink
     }
 
     pub(crate) fn outputs(&mut self) -> &mut S {
