@@ -14,6 +14,8 @@ use crate::{Config, GpuInfo, clock};
 /// How far a watermark is behind at the least, since marks that wait for a GPU's own timestamps come late.
 pub(crate) const MIN_LAG_US: i64 = 3 * SECOND;
 
+const SHARES: MetricSet = MetricSet::of(&[Metric::PROCESS_SM_UTIL, Metric::PROCESS_MEM_UTIL]);
+
 /// As many as a [`MetricSet`] has members, so that a schedule always has room.
 const MAX_PERIODS: usize = 64;
 
@@ -43,9 +45,9 @@ impl<'a> RoundClock<'a> {
     }
 }
 
-/// Whether memory is to be read faster while it rises. Outputs that show the present have no use for that.
-fn follows_memory(config: &Config) -> bool {
-    !config.is_live && config.interval.is_none() && config.metrics.contains(&(Metric::MEM_USED, None))
+/// Whether a metric may be read as often as what it shows calls for. Outputs that show the present need a fixed rate.
+fn has_free_rate(metric: Metric, config: &Config) -> bool {
+    !config.is_live && config.interval.is_none() && config.metrics.contains(&(metric, None))
 }
 
 /// What has not been read in time.
@@ -77,6 +79,8 @@ pub(super) struct DeviceSampler {
     /// Metrics to read at once, such as newly scheduled ones, whose ticks before that were not missed.
     immediate: MetricSet,
     backlog: Backlog,
+    /// Whether the next read of the processes' utilisation was asked for, and is not merely due.
+    needs_shares: bool,
     /// `None` if memory is read at a period that someone chose, or not at all.
     rising_memory: Option<RisingMemory>,
     shortest_drain_us: i64,
@@ -97,7 +101,8 @@ impl DeviceSampler {
             drained: Schedule::new(context.start),
             immediate: MetricSet::EMPTY,
             backlog: Backlog::new(MetricSet::EMPTY),
-            rising_memory: follows_memory(&context.config).then(RisingMemory::new),
+            needs_shares: false,
+            rising_memory: has_free_rate(Metric::MEM_USED, &context.config).then(RisingMemory::new),
             shortest_drain_us: 0,
             lag_us: MIN_LAG_US,
             watermark: Time::MIN,
@@ -228,6 +233,7 @@ impl DeviceSampler {
             memory.observe(now, None);
             undue = undue | memory::METRICS;
         }
+        self.needs_shares |= undue.intersects(SHARES);
         let polled = self.polled.poll(now);
         let drained = self.drained.poll(now);
         let skipped = (polled.metrics | drained.metrics) & self.waiting();
@@ -263,7 +269,7 @@ impl DeviceSampler {
         };
         if !reads.metrics().is_empty() {
             let start = clock.now;
-            let outcome = self.ask(reads, source, start, context.since, sink);
+            let outcome = self.ask(reads, source, start, context, sink);
             self.backlog.note_duration(reads.metrics(), start.time, clock.advance());
             return outcome;
         }
@@ -275,10 +281,16 @@ impl DeviceSampler {
         Reads { polled, drained }: Reads,
         source: &mut dyn Source,
         clock: Clock,
-        since: Time,
+        context: &Context,
         sink: &mut dyn Sink,
     ) -> Result<(), Lost> {
-        let request = Request { slot: self.slot, partition: self.partition, clock, polled, drained, since };
+        let shares = polled & SHARES;
+        let may_put_off_shares = !shares.is_empty()
+            && !std::mem::take(&mut self.needs_shares)
+            && self.requests.iter().all(|&(metric, _)| !SHARES.contains(metric))
+            && shares.iter().all(|metric| has_free_rate(metric, &context.config));
+        let Self { slot, partition, .. } = *self;
+        let request = Request { slot, partition, clock, polled, drained, since: context.since, may_put_off_shares };
         source.read(&request, &mut self.output(clock.time, sink))?;
         if let Some(memory) = self.rising_memory.as_mut().filter(|_| polled.contains(Metric::MEM_USED)) {
             memory.observe(clock.time, self.residents.mem_used.take());

@@ -101,4 +101,6 @@ pub(crate) struct Request {
     pub(crate) drained: MetricSet,
     /// When sampling began. Of the history before this, only the latest sample is wanted.
     pub(crate) since: Time,
+    /// Whether the processes' utilisation may be left to a later read, if nothing but detail is lost by that.
+    pub(crate) may_put_off_shares: bool,
 }

@@ -84,6 +84,12 @@ impl<'a> Output<'a> {
         self.sink.sample(Sample::new(self.now, process_series(self.gpu, pid, metric), value));
     }
 
+    /// A value of a process that was listed at the last read, and has left since.
+    pub(crate) fn last_of_process(&mut self, pid: u32, metric: Metric, value: i64) {
+        // Its series is ended at the present.
+        self.sink.sample(Sample::new(self.now.plus(-1), process_series(self.gpu, pid, metric), Ok(value)));
+    }
+
     fn declare(&mut self, pid: u32, fallback_command: &str) {
         let stat = Stat::of(pid);
         let fallback = procfs::cut::<64>(fallback_command.rsplit('/').next().unwrap_or_default());

@@ -2,7 +2,7 @@
 
     python3 tests/gpu/rivals [--gpulse target/release/gpulse]
 
-It needs an NVIDIA GPU, a C compiler with nvml.h, PyTorch and nvitop, and takes about five minutes.
+It needs an NVIDIA GPU, a C compiler with nvml.h, PyTorch and nvitop, and takes about six minutes.
 """
 
 import argparse
@@ -29,6 +29,8 @@ collector = nvitop.ResourceMetricCollector(nvitop.Device.all()[:1], root_pids={1
 time.sleep(1e6)
 """
 REPEATS = 3
+# By then gpulse asks about a lone process at its steady rate.
+SETTLE_S = 25
 
 Commands = dict[str, list[str]]
 Figures = dict[str, list[float]]
@@ -57,7 +59,7 @@ def contenders(gpulse: str, bare: str, folder: Path) -> tuple[Commands, Commands
     return slow, fast
 
 
-def steady_cpu(commands: Commands, window_s: float, folder: Path, is_verbose: bool) -> Figures:
+def steady_cpu(commands: Commands, settle_s: float, window_s: float, folder: Path, is_verbose: bool) -> Figures:
     """Percent of one core in each of several windows, with all the commands running side by side."""
     with contextlib.ExitStack() as stack:
         pids = {}
@@ -65,7 +67,7 @@ def steady_cpu(commands: Commands, window_s: float, folder: Path, is_verbose: bo
             pids[name] = stack.enter_context(running(command, folder / f"{place}.out"))
             # Spread over the second, they seldom wait for each other in the driver.
             time.sleep(1 / len(commands))
-        time.sleep(2.5)
+        time.sleep(settle_s)
         looks = []
         for repeat in range(REPEATS + 1):
             looks.append({name: (time.monotonic(), cpu_seconds(pid)) for name, pid in pids.items()})
@@ -137,8 +139,8 @@ def print_ratios(cpu: dict[str, Figures]) -> None:
         ("gpulse, power", "nvidia-smi -lms 20, six", 1 / 12),
         ("gpulse, six metrics", "nvidia-smi -lms 20, six", 1 / 8),
         ("gpulse, six metrics", "bare C, six", 1.25),
-        ("gpulse, default", "nvidia-smi pmon -s um", 1 / 20),
-        ("gpulse, default", "nvitop collector, 1 s", 1 / 6),
+        ("gpulse, default", "nvidia-smi pmon -s um", 1 / 40),
+        ("gpulse, default", "nvitop collector, 1 s", 1 / 10),
         ("gpulse, 1 ms", "bare C, 1 ms", 1.25),
     ]:
         ratios = [sum(figures[ours]) / sum(figures[theirs]) for figures in cpu.values()]
@@ -168,9 +170,9 @@ def main(arguments: argparse.Namespace, folder: Path) -> None:
     cpu, rates = {}, {}
     for state in arguments.states:
         with load(folder) if state == "load" else contextlib.nullcontext():
-            cpu[state] = steady_cpu(slow, arguments.window, folder, arguments.threads)
+            cpu[state] = steady_cpu(slow, SETTLE_S, arguments.window, folder, arguments.threads)
             # What a wake-up costs depends on the core that a process lands on, so these are started several times.
-            starts = [steady_cpu(fast, arguments.window / 20, folder, arguments.threads) for _ in range(4)]
+            starts = [steady_cpu(fast, 2.5, arguments.window / 20, folder, arguments.threads) for _ in range(4)]
             cpu[state] |= {name: [statistics.mean(start[name]) for start in starts] for name in fast}
         wanted = [("power", "power"), ("six", "gpu_util"), ("fast", "temperature")]
         rates[state] = [rate(gpulse, folder / f"{name}.gpulse", metric) for name, metric in wanted]

@@ -255,3 +255,29 @@ fn a_library_with_few_symbols_gives_what_it_has() {
     assert_eq!([&metrics["power"]["max"], &metrics["gpu_util"]["max"]], [70, 40]);
     assert_eq!(metrics["temperature"]["status"], "unsupported");
 }
+
+#[test]
+fn a_lone_process_is_asked_about_seldom_and_a_neighbour_at_once() {
+    use gpulse::{Config, Metric, Record};
+    use gpulse_core::SECOND;
+
+    let script = "util=80; until=118500ms process=7 util=60; from=60500ms until=65500ms process=8 util=20";
+    Sandbox::enter(script, || {
+        let mut scripted = gpulse_tests::Scripted::open(Config::default());
+        let (start, mut seen) = (scripted.now(), Vec::new());
+        scripted.run(125 * SECOND, &mut |record: Record<'_>| {
+            if let Record::Sample(sample) = record
+                && let (Metric::PROCESS_SM_UTIL, Some(pid), Ok(value)) =
+                    (sample.series.metric, sample.series.pid, sample.value)
+            {
+                seen.push((pid, (sample.time.unwrap().since(start) + SECOND / 2) / SECOND, value / 1000));
+            }
+        });
+        let seconds = |wanted| Vec::from_iter(seen.iter().filter(|(pid, ..)| *pid == wanted).map(|&(_, at, _)| at));
+        let alone = [0, 2, 4, 6, 10, 16, 24, 34, 44, 54];
+        let again = [61, 62, 64, 66, 68, 70, 72, 76, 82, 90, 100, 110, 119];
+        assert_eq!(seconds(7), [&alone[..], &again].concat());
+        assert_eq!(seconds(8), [61, 62, 64]);
+        assert!(seen.iter().all(|&(pid, at, percent)| pid == 8 || at == 119 || percent == 60), "{seen:?}");
+    });
+}

@@ -5,7 +5,7 @@
 //! | `abi`, `api`, `error`, `library`, `scratch` | The binding, which holds nearly all the `unsafe` |
 //! | this one, `identity`, `device`, `calls` | Which GPUs there are, what each has, and when one is lost |
 //! | `gauges`, `history`, `gpm`, `events` | One kind of reading each |
-//! | `processes`, `process_lists`, `process_util` | The readings of processes |
+//! | `processes`, `process_lists`, `process_util`, `lone_process` | The readings of processes |
 
 mod abi;
 mod api;
@@ -18,6 +18,7 @@ mod gpm;
 mod history;
 mod identity;
 mod library;
+mod lone_process;
 mod process_lists;
 mod process_util;
 mod processes;

@@ -5,6 +5,7 @@ use gpulse_core::{Absence, Metric, MetricSet};
 use super::calls::Calls;
 use super::error::Error;
 use super::gauges::Poll;
+use super::lone_process::LoneProcess;
 use super::process_lists::{GpuProcess, MAX_PROCESSES, ProcessLists};
 use super::process_util::{ProcessUtil, Validity};
 use super::scratch::Scratch;
@@ -16,23 +17,25 @@ const SHARES: [Metric; 2] = [Metric::PROCESS_SM_UTIL, Metric::PROCESS_MEM_UTIL];
 /// The buffers that all GPUs share, since they are read one at a time.
 pub(super) struct Workspace {
     pub(super) scratch: Scratch,
+    /// Those that are listed, with room for one that has just left.
     processes: Vec<GpuProcess>,
 }
 
 impl Workspace {
     pub(super) fn new() -> Self {
-        Self { scratch: Scratch::new(), processes: Vec::with_capacity(MAX_PROCESSES) }
+        Self { scratch: Scratch::new(), processes: Vec::with_capacity(MAX_PROCESSES + 1) }
     }
 }
 
 pub(super) struct Processes {
     lists: ProcessLists,
     pub(super) util: ProcessUtil,
+    lone: Option<LoneProcess>,
 }
 
 impl Processes {
     pub(super) fn new() -> Self {
-        Self { lists: ProcessLists::new(), util: ProcessUtil::new() }
+        Self { lists: ProcessLists::new(), util: ProcessUtil::new(), lone: None }
     }
 
     pub(super) fn probe(&mut self, calls: &Calls<'_>, workspace: &mut Workspace, metric: Metric) -> Result<(), Error> {
@@ -49,6 +52,7 @@ impl Processes {
         out: &mut Output<'_>,
     ) -> Result<(), Lost> {
         let Workspace { scratch, processes } = workspace;
+        let now = request.clock.time;
         let mut wanted = request.polled & MetricSet::PROCESS;
         let listed = self.lists.list(calls, scratch, processes);
         if let Err(reason) = calls.classify(listed)? {
@@ -56,11 +60,25 @@ impl Processes {
             return Ok(());
         }
         self.util.remember(processes);
-        let shares = wanted & MetricSet::of(&SHARES);
+        let was_alone = LoneProcess::follow(&mut self.lone, processes, now).filter(|lone| !lone.put_off.is_empty());
+        let mut shares = wanted & MetricSet::of(&SHARES) | was_alone.map_or(MetricSet::EMPTY, |lone| lone.put_off);
+        if let Some(lone) = self.lone.as_mut().filter(|lone| request.may_put_off_shares && lone.can_wait(now)) {
+            lone.put_off = lone.put_off | std::mem::take(&mut shares);
+        }
+        wanted = (wanted - MetricSet::of(&SHARES)) | shares;
         let mut measured = Ok(true);
         if !shares.is_empty() {
+            // The driver still has the last window of a process that has left.
+            let left = was_alone.and_then(|lone| insert_if_missing(lone.pid, processes));
             let result = self.util.measure(calls, scratch, poll, request.clock, processes);
             measured = calls.classify(result)?;
+            if let Some(GpuProcess { pid, percents: Some(percents), .. }) = left.map(|index| processes.remove(index)) {
+                let values = SHARES.into_iter().zip(percents).filter(|&(metric, _)| shares.contains(metric));
+                values.for_each(|(metric, percent)| out.last_of_process(pid, metric, i64::from(percent) * 1000));
+            }
+            if let Some(lone) = self.lone.as_mut().filter(|_| measured == Ok(true)) {
+                lone.note_measured(now);
+            }
         }
         match measured {
             Ok(false) => wanted = wanted - shares,
@@ -84,4 +102,11 @@ impl Processes {
         }
         Ok(())
     }
+}
+
+/// Adds a process to a list that is in order of pid, and returns its position; `None` if it was there.
+fn insert_if_missing(pid: u32, processes: &mut Vec<GpuProcess>) -> Option<usize> {
+    let index = processes.binary_search_by_key(&pid, |process| process.pid).err()?;
+    processes.insert(index, GpuProcess { pid, bytes: None, percents: None });
+    Some(index)
 }

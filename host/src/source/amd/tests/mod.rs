@@ -90,7 +90,15 @@ impl Session {
     fn samples(&mut self, polled: MetricSet) -> Result<Vec<Sample>, Lost> {
         self.now = self.now.plus(SECOND);
         let clock = Clock { time: self.now, unix_us: 0 };
-        let request = Request { slot: 0, partition: None, clock, polled, drained: MetricSet::EMPTY, since: Time::ZERO };
+        let request = Request {
+            slot: 0,
+            may_put_off_shares: false,
+            partition: None,
+            clock,
+            polled,
+            drained: MetricSet::EMPTY,
+            since: Time::ZERO,
+        };
         let mut samples = Vec::with_capacity(256);
         let mut sink = |record: Record<'_>| {
             if let Record::Sample(sample) = record {

@@ -129,7 +129,15 @@ impl Harness {
 
     pub(super) fn read(&mut self, polled: MetricSet, drained: MetricSet) -> Read {
         let Self { slot, partition, .. } = *self;
-        let request = Request { slot, partition, clock: self.fake.clock, polled, drained, since: START };
+        let request = Request {
+            slot,
+            partition,
+            clock: self.fake.clock,
+            polled,
+            drained,
+            since: START,
+            may_put_off_shares: false,
+        };
         let mut read = Read::default();
         let mut sink = |record: Record<'_>| match record {
             Record::Sample(sample) => read.samples.push(sample),

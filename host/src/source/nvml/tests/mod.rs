@@ -130,7 +130,15 @@ fn reading_allocates_nothing_even_as_things_change() {
     let (mut state, mut records) = (OutputState::new(), 0);
     let mut count = |_: Record<'_>| records += 1;
     for second in 0..=12 {
-        let request = Request { slot: 0, partition: None, clock: harness.fake.clock, polled, drained, since: START };
+        let request = Request {
+            slot: 0,
+            may_put_off_shares: false,
+            partition: None,
+            clock: harness.fake.clock,
+            polled,
+            drained,
+            since: START,
+        };
         let mut out = Output::new(&mut count, &mut state, 0, request.clock.time);
         assert_eq!(allocations::forbidden(|| harness.nvml.read(&request, &mut out)).is_ok(), second < 12);
         harness.wait(SECOND);
