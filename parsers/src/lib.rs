@@ -1,4 +1,4 @@
-//! Parsers for the text that `nvidia-smi` prints, and for the files of the amdgpu driver.
+//! Parsers for the logs of `nvidia-smi` and other GPU monitors, and for the files of the amdgpu driver.
 //!
 //! | Module | Job | Needs |
 //! | --- | --- | --- |

@@ -3,10 +3,10 @@
 use gpulse_core::{Absence, Unit};
 use nom::Parser;
 use nom::branch::alt;
-use nom::bytes::complete::tag;
-use nom::character::complete::{hex_digit1, multispace0, one_of, u8 as level};
-use nom::combinator::{all_consuming, eof, rest, value};
-use nom::sequence::preceded;
+use nom::bytes::complete::{tag, take_until};
+use nom::character::complete::{char, hex_digit1, multispace0, one_of, u8 as level};
+use nom::combinator::{all_consuming, eof, rest, value, verify};
+use nom::sequence::{delimited, preceded};
 
 use super::grammar::Parsed;
 use super::number::{Notation, Number};
@@ -134,8 +134,13 @@ impl Cell {
     /// Reads a cell that has been trimmed.
     pub fn parse(text: &str, notation: Notation) -> Self {
         let quantity = |text| quantity(text, notation);
+        // rocm-smi prints a clock as `(300Mhz)`.
+        let clock = all_consuming(delimited(char('('), take_until(")").and_then(quantity), char(')')));
+        let clock =
+            verify(clock, |cell| matches!(cell, Self::Number(_, Some(measure)) if measure.unit == Unit::Megahertz));
         let marker = rest.map_opt(absence).map(Self::Absent);
-        let mut cell = alt((value(Self::Empty, eof), all_consuming(mask), quantity, all_consuming(state), marker));
+        let mut cell =
+            alt((value(Self::Empty, eof), all_consuming(mask), quantity, all_consuming(state), clock, marker));
         cell.parse(text).map_or(Self::Text, |(_, cell)| cell)
     }
 }

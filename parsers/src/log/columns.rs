@@ -54,7 +54,7 @@ impl ColumnRegistry {
     }
 }
 
-fn printable(name: &str) -> String {
+pub(super) fn printable(name: &str) -> String {
     let mut text = String::new();
     push_name(&mut text, name);
     text

@@ -7,7 +7,7 @@ use alloc::vec::Vec;
 
 use gpulse_core::{
     Column, Event, EventKind, Fault, Meaning, Metric, Observation, Origin, Process, Record, SECOND, Sample, Sink, Time,
-    Unit, Watermark,
+    Watermark,
 };
 
 use super::columns::{LocalColumn, local_index};
@@ -15,6 +15,7 @@ use super::gpus::{LogGpu, LogGpus};
 use super::lookahead::Conventions;
 use super::outcome::{Format, GpuHost, Limit, LogError, Warning};
 use super::row::Row;
+use super::script_checks::ScriptChecks;
 use super::timeline::Timeline;
 
 #[derive(Debug, Default)]
@@ -30,24 +31,7 @@ pub(super) struct Emitter {
     declared_locals: Vec<bool>,
     /// Room for [`with_instant_power`].
     corrected: Vec<Observation>,
-    utilisation: UtilisationRange,
-}
-
-/// What a script's utilisation has looked like. GPUtil gives it from 0 to 1.
-#[derive(Debug, Default)]
-struct UtilisationRange {
-    has_fractions: bool,
-    passes_one: bool,
-}
-
-impl UtilisationRange {
-    fn note(&mut self, row: &Row) {
-        let one = Unit::Percent.scale();
-        for value in row.values.iter().filter(|value| value.metric == Metric::GPU_UTIL).flat_map(|value| value.value) {
-            self.has_fractions |= value % one != 0;
-            self.passes_one |= value > one;
-        }
-    }
+    script_checks: ScriptChecks,
 }
 
 impl Emitter {
@@ -99,7 +83,7 @@ impl Emitter {
         let (index, has_instant_power) = (gpu.index, gpu.has_instant_power && !row.format.is_export());
         Limit::Series.check(self.gpus.count() * locals.len()).map_err(|limit| limit.passed_at(row.line))?;
         if row.format == Format::Script {
-            self.utilisation.note(row);
+            self.script_checks.note(row);
         }
         if let Some(pid) = row.pid {
             self.declare_process(pid, &row.command, sink).map_err(|limit| limit.passed_at(row.line))?;
@@ -164,9 +148,8 @@ impl Emitter {
                 sink.record(Record::Watermark(Watermark { gpu: gpu.index, time }));
             }
         }
-        let may_be_ratio = self.utilisation.has_fractions && !self.utilisation.passes_one;
         let warning = if self.origin.is_none() { Some(Warning::NoRows) } else { self.gpus.warning };
-        warning.into_iter().chain(may_be_ratio.then_some(Warning::UtilisationMayBeRatio))
+        warning.into_iter().chain(self.script_checks.warnings(self.gpus.count()))
     }
 }
 

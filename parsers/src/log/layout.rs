@@ -6,10 +6,10 @@ use alloc::vec::Vec;
 
 use gpulse_core::{Metric, MetricSet, Observation};
 
-use super::columns::{ColumnRegistry, LocalColumn, local_index};
+use super::columns::{ColumnRegistry, LocalColumn, local_index, printable};
 use super::header::{self, Header};
 use super::labels::is_same_label;
-use super::outcome::{Flaw, Format, Limit};
+use super::outcome::{ColumnNote, Flaw, Format, Limit};
 use super::row::{Row, push_cell};
 use crate::line::{Dialect, Field, Measure, Separator, Timestamp};
 use crate::rows::columns::{Column, Columns, distinct_fields};
@@ -23,6 +23,7 @@ pub(super) struct Layout {
     pub(super) separator: Separator,
     dialect: Dialect,
     columns: Vec<Column>,
+    pub(super) notes: Vec<ColumnNote>,
     /// The GPU of each column, in a log that has a column for each; else empty.
     gpus: Vec<u16>,
     /// See [`Columns::named`].
@@ -39,16 +40,18 @@ impl Layout {
         Limit::Columns.check(header.columns.len())?;
         let format = header.format;
         let fields = fields_of(header);
-        let mut columns = Vec::new();
+        let (mut columns, mut notes) = (Vec::new(), Vec::new());
         for (position, (column, &field)) in header.columns.iter().zip(&fields).enumerate() {
             let name = own_name(column, &header.columns[..position]);
             columns.push(Column::new(&column.heading, field, |measure| {
                 Ok((registry.local_metric(&name, measure.unit(), format.lists_processes())?, measure))
             })?);
-            registry.note(if name == column.heading.name { column.text } else { &name }, column.gpu, |note| {
-                note.read_as = field_name(field).filter(|_| !column.is_left_out);
-                note.unit = column.heading.measure.and_then(Measure::symbol);
-                note.is_unit_assumed = column.is_unit_assumed;
+            notes.push(ColumnNote {
+                name: printable(if name == column.heading.name { column.text } else { &name }),
+                read_as: field_name(field).filter(|_| !column.is_left_out),
+                unit: column.heading.measure.and_then(Measure::symbol),
+                is_unit_assumed: column.is_unit_assumed,
+                gpu: column.gpu,
             });
         }
         let first_gpu = header.columns.iter().filter_map(|column| column.gpu).min();
@@ -56,6 +59,7 @@ impl Layout {
             format,
             separator: header.separator,
             columns,
+            notes,
             gpus: header.columns.iter().filter_map(|column| column.gpu.or(first_gpu)).collect(),
             named: header.columns.iter().rposition(|column| !column.text.is_empty()).map_or(0, |last| last + 1),
             dialect: header.dialect,
@@ -113,12 +117,10 @@ impl Layout {
     /// Does what [`read`](Self::read) would with the last row's separator, or gives up and leaves `row` to be reset.
     #[inline]
     pub(super) fn read_fast(&mut self, line: &str, row: &mut Row) -> Option<()> {
-        if self.gpus.is_empty() {
-            shortcut::row(self.columns(), self.separator, line, &mut RowCollector { row, line })?;
-        } else {
-            let mut collector = WideCollector(RowCollector { row, line }, &self.gpus);
-            grammar::row(self.columns(), self.separator, 0, line, &mut collector).ok()?;
+        if !self.gpus.is_empty() {
+            return None;
         }
+        shortcut::row(self.columns(), self.separator, line, &mut RowCollector { row, line })?;
         self.complete(row).ok()
     }
 
@@ -267,7 +269,7 @@ fn own_name(column: &header::Column<'_>, earlier: &[header::Column<'_>]) -> Stri
     }
 }
 
-/// The word for a field in a [`ColumnNote`](super::ColumnNote).
+/// The word for a field in a [`ColumnNote`].
 fn field_name(field: Field) -> Option<&'static str> {
     Some(match field {
         Field::Metric { metric, .. } => metric.info()?.short_name(),

@@ -68,6 +68,12 @@ impl Lookahead {
         Self { plain, knows_date_order: date_order.is_some(), ..Self::default() }
     }
 
+    /// Forgets all that depends on the order of the rows.
+    pub(super) fn restart(&mut self) {
+        self.conventions.clear();
+        self.warnings.retain(|warning| matches!(warning, Warning::GuessedDateOrder(_)));
+    }
+
     /// The conventions by which a row can be taken at once. If there are none yet, it must be [held](Self::hold).
     #[inline]
     pub(super) fn admit(&self, row: &Row) -> Option<&Conventions> {

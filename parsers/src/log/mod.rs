@@ -45,6 +45,7 @@ mod pipeline;
 mod quoted;
 mod row;
 mod scanner;
+mod script_checks;
 mod skipped;
 mod timeline;
 mod truncation;
@@ -78,8 +79,8 @@ pub struct LogOptions {
 
 /// Reads one log in bounded memory. How its bytes are split makes no difference.
 ///
-/// Rows that name their GPU and have a plain time give their records at once, when the first four samples have shown
-/// that the log is in order. Others may wait for up to 1,024 rows.
+/// Rows that name their GPU and have a plain time give their records at once, when the first few samples have shown
+/// that the log is in order. Others may wait for up to 1,024 rows, and those of a log in no order until its end.
 #[derive(Debug)]
 pub struct LogParser {
     lines: Lines,

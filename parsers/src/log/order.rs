@@ -3,8 +3,10 @@
 use alloc::vec::Vec;
 use core::mem::take;
 
+use gpulse_core::{Metric, SECOND};
+
 use super::lookahead::Conventions;
-use super::outcome::{Limit, LogError, Warning};
+use super::outcome::{Limit, LogError};
 use super::row::Row;
 use crate::line::Timestamp;
 
@@ -12,12 +14,18 @@ use crate::line::Timestamp;
 #[derive(Debug, Default)]
 pub(super) struct Sorter {
     state: State,
-    held: Vec<(Row, Conventions)>,
-    surplus_rows: usize,
-    /// The latest time of the first row's GPU or process, and how often that has moved each way.
-    last_us: Option<i64>,
-    forward: usize,
-    back: usize,
+    held: Vec<HeldRow>,
+    /// What the held rows count for against the limit. A long row counts as several, so that it bounds the memory.
+    weight: usize,
+    steps: Steps,
+}
+
+#[derive(Debug)]
+pub(super) struct HeldRow {
+    pub(super) row: Row,
+    pub(super) conventions: Conventions,
+    /// Its own time, or else that of the row before it.
+    time_us: i64,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -29,8 +37,6 @@ enum State {
 }
 
 impl Sorter {
-    /// So many steps forward, with none back, show a log that is in order. A live one waits no longer than this.
-    const CONVINCING_STEPS: usize = 3;
     const MAX_WATCHED_ROWS: usize = 1024;
 
     #[inline]
@@ -40,69 +46,106 @@ impl Sorter {
 
     /// Holds a row. If that shows the log to be in order, the rows so far are returned.
     #[cold]
-    pub(super) fn hold(&mut self, row: &Row, conventions: &Conventions) -> Result<Vec<(Row, Conventions)>, LogError> {
-        self.held.push((row.clone(), *conventions));
+    pub(super) fn hold(&mut self, row: &Row, conventions: &Conventions) -> Result<Vec<HeldRow>, LogError> {
+        let previous_us = self.held.last().map(|held| held.time_us);
+        let own_us = time_us(row, conventions, previous_us);
+        let time_us = own_us.or(previous_us).unwrap_or(0);
+        self.held.push(HeldRow { row: row.clone(), conventions: *conventions, time_us });
+        self.weight += 1 + row.heap_bytes() / 1024;
         if self.state == State::Sorting {
-            // A long row counts as several, so that the limit bounds the memory.
-            self.surplus_rows += row.heap_bytes() / 1024;
-            Limit::UnorderedRows
-                .check(self.held.len() + self.surplus_rows)
-                .map_err(|limit| limit.passed_at(row.line))?;
+            Limit::UnorderedRows.check(self.weight).map_err(|limit| limit.passed_at(row.line))?;
             return Ok(Vec::new());
         }
-        let first = &self.held[0].0;
-        let Some(time_us) = time_us(row, conventions).filter(|_| has_offset(row) == has_offset(first)) else {
-            return Ok(self.settle(State::InOrder));
-        };
-        if (&row.host, row.index, &row.uuid, row.pid) == (&first.host, first.index, &first.uuid, first.pid) {
-            let last_us = self.last_us.replace(time_us).unwrap_or(time_us);
-            self.forward += usize::from(time_us > last_us);
-            self.back += usize::from(time_us < last_us);
+        let first = &self.held[0].row;
+        let is_comparable = own_us.is_some() && clock_of(row) == clock_of(first);
+        if is_comparable && is_same_series(first, row) {
+            self.steps.take(time_us);
         }
-        let is_convincing = self.back == 0 && self.forward >= Self::CONVINCING_STEPS;
-        Ok(if is_convincing || self.held.len() == Self::MAX_WATCHED_ROWS {
-            self.settle(self.verdict())
-        } else {
-            Vec::new()
-        })
-    }
-
-    /// A single step back is a clock that was set, or two logs in one file.
-    fn verdict(&self) -> State {
-        let is_unordered = self.back > self.forward || self.back > 1 && 2 * self.back >= self.forward;
-        if is_unordered { State::Sorting } else { State::InOrder }
-    }
-
-    fn settle(&mut self, state: State) -> Vec<(Row, Conventions)> {
-        self.state = state;
-        if state == State::InOrder { take(&mut self.held) } else { Vec::new() }
-    }
-
-    /// The rows that are still held, in order of time, and a warning if that was not their order.
-    pub(super) fn finish(&mut self) -> (Vec<(Row, Conventions)>, Option<Warning>) {
-        let mut rows = take(&mut self.held);
-        if self.state != State::Sorting && (self.state == State::InOrder || self.verdict() == State::InOrder) {
-            return (rows, None);
+        let cannot_sort = !is_comparable && (self.held.len() == 1 || !row.is_fault);
+        if cannot_sort || self.steps.show_order() || self.weight >= Self::MAX_WATCHED_ROWS {
+            self.state = if !cannot_sort && self.steps.show_disorder() { State::Sorting } else { State::InOrder };
         }
-        rows.sort_by_cached_key(|(row, conventions)| time_us(row, conventions));
-        (rows, Some(Warning::Sorted))
+        Ok(if self.passes_rows() { take(&mut self.held) } else { Vec::new() })
+    }
+
+    /// Whether the rows that are still held have to be sorted.
+    pub(super) fn must_sort(&self) -> bool {
+        self.state == State::Sorting || self.state == State::Watching && self.steps.show_disorder()
+    }
+
+    /// The rows that are still held, in order of time. Any later ones are passed.
+    pub(super) fn finish(&mut self) -> Vec<HeldRow> {
+        if self.must_sort() {
+            self.held.sort_by_cached_key(|held| held.time_us);
+            // A date line moves with the rows that it times. A header stays where it was.
+            self.held.iter_mut().for_each(|HeldRow { row, .. }| row.opens_sample &= row.has_inherited_stamp);
+        }
+        self.state = State::InOrder;
+        take(&mut self.held)
     }
 }
 
-/// Local times cannot be compared with those that say their zone.
-fn has_offset(row: &Row) -> bool {
-    matches!(row.stamp, Some(Timestamp::Civil(_, time)) if time.offset_s.is_some())
+/// How the time of one series has moved.
+#[derive(Debug, Default)]
+struct Steps {
+    /// Its last four different times, oldest first.
+    recent_us: [Option<i64>; 4],
+    forward: usize,
+    back: usize,
 }
 
-/// `None` for a row that cannot be sorted. A clock with no date comes round, so it may rightly go back.
-fn time_us(row: &Row, conventions: &Conventions) -> Option<i64> {
-    let is_sortable = row.layout.is_some() && !row.format.is_unordered() && !row.has_inherited_stamp;
-    match row.stamp.filter(|_| is_sortable)? {
-        stamp @ Timestamp::Civil(_, time) => {
-            let offset_us = i64::from(time.offset_s.unwrap_or(0)) * gpulse_core::SECOND;
-            Some(stamp.face_value_us(conventions.date_order) - offset_us)
+impl Steps {
+    fn take(&mut self, time_us: i64) {
+        let last_us = self.recent_us[3];
+        if last_us != Some(time_us) {
+            self.forward += usize::from(last_us.is_some_and(|last_us| time_us > last_us));
+            self.back += usize::from(last_us.is_some_and(|last_us| time_us < last_us));
+            self.recent_us.rotate_left(1);
+            self.recent_us[3] = Some(time_us);
         }
-        Timestamp::Unix(us) | Timestamp::Elapsed(us) => Some(us),
-        _ => None,
     }
+
+    /// Rows in no order often rise a few times by chance, but hardly ever at an even pace. A live log waits no longer.
+    fn show_order(&self) -> bool {
+        let [Some(a), Some(b), Some(c), Some(d)] = self.recent_us else { return false };
+        let steps = [b.saturating_sub(a), c.saturating_sub(b), d.saturating_sub(c)];
+        let is_even = steps.iter().all(|step| step.abs_diff(steps[0]) <= steps[0].unsigned_abs() / 8);
+        self.back == 0 && (is_even || self.forward >= 8)
+    }
+
+    /// A few steps back are a clock that was set, or several logs in one file.
+    fn show_disorder(&self) -> bool {
+        self.back > self.forward || self.back > 1 && 2 * self.back >= self.forward
+    }
+}
+
+/// Whether `row` continues the first series of `first`. In some formats, only each series is in order.
+fn is_same_series(first: &Row, row: &Row) -> bool {
+    let has = |metric: Metric| row.values.iter().any(|value| value.metric == metric);
+    (&row.host, row.index, &row.uuid, &row.bus_id, row.pid)
+        == (&first.host, first.index, &first.uuid, &first.bus_id, first.pid)
+        && first.values.first().is_none_or(|value| has(value.metric))
+}
+
+/// Times can be compared only if this is the same: whether they name a day, and whether they say their zone.
+fn clock_of(row: &Row) -> Option<(bool, bool)> {
+    let stamp = row.stamp?;
+    Some((stamp.names_a_day(), matches!(stamp, Timestamp::Civil(_, time) if time.offset_s.is_some())))
+}
+
+/// `None` for a row with no time. A clock that comes round is taken the short way from `previous_us`.
+fn time_us(row: &Row, conventions: &Conventions, previous_us: Option<i64>) -> Option<i64> {
+    const HOUR: i64 = 3600 * SECOND;
+    let stamp = row.stamp?;
+    let face_us = stamp.face_value_us(conventions.date_order);
+    let nearest = |round_us: i64| {
+        let earliest_us = previous_us.unwrap_or(face_us) - round_us / 2;
+        earliest_us + (face_us - earliest_us).rem_euclid(round_us)
+    };
+    Some(match stamp {
+        Timestamp::Civil(_, time) => face_us - i64::from(time.offset_s.unwrap_or(0)) * SECOND,
+        Timestamp::Time(_) => nearest(24 * HOUR),
+        Timestamp::PastTheHour(_) => nearest(HOUR),
+        Timestamp::Unix(_) | Timestamp::Elapsed(_) => face_us,
+    })
 }

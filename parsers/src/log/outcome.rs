@@ -201,6 +201,8 @@ pub enum Warning {
     Sorted,
     /// Utilisation has fractions and never passes 1, so it may be a ratio. It was read as a percentage.
     UtilisationMayBeRatio,
+    /// Every row has an index of its own, so that may count rows and not GPUs.
+    IndexMayCountRows,
 }
 
 /// A limit on what one log may hold.

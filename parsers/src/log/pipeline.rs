@@ -1,5 +1,6 @@
 //! All that follows the splitting into lines.
 
+use alloc::vec::Vec;
 use core::mem::take;
 
 use gpulse_core::Sink;
@@ -9,8 +10,8 @@ use super::columns::LocalColumn;
 use super::emitter::Emitter;
 use super::lines::{Line, OwnedLine};
 use super::lookahead::{Conventions, Lookahead};
-use super::order::Sorter;
-use super::outcome::{Flaw, LogError, Outcome};
+use super::order::{HeldRow, Sorter};
+use super::outcome::{Flaw, LogError, Outcome, Warning};
 use super::quoted::OpenRow;
 use super::row::{Row, Scanned};
 use super::scanner::Scanner;
@@ -129,9 +130,9 @@ impl Pipeline {
         self.take_queue(sink)?;
         let Self { scanner, mut skips, mut rows, .. } = self;
         rows.release(scanner.locals(), sink)?;
-        let Rows { lookahead, mut sorter, mut emitter, .. } = rows;
-        let (sorted, order_warning) = sorter.finish();
-        sorted.iter().try_for_each(|(row, conventions)| emitter.take(row, conventions, scanner.locals(), sink))?;
+        let order_warning = rows.sorter.must_sort().then_some(Warning::Sorted);
+        rows.release_sorted(scanner.locals(), sink)?;
+        let Rows { lookahead, emitter, .. } = rows;
 
         skips.count_all();
         let announced = scanner.header_format().filter(|&format| skips.allow_no_rows(format));
@@ -139,7 +140,7 @@ impl Pipeline {
         let (has_relative_times, hosts) = (emitter.has_relative_times(), emitter.hosts());
         let mut warnings = lookahead.warnings;
         warnings.extend(order_warning.into_iter().chain(scanner.warning).chain(emitter.finish(sink)));
-        let columns = scanner.into_columns().notes;
+        let columns = scanner.into_notes();
         let (skipped, first_skipped) = (skips.count, skips.first);
         Ok(Outcome { format, skipped, first_skipped, has_relative_times, warnings, columns, hosts })
     }
@@ -161,6 +162,16 @@ impl Rows {
         self.lookahead
             .release(|row, conventions| emit(&mut self.sorter, &mut self.emitter, row, conventions, locals, sink))
     }
+
+    /// Passes on what the sorter still holds. Rows that had to be sorted are looked at afresh, in their new order.
+    fn release_sorted<S: Sink + ?Sized>(&mut self, locals: &[LocalColumn], sink: &mut S) -> Result<(), LogError> {
+        if !self.sorter.must_sort() {
+            return emit_held(&mut self.emitter, self.sorter.finish(), locals, sink);
+        }
+        self.lookahead.restart();
+        self.sorter.finish().into_iter().try_for_each(|held| self.take(&held.row, locals, sink))?;
+        self.release(locals, sink)
+    }
 }
 
 #[inline]
@@ -175,8 +186,15 @@ fn emit<S: Sink + ?Sized>(
     if sorter.passes_rows() {
         return emitter.take(row, conventions, locals, sink);
     }
-    sorter
-        .hold(row, conventions)?
-        .iter()
-        .try_for_each(|(row, conventions)| emitter.take(row, conventions, locals, sink))
+    emit_held(emitter, sorter.hold(row, conventions)?, locals, sink)
+}
+
+#[cold]
+fn emit_held<S: Sink + ?Sized>(
+    emitter: &mut Emitter,
+    rows: Vec<HeldRow>,
+    locals: &[LocalColumn],
+    sink: &mut S,
+) -> Result<(), LogError> {
+    rows.iter().try_for_each(|held| emitter.take(&held.row, &held.conventions, locals, sink))
 }

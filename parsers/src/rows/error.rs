@@ -33,7 +33,7 @@ pub enum Flaw {
     #[error("an error from nvidia-smi")]
     Error,
     /// It is something else, such as a prompt.
-    #[error("not nvidia-smi's output")]
+    #[error("not part of a GPU log")]
     Foreign,
 }
 

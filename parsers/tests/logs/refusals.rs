@@ -84,9 +84,12 @@ fn many_gpus_with_many_columns_are_refused_early() {
 
 #[test]
 fn words_over_numbers_are_a_header_even_if_none_is_known() {
-    for (log, names) in
-        [("sepal,petal\n5.1,3.5\n", 2), ("a note\nwatts drawn\n70\n", 1), ("date,name,amount\n2025-01-01,Al,5\n", 3)]
-    {
+    for (log, names) in [
+        ("sepal,petal\n5.1,3.5\n", 2),
+        ("temperature,humidity\n5,80\n", 2),
+        ("a note\nwatts drawn\n70\n", 1),
+        ("date,name,amount\n2025-01-01,Al,5\n", 3),
+    ] {
         let error = read_with(log, |_| {}).unwrap_err();
         assert!(matches!(error, LogError::UnknownHeader { cells, .. } if cells == names), "{log}: {error:?}");
     }
@@ -94,7 +97,12 @@ fn words_over_numbers_are_a_header_even_if_none_is_known() {
 
 #[test]
 fn markup_and_source_code_are_no_empty_log() {
-    for log in ["<a>\n<gpu_util>\n</a>\n", "{\n\"gpu_util\": {\n}}\n", "import x\npower_w, gpu_util\npass\n"] {
+    for log in [
+        "<a>\n<gpu_util>\n</a>\n",
+        "{\n\"gpu_util\": {\n}}\n",
+        "metric: mem_used\nvalue: 5\n",
+        "import x\npower_w, gpu_util\npass\n",
+    ] {
         assert!(matches!(read_with(log, |_| {}), Err(LogError::Unreadable(_))), "{log}");
     }
 }

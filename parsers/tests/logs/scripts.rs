@@ -66,6 +66,7 @@ fn a_log_may_have_a_column_for_each_gpu() {
     for header in ["t,gpu0_power_w,gpu1_power_w", "t,GPU 0 (W),GPU 1 (W)", "t,power_0,power_1", "t,power,power"] {
         assert_eq!(read(format!("{header}{rows}")).rows(), expected, "{header}");
     }
+    assert_eq!(read("t;power_0;power_1\n0;1;2\n1;3;4\n").rows(), expected);
     assert_eq!(with_columns(&format!("t,A,B{rows}"), "--query-gpu=timestamp,power.draw,power.draw").rows(), expected);
 }
 
@@ -115,4 +116,30 @@ fn wandb_has_no_gpu_for_a_process_and_no_gap_for_an_empty_cell() {
     let header = ",system.gpu.0.powerWatts,system.gpu.process.0.powerWatts,system.gpu.1.gpu,system.memory,_timestamp";
     let read = read(format!("{header}\n0,70,70,5,12,1740000000\n1,,,,13,1740000002\n"));
     assert_eq!((read.rows(), read.outcome.format), (vec![(0, 70), (1, 5)], Format::Wandb));
+}
+
+#[test]
+fn a_line_of_units_belongs_to_the_header() {
+    let read = read("time;power;note\n[ms];[mW];\n1500;2500;a\n");
+    assert_eq!((read.times_ms(), read.values(0, Metric::POWER)), (vec![Some(1500)], vec![Ok(2500)]));
+    assert_eq!((meanings(&read), read.outcome.skipped), (vec!["time", "power", "?"], 0));
+}
+
+#[test]
+fn counters_are_not_taken_for_times_or_gpus_in_silence() {
+    assert_eq!(meanings(&read("epoch,loss,gpu_util\n1,0.5,70\n")), ["?", "?", "gpu_util"]);
+    let rows: String = (0..20).map(|row| format!("{row},70\n")).collect();
+    assert_eq!(read(format!("index,power_w\n{rows}")).outcome.warnings, [Warning::IndexMayCountRows]);
+}
+
+#[test]
+fn the_csv_of_amd_smi_has_short_names() {
+    let read = read("gpu,power_usage,hotspot_temperature,gfx,mem,vram_used\n1,2,3,4,5,6\n");
+    assert_eq!(meanings(&read), ["gpu", "power", "temperature", "gpu_util", "mem_util", "mem_used"]);
+}
+
+#[test]
+fn the_csv_of_rocm_smi_may_have_been_through_a_spreadsheet() {
+    let read = read("GPU use (%);DEVICE;sclk clock speed:\n7;card1;(300Mhz)\n8;card1;(900Mhz)\n");
+    assert_eq!((read.rows(), read.outcome.format), (vec![(1, 7), (1, 300), (1, 8), (1, 900)], Format::RocmSmi));
 }

@@ -112,11 +112,39 @@ fn rows_that_are_newest_first_or_shuffled_are_sorted() {
         read(format!("timestamp, index, fan.speed\n{rows}"))
     };
     let in_order = log(&[1, 2, 3, 4, 5, 6]);
-    for seconds in [[6, 5, 4, 3, 2, 1], [3, 6, 1, 5, 2, 4]] {
+    for seconds in [[6, 5, 4, 3, 2, 1], [3, 6, 1, 5, 2, 4], [1, 3, 4, 6, 5, 2]] {
         let read = log(&seconds);
         assert_eq!((read.records, read.outcome.warnings), (in_order.records.clone(), vec![Warning::Sorted]));
     }
     assert_eq!(log(&[4, 5, 1, 2, 3]).outcome.warnings, [], "one step back is two logs in one file");
+}
+
+#[test]
+fn newest_first_gives_the_sorted_log_in_any_format() {
+    type Sample = fn(i64) -> String;
+    let logs: [(&str, Sample); 6] = [
+        ("#Time gpu pwr\n", |s| format!("{} 0 {s}\n", ["23:59:57", "23:59:58", "23:59:59", "00:00:00"][s as usize])),
+        ("time_us,gpu,power\n", |s| format!("{},0,{s}\n", 1_735_689_600_000_000 + s * SECOND)),
+        ("t,gpu0_power_w,gpu1_power_w\n", |s| format!("{s},{s},9\n")),
+        ("", |s| format!("0, pwrDraw, {}, {s}\n", 1_735_689_600_000_000 + s * SECOND)),
+        ("", |s| format!("01-01-2025 00:00:0{s} RAM 1/2MB GR3D_FREQ {s}%\n")),
+        ("", |s| format!("Wed Jan  1 00:00:0{s} 2025\npower.draw\n{s}\n9\n")),
+    ];
+    for (header, sample) in logs {
+        let log = |seconds: [i64; 4]| read(header.to_owned() + &seconds.map(sample).concat());
+        let (in_order, reversed) = (log([0, 1, 2, 3]), log([3, 2, 1, 0]));
+        assert_eq!((reversed.records, reversed.outcome.warnings), (in_order.records, vec![Warning::Sorted]));
+    }
+}
+
+#[test]
+fn the_gpus_of_a_shuffled_log_are_told_apart_once_it_is_sorted() {
+    let row = |n: usize| format!("2025/01/01 00:00:{:02}.00{}, {n}\n", n / 2, n % 2);
+    let log = |stride: usize| {
+        read(format!("timestamp, fan.speed\n{}", String::from_iter((1..=20).map(|n| row(n * stride % 20)))))
+    };
+    let expected: Vec<(u16, i64)> = (0..20).map(|n| (n % 2, n.into())).collect();
+    assert_eq!([log(7).rows(), log(13).rows(), log(19).rows()], [expected.clone(), expected.clone(), expected]);
 }
 
 #[test]

@@ -123,7 +123,7 @@ fn a_bad_line_is_named_and_costs_only_itself() {
     let stream = "hello\n0, 1\nindex, fan.speed\n0, 1, 2\n0, hot\nNo devices were found\n\n1, 2\n\
                   # gpu pid fb ccpm command\n0 7 0 python3\n0 7 1";
     let expected = [
-        "line 1: not nvidia-smi's output",
+        "line 1: not part of a GPU log",
         "line 2: a row with no header above it",
         "line 4: 3 cells for 2 columns",
         "line 5: cell 2 is not a number",

@@ -121,6 +121,10 @@ fn sentence(warning: Warning) -> Option<String> {
             )
         }
         Warning::PartitionsLeftOut => "its rows of partitions, such as MIG instances, were left out".into(),
+        Warning::IndexMayCountRows => {
+            "each row was read as another GPU; if its index counts rows, give that column another name in --columns"
+                .into()
+        }
         Warning::Sorted => "its rows are not in order of time, so they were sorted".into(),
         Warning::UtilisationMayBeRatio => {
             "its utilisation never passes 1, and was read as a percentage; if it runs from 0 to 1, \

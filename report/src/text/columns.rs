@@ -15,7 +15,7 @@ pub(super) fn write(page: &mut Page, summary: &Summary) {
     let inputs = summary.inputs.iter().filter(|input| JUDGED_FORMATS.contains(&input.info.format));
     let columns = || inputs.clone().flat_map(|input| &input.info.columns);
     page.row("Columns", &list(columns().filter_map(describe)));
-    page.row("Unknown", &list(columns().filter(|column| column.read_as.is_none()).map(|column| column.name.clone())));
+    page.row("No metric", &list(columns().filter(|column| column.read_as.is_none()).map(|column| column.name.clone())));
 
     let hosts = || summary.inputs.iter().flat_map(|input| &input.info.hosts);
     if hosts().any(|gpu| hosts().next().is_some_and(|first| first.host != gpu.host)) {

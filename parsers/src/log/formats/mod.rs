@@ -17,6 +17,7 @@ use alloc::boxed::Box;
 use core::fmt::Debug;
 
 pub(super) use self::output::{Context, Output, Rejection};
+pub(super) use self::rocm_smi::LABELS as ROCM_SMI_LABELS;
 use super::lines::Line;
 use super::outcome::{Flaw, Limit};
 use super::row::Scanned;

@@ -1,4 +1,4 @@
-//! `rocm-smi`: its table, and the labelled values that `--show…` prints as text, CSV or JSON. None has a time.
+//! `rocm-smi`: its table, and the labelled values that `--show…` prints as text or JSON. None has a time.
 
 use alloc::collections::BTreeMap;
 use alloc::string::String;
@@ -17,12 +17,11 @@ use serde_json::value::RawValue;
 use super::output::check_count;
 use super::{Grammar, Output, Rejection};
 use crate::line::grammar::Parsed;
-use crate::line::{Separator, split_off_unit};
+use crate::line::split_off_unit;
 use crate::log::labels::{Labels, is_same_label};
 use crate::log::lines::Line;
 use crate::log::outcome::{Flaw, Format, Limit};
 use crate::log::row::{Row, push_identity};
-use crate::log::truncation::RecentRows;
 
 const COLUMNS: Labels = Labels(&[
     ("Temp", Metric::TEMPERATURE, "C"),
@@ -35,7 +34,8 @@ const COLUMNS: Labels = Labels(&[
     ("GPU%", Metric::GPU_UTIL, "%"),
 ]);
 
-const LABELS: Labels = Labels(&[
+/// Those of its CSV too, which is read as any other CSV is.
+pub(in crate::log) const LABELS: Labels = Labels(&[
     ("Temperature (Sensor edge)", Metric::TEMPERATURE, "C"),
     ("Temperature (Sensor junction)", Metric::TEMPERATURE, "C"),
     ("Temperature (Sensor memory)", Metric::MEM_TEMPERATURE, "C"),
@@ -121,21 +121,15 @@ fn cells(text: &str) -> Parsed<'_, Vec<&str>> {
     all_consuming(separated_list1(space1, alt((bracketed, list)))).parse(text)
 }
 
-/// Values with the same labels, in any of three spellings.
+/// Values with the same labels, in either of two spellings.
 ///
 /// ```text
 /// GPU[0]      : GPU use (%): 87
-///
-/// device,GPU use (%)
-/// card0,87
 ///
 /// {"card0": {"GPU use (%)": "87"}}
 /// ```
 #[derive(Debug, Default)]
 pub(super) struct Labelled {
-    /// The names of the CSV's columns after the first.
-    names: Vec<String>,
-    recent: RecentRows,
     /// The text gives one value of every GPU before the next value, so its rows fill up side by side.
     rows: BTreeMap<u16, Row>,
     /// The card whose object is open, in JSON that has a line for each value.
@@ -149,7 +143,6 @@ impl Grammar for Labelled {
         bar(text).is_ok_and(is_title)
             || json_card(text.strip_prefix('{').unwrap_or(text)).is_ok()
             || text_value(text).is_ok_and(|(_, (_, label, _))| is_known(label))
-            || text.strip_prefix("device,").is_some_and(|names| names.contains('(') && names.split(',').any(is_known))
     }
 
     fn scan(&mut self, line: Line<'_>, out: &mut Output<'_>) -> Result<(), Rejection> {
@@ -158,14 +151,6 @@ impl Grammar for Labelled {
             if title.contains("ROCm") {
                 self.flush(out);
             }
-        } else if let Some(names) = text.strip_prefix("device,") {
-            self.names = Separator::Comma.cells(names).map(Into::into).collect();
-            Limit::Columns.check(self.names.len())?;
-            out.context.open_undated_sample();
-        } else if let Ok((cells, index)) = terminated(card, char(',')).parse(text) {
-            check_count(Separator::Comma.cells(text).count(), self.names.len() + 1)?;
-            self.recent.check(line, Separator::Comma)?;
-            push_card(index, self.names.iter().map(String::as_str).zip(Separator::Comma.cells(cells)), out)?;
         } else if let Ok((_, (index, label, value))) = text_value(text) {
             if !line.is_terminated {
                 return Err(Rejection::CUT);
@@ -219,21 +204,12 @@ fn scan_json(text: &str, out: &mut Output<'_>) -> Result<(), Rejection> {
     let cards = objects.iter().filter_map(|(key, values)| Some((all_consuming(card).parse(key).ok()?.1, values)));
     out.context.open_undated_sample();
     for (index, values) in cards.collect::<BTreeMap<_, _>>() {
-        push_card(index, values.iter().map(|(label, value)| (label.as_str(), value.get().trim_matches('"'))), out)?;
+        let mut row = out.begin(Format::RocmSmi, Some(index));
+        for (position, (label, value)) in (1..).zip(values) {
+            add(&mut row, position, label, value.get().trim_matches('"'), out)?;
+        }
+        out.push(row);
     }
-    Ok(())
-}
-
-fn push_card<'a>(
-    index: u16,
-    values: impl Iterator<Item = (&'a str, &'a str)>,
-    out: &mut Output<'_>,
-) -> Result<(), Rejection> {
-    let mut row = out.begin(Format::RocmSmi, Some(index));
-    for (position, (label, value)) in (2..).zip(values) {
-        add(&mut row, position, label, value, out)?;
-    }
-    out.push(row);
     Ok(())
 }
 
@@ -249,7 +225,7 @@ fn add(row: &mut Row, position: usize, label: &str, value: &str, out: &mut Outpu
         (Some((_, clock)), Some(name)) if value.ends_with("hz)") => {
             out.add(row, LABELS, position, &[name, "speed"].concat(), clock.trim_end_matches(')'))
         }
-        _ => out.add(row, LABELS, position, label, value.trim_matches(['(', ')'])),
+        _ => out.add(row, LABELS, position, label, value),
     }
 }
 

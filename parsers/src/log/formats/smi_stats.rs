@@ -6,9 +6,10 @@
 
 use gpulse_core::{Meaning, Metric};
 use nom::Parser;
-use nom::character::complete::{alpha1, i64 as microseconds, one_of, space0, u16 as index};
-use nom::combinator::{rest, verify};
-use nom::sequence::terminated;
+use nom::bytes::complete::is_a;
+use nom::character::complete::{alpha1, char, i64 as microseconds, u16 as index};
+use nom::combinator::{opt, rest, verify};
+use nom::sequence::{delimited, terminated};
 
 use super::{Grammar, Output, Rejection};
 use crate::line::grammar::Parsed;
@@ -52,9 +53,12 @@ impl Grammar for Stats {
     }
 }
 
+/// A spreadsheet may have changed the separator, and put quotes around the cells.
 fn sample(text: &str) -> Parsed<'_, (u16, &str, i64, &str)> {
     const UNIX_US: core::ops::Range<i64> = 1_000_000_000_000_000..4_000_000_000_000_000;
-    let comma = || (space0, one_of(",;"), space0);
+    let separator = || verify(is_a(",;\t\" "), |marks: &str| marks.contains([',', ';', '\t']));
+    let index = delimited(opt(char('"')), index, separator());
     let time = verify(microseconds, |us| UNIX_US.contains(us));
-    (terminated(index, comma()), terminated(alpha1, comma()), terminated(time, comma()), rest).parse(text)
+    let value = rest.map(|value: &str| value.trim_end_matches([',', ';', '"']));
+    (index, terminated(alpha1, separator()), terminated(time, separator()), value).parse(text)
 }

@@ -1,18 +1,20 @@
-//! The CSVs of GPU-Z, HWiNFO and Weights & Biases: how each is known, and a table of its names.
+//! The CSVs of GPU-Z, HWiNFO, rocm-smi, amd-smi and Weights & Biases: how each is known, and a table of its names.
 
+use alloc::collections::BTreeSet;
 use alloc::vec::Vec;
 
 use gpulse_core::Metric;
 use nom::Parser;
-use nom::bytes::complete::tag;
+use nom::bytes::complete::{tag, tag_no_case};
 use nom::character::complete::{one_of, u16 as index};
 use nom::sequence::delimited;
 
 use super::words::Words;
 use super::{Column, Header, script};
 use crate::line::grammar::Parsed;
-use crate::line::{Field, usual_meaning};
-use crate::log::labels::{Entry, Labels};
+use crate::line::{Field, Measure, usual_meaning};
+use crate::log::formats::ROCM_SMI_LABELS;
+use crate::log::labels::{Entry, Labels, is_same_label};
 use crate::log::outcome::Format;
 
 const GPU_Z: Labels = Labels(&[
@@ -56,6 +58,15 @@ const HWINFO: Labels = Labels(&[
     ("GPU ASIC Power", Metric::POWER, "W"),
 ]);
 
+/// `amd-smi monitor --csv`, where a name's words do not say what it is.
+const AMD_SMI: Labels = Labels(&[
+    ("gfx", Metric::GPU_UTIL, "%"),
+    ("mem", Metric::MEM_UTIL, "%"),
+    ("encoder", Metric::ENC_UTIL, "%"),
+    ("decoder", Metric::DEC_UTIL, "%"),
+    ("hotspot_temperature", Metric::TEMPERATURE, "C"),
+]);
+
 /// What follows `system.gpu.N.`.
 const WANDB: Labels = Labels(&[
     ("gpu", Metric::GPU_UTIL, "%"),
@@ -75,17 +86,27 @@ pub(super) fn interpret(header: &mut Header<'_>) -> Option<Format> {
     let names_gpus = header.names_gpus();
     let columns = &mut header.columns[..];
     let count = |labels| columns.iter().filter(|column| entry(labels, column).is_some()).count();
-    // Both end each line with a comma, which a spreadsheet may have dropped.
-    let ends_empty = columns.last()?.text.is_empty();
-    let is_wandb = columns.iter().any(|column| wandb_name(column.text).is_ok());
-    match [0, 1].map(|position| columns.get(position).map_or("", |column| column.text)) {
-        _ if is_wandb => Some(read_wandb(columns)),
-        ["Date", "Time"] if count(HWINFO) > 0 && (ends_empty || columns.len() > 30) => Some(read_hwinfo(columns)),
-        ["Date", second] if second != "Time" && !names_gpus && count(GPU_Z) >= if ends_empty { 1 } else { 4 } => {
-            Some(read_gpu_z(columns))
-        }
-        _ => None,
-    }
+    let has = |name| columns.iter().any(|column| column.text.eq_ignore_ascii_case(name));
+    // A script may share a name or two with GPU-Z or HWiNFO. They end each line with a comma, until a spreadsheet drops it.
+    let enough = if columns.last()?.text.is_empty() { 1 } else { 4 };
+    let is_rocm_smi = |column: &Column<'_>| {
+        column.text.ends_with([')', ':']) && column.text.contains(' ') && rocm_entry(column).is_some()
+    };
+    Some(if columns.iter().any(|column| wandb_name(column.text).is_ok()) {
+        read_wandb(columns)
+    } else if has("gpu") && has("gfx") {
+        read_amd_smi(columns)
+    } else if has("device") && columns.iter().any(is_rocm_smi) {
+        read_rocm_smi(columns)
+    } else if !has("Date") || names_gpus {
+        return None;
+    } else if has("Time") && (count(HWINFO) >= enough || count(HWINFO) > 0 && columns.len() > 30) {
+        read_hwinfo(columns)
+    } else if !has("Time") && count(GPU_Z) >= enough {
+        read_gpu_z(columns)
+    } else {
+        return None;
+    })
 }
 
 /// A column's row in a table, if its unit fits: `GPU Memory Usage` is bytes on one card, and a percentage on another.
@@ -98,8 +119,39 @@ fn assign(column: &mut Column<'_>, Entry { metric, rank, .. }: Entry) {
     column.heading.field = Field::Metric { metric, meaning: usual_meaning(metric), rank };
 }
 
+fn rocm_entry(column: &Column<'_>) -> Option<Entry> {
+    let stated = column.heading.measure.map(Measure::unit);
+    ROCM_SMI_LABELS.find(column.heading.name).filter(|entry| stated.is_none_or(|unit| unit == entry.measure.unit()))
+}
+
+fn read_rocm_smi(columns: &mut [Column<'_>]) -> Format {
+    const IDENTITIES: [(&str, Field); 3] =
+        [("device", Field::Device), ("Card Series", Field::Name), ("PCI Bus", Field::BusId)];
+    for column in columns {
+        if let Some(entry) = rocm_entry(column) {
+            column.heading.measure = column.heading.measure.or(Some(entry.measure));
+            assign(column, entry);
+        } else if let Some((_, field)) = IDENTITIES.into_iter().find(|(name, _)| is_same_label(name, column.text)) {
+            column.heading.field = field;
+        }
+    }
+    Format::RocmSmi
+}
+
+fn read_amd_smi(columns: &mut [Column<'_>]) -> Format {
+    for column in columns {
+        script::read_words(column, &Words::of(column.text));
+        column.gpu = None;
+        if let Some(entry) = AMD_SMI.find(column.text) {
+            column.heading.measure = Some(entry.measure);
+            assign(column, entry);
+        }
+    }
+    Format::AmdSmi
+}
+
 fn read_gpu_z(columns: &mut [Column<'_>]) -> Format {
-    for column in &mut columns[1..] {
+    for column in columns {
         match entry(GPU_Z, column) {
             Some(entry) => assign(column, entry),
             None => script::read_words(column, &Words::of(column.text)),
@@ -112,12 +164,14 @@ fn read_gpu_z(columns: &mut [Column<'_>]) -> Format {
 /// Each device's sensors stand together, with its temperature first. Only the file's last line names the devices.
 fn read_hwinfo(columns: &mut [Column<'_>]) -> Format {
     let mut devices: Vec<Vec<(usize, Entry)>> = Vec::new();
+    let ranks: Vec<u8> = columns.iter().filter_map(|column| Some(entry(HWINFO, column)?.rank)).collect();
+    let has_several = ranks.iter().collect::<BTreeSet<_>>().len() < ranks.len();
     for (position, entry) in
         (0..).zip(&*columns).filter_map(|(position, column)| Some((position, entry(HWINFO, column)?)))
     {
         let ends_device = |&(_, earlier): &(usize, Entry)| {
             let is_past_temperatures = !matches!(earlier.metric, Metric::TEMPERATURE | Metric::MEM_TEMPERATURE);
-            earlier.rank == entry.rank || entry.metric == Metric::TEMPERATURE && is_past_temperatures
+            earlier.rank == entry.rank || has_several && entry.metric == Metric::TEMPERATURE && is_past_temperatures
         };
         match devices.last_mut() {
             Some(device) if !device.iter().any(ends_device) => device.push((position, entry)),
@@ -131,7 +185,7 @@ fn read_hwinfo(columns: &mut [Column<'_>]) -> Format {
     if devices.iter().any(is_card) {
         devices.retain(is_card);
     }
-    columns[2..].iter_mut().for_each(Column::leave_out);
+    columns.iter_mut().filter(|column| column.heading.field != Field::Time).for_each(Column::leave_out);
     for (gpu, device) in (0..=u16::MAX).zip(devices) {
         for (position, entry) in device {
             assign(&mut columns[position], entry);
@@ -152,9 +206,9 @@ fn read_wandb(columns: &mut [Column<'_>]) -> Format {
             if let Some(entry) = WANDB.find(name) {
                 assign(column, entry);
             }
-        } else if column.text == "_timestamp" {
+        } else if is_same_label(column.text, "_timestamp") {
             column.heading.field = Field::Time;
-        } else if column.text == "_runtime" {
+        } else if is_same_label(column.text, "_runtime") {
             column.heading.field = Field::Elapsed(1_000_000_000);
         }
     }
@@ -163,5 +217,5 @@ fn read_wandb(columns: &mut [Column<'_>]) -> Format {
 
 /// `system.gpu.0.`, before the name of a metric. `system.gpu.process.0.` is not another GPU.
 fn wandb_name(text: &str) -> Parsed<'_, u16> {
-    delimited((tag("system"), one_of("./"), tag("gpu.")), index, tag(".")).parse(text)
+    delimited((tag_no_case("system"), one_of("./"), tag_no_case("gpu.")), index, tag(".")).parse(text)
 }

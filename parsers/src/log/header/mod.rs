@@ -4,8 +4,10 @@ mod exports;
 mod script;
 mod words;
 
+use alloc::string::String;
 use alloc::vec::Vec;
 
+use gpulse_core::{Metric, MetricSet};
 use nom::Parser;
 use nom::bytes::complete::{tag, take_until, take_while1};
 use nom::character::complete::one_of;
@@ -13,7 +15,7 @@ use nom::{IResult, branch::alt};
 
 use super::outcome::Format;
 use super::unsupported::Unsupported;
-use crate::line::{Dialect, Field, Heading, Separator};
+use crate::line::{Dialect, Field, Heading, Measure, Separator};
 use crate::rows::header::{self, is_data};
 
 /// The columns of `pmon -s um` since driver 550, the only set that is taken for granted.
@@ -113,7 +115,7 @@ impl<'a> Header<'a> {
             Dialect::Query => {
                 header.format = exports::interpret(&mut header).unwrap_or_else(|| header.interpret_query())
             }
-            Dialect::Apps => script::interpret(&mut header),
+            Dialect::Apps => header.format = header.interpret_apps(),
             _ => {}
         }
         header
@@ -127,6 +129,19 @@ impl<'a> Header<'a> {
         };
         let is_query = self.columns.iter().any(Column::is_smi_field) || !self.columns.iter().any(is_scripts);
         if is_query { Format::QueryGpu } else { Format::Script }
+    }
+
+    /// A script may put its own pid beside the GPU's readings.
+    fn interpret_apps(&mut self) -> Format {
+        script::interpret(self);
+        let is_of_gpu = |field| matches!(field, Field::Metric { metric, .. } if !MetricSet::PROCESS.contains(metric));
+        if self.has(is_of_gpu) { Format::Script } else { Format::QueryComputeApps }
+    }
+
+    /// False for a lone name such as `mem_used`, which after a label is more likely a line of YAML.
+    pub(super) fn is_more_than_a_word(&self) -> bool {
+        self.columns.iter().filter(|column| !column.text.is_empty()).count() > 1
+            || self.columns.iter().any(Column::is_smi_field)
     }
 
     fn has(&self, is_wanted: fn(Field) -> bool) -> bool {
@@ -150,8 +165,9 @@ impl<'a> Header<'a> {
 
     fn is_convincing(&self, is_first: bool) -> bool {
         let named = || self.columns.iter().filter(|column| !column.text.is_empty());
-        let has_readings = self.has(|field| matches!(field, Field::Metric { .. }));
-        // Many a table has a date and a name. One with no readings must be all ours, or speak of a GPU.
+        let has_readings =
+            self.has(|field| matches!(field, Field::Metric { metric, .. } if metric != Metric::TEMPERATURE));
+        // Many a table has a date, a name or a temperature. One with no other readings must be all ours, or speak of a GPU.
         let is_of_gpus = has_readings
             || named().all(|column| column.heading.is_known())
             || named().any(|column| column.is_smi_field() || column.text.to_ascii_lowercase().contains("gpu"))
@@ -176,6 +192,20 @@ impl<'a> Header<'a> {
             && own.columns.len() == self.columns.len()
             && self.columns.iter().zip(&own.columns).all(agrees)
     }
+}
+
+/// A header and the line of units below it, as one header. `None` if `line` is no such line.
+pub(super) fn with_units(names: &str, line: &str, separator: Separator) -> Option<String> {
+    let units = || separator.cells(line).map(|cell| cell.trim_matches(['[', ']', '(', ')']));
+    let is_unit = |cell: &str| matches!(cell, "" | "-") || Measure::parse(cell).is_some();
+    let fits = units().all(is_unit)
+        && units().any(|unit| Measure::parse(unit).is_some())
+        && units().count() == separator.cells(names).count();
+    let joined = separator.cells(names).zip(units()).map(|(name, unit)| match unit {
+        "" | "-" => alloc::format!("\"{name}\""),
+        unit => alloc::format!("\"{name} [{unit}]\""),
+    });
+    fits.then(|| joined.collect::<Vec<_>>().join(","))
 }
 
 /// Whether a line has a word for each cell of `row`, as a header would.

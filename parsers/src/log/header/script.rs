@@ -65,10 +65,14 @@ fn is_metric(column: &Column<'_>, wanted: Metric) -> bool {
     matches!(column.heading.field, Field::Metric { metric, .. } if metric == wanted)
 }
 
-/// Beside another time, `epoch` counts passes over the training data.
+/// Beside another time, or in a log of training, `epoch` counts passes over the data.
 fn demote_epoch(header: &mut Header<'_>) {
+    let shows_counter = |column: &Column<'_>| {
+        matches!(column.heading.field, Field::Elapsed(_))
+            || ["step", "loss", "batch", "iteration"].iter().any(|word| column.text.to_ascii_lowercase().contains(word))
+    };
     let is_epoch = |column: &Column<'_>| column.text.eq_ignore_ascii_case("epoch");
-    if header.columns.iter().any(|column| matches!(column.heading.field, Field::Elapsed(_))) {
+    if header.columns.iter().any(shows_counter) {
         header.columns.iter_mut().filter(|column| is_epoch(column)).for_each(Column::demote);
     }
 }

@@ -10,7 +10,7 @@ use crate::log::columns::ColumnRegistry;
 use crate::log::header::{self, Header, USUAL_PMON};
 use crate::log::layout::Layout;
 use crate::log::lines::Line;
-use crate::log::outcome::{Flaw, Format, Limit};
+use crate::log::outcome::{ColumnNote, Flaw, Format, Limit};
 use crate::log::row::{Row, Scanned};
 use crate::log::truncation::RecentRows;
 use crate::rows;
@@ -101,6 +101,8 @@ impl ColumnScanner {
             }
         } else if self.layout().is_some_and(|layout| layout.format == Format::HwInfo) && text.contains(" [#") {
             // Its last line names the device of each column.
+        } else if let Some(names) = self.header_with_units(text) {
+            self.adopt(&names, NameSource::Header, &Header::from_names(&names))?;
         } else if let Some(index) = self.find(text, NameSource::Header) {
             self.switch_to(index);
         } else if let Some(header) = Header::recognise(text, self.current.is_none()) {
@@ -117,6 +119,23 @@ impl ColumnScanner {
             return Ok(None);
         }
         Ok(Some(Scanned::Nothing))
+    }
+
+    /// The script's header in force, with the units that a line gives for it.
+    fn header_with_units(&self, text: &str) -> Option<String> {
+        let KnownHeader { text: names, source, layout } = &self.headers[self.current?];
+        let may_have_units = *source == NameSource::Header && layout.format.is_query() && !layout.has_rows;
+        may_have_units.then(|| header::with_units(names, text, layout.separator))?
+    }
+
+    /// How the columns of the headers that had rows were understood, and those of the other formats.
+    pub(super) fn into_notes(mut self) -> Vec<ColumnNote> {
+        for note in
+            self.headers.into_iter().filter(|header| header.layout.has_rows).flat_map(|header| header.layout.notes)
+        {
+            self.registry.note(&note.name.clone(), note.gpu, |blank| *blank = note);
+        }
+        self.registry.notes
     }
 
     fn find(&self, text: &str, source: NameSource) -> Option<usize> {

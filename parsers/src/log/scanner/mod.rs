@@ -13,11 +13,11 @@ use self::columnar::ColumnScanner;
 use self::prefix::Prefixes;
 use self::table::SmiTableScanner;
 use super::clean::{is_filler, unwrap};
-use super::columns::{ColumnRegistry, LocalColumn};
+use super::columns::LocalColumn;
 use super::formats::{self, Context, CurrentFormat, Output};
 use super::header::{self, Header};
 use super::lines::Line;
-use super::outcome::{Flaw, Format, Limit, Warning};
+use super::outcome::{ColumnNote, Flaw, Format, Limit, Warning};
 use super::row::{Row, Scanned, push_name};
 use crate::line::{ListLine, Notice, TableLine, Timestamp};
 
@@ -66,8 +66,8 @@ impl Scanner {
         &self.columnar.registry.locals
     }
 
-    pub(super) fn into_columns(self) -> ColumnRegistry {
-        self.columnar.registry
+    pub(super) fn into_notes(self) -> Vec<ColumnNote> {
+        self.columnar.into_notes()
     }
 
     #[inline]
@@ -135,7 +135,9 @@ impl Scanner {
         if let Some(stripped) = &stripped {
             self.switch_to(&stripped.writer)?;
             self.stream.context.prefix = stripped.stamp;
-        } else if self.prefixes.learn_before_header(whole, |rest| Header::recognise(rest, false).is_some()) {
+        } else if self.prefixes.learn_before_header(whole, |rest| {
+            Header::recognise(rest, false).is_some_and(|header| header.is_more_than_a_word())
+        }) {
             return Ok(Scanned::NewPrefix);
         }
         let text = stripped.map_or(line.text, |stripped| stripped.text);
