@@ -13,7 +13,7 @@ use gpulse_core::{
 use super::columns::{LocalColumn, local_index};
 use super::gpus::{LogGpu, LogGpus};
 use super::lookahead::Conventions;
-use super::outcome::{Format, GpuHost, Limit, LogError, Warning};
+use super::outcome::{ColumnNote, Format, GpuHost, Limit, LogError, Warning};
 use super::row::Row;
 use super::script_checks::ScriptChecks;
 use super::timeline::Timeline;
@@ -31,6 +31,7 @@ pub(super) struct Emitter {
     declared_locals: Vec<bool>,
     /// Room for [`with_instant_power`].
     corrected: Vec<Observation>,
+    has_values: bool,
     script_checks: ScriptChecks,
 }
 
@@ -79,12 +80,13 @@ impl Emitter {
         if self.origin.replace((format, is_relative)) != Some((format, is_relative)) {
             declare_origin(format, is_relative, &self.driver, row.is_replay, sink);
         }
+        if row.format == Format::Script || row.format == Format::QueryGpu && !row.has_usual_values {
+            self.script_checks.note(row, time.is_some() && time == gpu.latest);
+        }
+        self.has_values |= !row.values.is_empty();
         declare_gpu(gpu, time, row.format, sink);
         let (index, has_instant_power) = (gpu.index, gpu.has_instant_power && !row.format.is_export());
         Limit::Series.check(self.gpus.count() * locals.len()).map_err(|limit| limit.passed_at(row.line))?;
-        if row.format == Format::Script {
-            self.script_checks.note(row);
-        }
         if let Some(pid) = row.pid {
             self.declare_process(pid, &row.command, sink).map_err(|limit| limit.passed_at(row.line))?;
         }
@@ -142,14 +144,18 @@ impl Emitter {
     }
 
     /// Gives each GPU's last watermark, by which even a log of idle rows has an end.
-    pub(super) fn finish<S: Sink + ?Sized>(self, sink: &mut S) -> impl Iterator<Item = Warning> + use<S> {
+    pub(super) fn finish<S: Sink + ?Sized>(self, columns: &[ColumnNote], sink: &mut S) -> Vec<Warning> {
         for gpu in self.gpus.iter() {
             if let Some(time) = gpu.latest.filter(|&latest| Some(latest) > gpu.watermark) {
                 sink.record(Record::Watermark(Watermark { gpu: gpu.index, time }));
             }
         }
-        let warning = if self.origin.is_none() { Some(Warning::NoRows) } else { self.gpus.warning };
-        warning.into_iter().chain(self.script_checks.warnings(self.gpus.count()))
+        let warning = match self.format() {
+            None => Some(Warning::NoRows),
+            Some(format) if !self.has_values && !format.is_list() => Some(Warning::NoReadings),
+            Some(_) => self.gpus.warning,
+        };
+        warning.into_iter().chain(self.script_checks.warnings(self.gpus.count(), columns)).collect()
     }
 }
 

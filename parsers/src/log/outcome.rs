@@ -39,7 +39,7 @@ pub enum Format {
     Dcgmi,
     /// `rocm-smi`, in any of its spellings.
     RocmSmi,
-    /// `amd-smi`, plain or `monitor`.
+    /// `amd-smi`: plain, `monitor`, `metric` or `static`.
     AmdSmi,
     /// `tegrastats`.
     Tegrastats,
@@ -62,6 +62,11 @@ impl Format {
 
     pub(super) const fn lists_processes(self) -> bool {
         matches!(self, Self::Pmon | Self::QueryComputeApps)
+    }
+
+    /// Whether a GPU may rightly have no readings in it.
+    pub(super) const fn is_list(self) -> bool {
+        self.lists_processes() || matches!(self, Self::List | Self::QueryGpu)
     }
 
     /// Whether it has a row for each GPU, and need not say which.
@@ -201,8 +206,14 @@ pub enum Warning {
     Sorted,
     /// Utilisation has fractions and never passes 1, so it may be a ratio. It was read as a percentage.
     UtilisationMayBeRatio,
-    /// Every row has an index of its own, so that may count rows and not GPUs.
-    IndexMayCountRows,
+    /// The GPUs' indices are high, and sparse or new in each row. Their column may be a counter or a reading.
+    IndexMayNotBeGpu,
+    /// Many rows have the GPU and the time of another, and a column that was not understood may tell them apart.
+    RowsShareGpuAndTime,
+    /// The columns are those of a table of results, in which a row is a whole run. The rows were read as samples.
+    RowsMayBeRuns,
+    /// It names GPUs, and has no reading of them.
+    NoReadings,
 }
 
 /// A limit on what one log may hold.
@@ -306,4 +317,7 @@ pub enum LogError {
         /// The line's number.
         line: u64,
     },
+    /// It has only dates, titles and the like.
+    #[error("it has no rows")]
+    NoRows,
 }

@@ -136,11 +136,18 @@ impl Pipeline {
 
         skips.count_all();
         let announced = scanner.header_format().filter(|&format| skips.allow_no_rows(format));
-        let Some(format) = emitter.format().or(announced) else { return Err(skips.into_error()) };
+        let Some(format) = emitter.format().or(announced) else {
+            return Err(skips.into_error().unwrap_or(if scanner.has_text {
+                LogError::NoRows
+            } else {
+                LogError::Empty
+            }));
+        };
         let (has_relative_times, hosts) = (emitter.has_relative_times(), emitter.hosts());
         let mut warnings = lookahead.warnings;
-        warnings.extend(order_warning.into_iter().chain(scanner.warning).chain(emitter.finish(sink)));
+        warnings.extend(order_warning.into_iter().chain(scanner.warning));
         let columns = scanner.into_notes();
+        warnings.extend(emitter.finish(&columns, sink));
         let (skipped, first_skipped) = (skips.count, skips.first);
         Ok(Outcome { format, skipped, first_skipped, has_relative_times, warnings, columns, hosts })
     }

@@ -83,13 +83,14 @@ impl SkippedLines {
         self.unsupported.is_none() && self.best_explanation.as_ref().is_none_or(is_harmless)
     }
 
-    pub(super) fn into_error(self) -> LogError {
+    /// Why a log has no rows, if some line shows that.
+    pub(super) fn into_error(self) -> Option<LogError> {
         match (self.unsupported, self.unknown_header, self.best_explanation) {
-            (Some(format), ..) => LogError::Unsupported(format),
+            (Some(format), ..) => Some(LogError::Unsupported(format)),
             (_, Some(header), Some(Skipped { flaw: Flaw::NoHeader { cells }, .. })) => {
-                LogError::UnknownHeader { header, cells }
+                Some(LogError::UnknownHeader { header, cells })
             }
-            (.., explanation) => explanation.map_or(LogError::Empty, LogError::Unreadable),
+            (.., explanation) => explanation.map(LogError::Unreadable),
         }
     }
 }

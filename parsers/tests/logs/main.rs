@@ -32,6 +32,7 @@ const FIXTURES: &[(&str, &str)] = fixtures![
     "synthetic-rocm-smi.txt",
     "synthetic-rocm-smi-labelled.txt",
     "synthetic-amd-smi-monitor.txt",
+    "synthetic-amd-smi-metric.txt",
     "synthetic-amd-smi-table.txt",
     "synthetic-tegrastats.txt",
     "synthetic-gpustat.txt",

@@ -1,6 +1,6 @@
 //! What cannot be read, and why.
 
-use gpulse_parsers::log::{Flaw, Limit, LogError, LogOptions, LogParser, Unsupported};
+use gpulse_parsers::log::{Flaw, Limit, LogError, LogOptions, LogParser, Unsupported, Warning};
 
 use crate::{read, read_with};
 
@@ -130,4 +130,12 @@ fn xml_expands_no_entity_of_its_own_and_lets_no_control_through() {
         "<!DOCTYPE x [<!ENTITY e \"boom\">]>\n<nvidia_smi_log><gpu><processes>{process}</process_info></processes></gpu>\n"
     ));
     assert!(read.has("process 7 &e;< &"), "{:?}", read.records);
+}
+
+#[test]
+fn a_log_with_no_readings_is_neither_called_empty_nor_passed_in_silence() {
+    for log in ["#Entity POWER\nID\n", "<nvidia_smi_log>\n</nvidia_smi_log>\n", "2025-01-01 00:00:00\n"] {
+        assert_eq!(read_with(log, |_| {}), Err(LogError::NoRows), "{log}");
+    }
+    assert_eq!(read("GPU 0000:07:00.0\n  Compute Mode : Default\n").outcome.warnings, [Warning::NoReadings]);
 }

@@ -129,13 +129,44 @@ fn a_line_of_units_belongs_to_the_header() {
 fn counters_are_not_taken_for_times_or_gpus_in_silence() {
     assert_eq!(meanings(&read("epoch,loss,gpu_util\n1,0.5,70\n")), ["?", "?", "gpu_util"]);
     let rows: String = (0..20).map(|row| format!("{row},70\n")).collect();
-    assert_eq!(read(format!("index,power_w\n{rows}")).outcome.warnings, [Warning::IndexMayCountRows]);
+    assert_eq!(read(format!("index,power_w\n{rows}")).outcome.warnings, [Warning::IndexMayNotBeGpu]);
+    assert_eq!(read("gpu,power_w\n55,70\n87,70\n55,70\n").outcome.warnings, [Warning::IndexMayNotBeGpu]);
+}
+
+#[test]
+fn a_whole_number_after_a_time_is_a_cell_and_no_fraction_of_a_second() {
+    for day in ["", "2025-01-01 ", "2025-01-01T", "2025/01/01 "] {
+        let read = read(format!("time,gpu_util\n{day}09:00:00,55\n{day}09:00:01,100\n"));
+        assert_eq!((read.rows(), read.outcome.skipped), (vec![(0, 55), (0, 100)], 0), "{day}");
+    }
+}
+
+#[test]
+fn machines_that_an_unknown_column_tells_apart_are_not_joined_in_silence() {
+    let log = "t,pod,gpu,power_w\n0,a,0,70\n0,b,0,90\n1,a,0,70\n1,b,0,90\n";
+    assert_eq!(read(log).outcome.warnings, [Warning::RowsShareGpuAndTime]);
+    assert_eq!(with_columns(log, "t,host,gpu,power_w").rows(), [(0, 70), (1, 90), (0, 70), (1, 90)]);
+}
+
+#[test]
+fn a_table_of_results_is_not_taken_for_samples_in_silence() {
+    let warnings = |header: &str| read(format!("{header}\n1,2,3,4\n2,2,3,4\n")).outcome.warnings;
+    assert_eq!(warnings("time_s,batch,avg_power_w,energy_j"), [Warning::RowsMayBeRuns]);
+    assert_eq!(warnings("t,duration,gpu_power,gpu_energy"), [Warning::RowsMayBeRuns]);
+    assert_eq!(warnings("t,batch,power_w,energy_j"), []);
+}
+
+#[test]
+fn what_pytorch_has_reserved_is_not_the_drivers() {
+    assert_eq!(meanings(&read("gpu_util,memory_allocated_mb,memory_reserved_mb\n1,2,3\n")), ["gpu_util", "?", "?"]);
 }
 
 #[test]
 fn the_csv_of_amd_smi_has_short_names() {
     let read = read("gpu,power_usage,hotspot_temperature,gfx,mem,vram_used\n1,2,3,4,5,6\n");
     assert_eq!(meanings(&read), ["gpu", "power", "temperature", "gpu_util", "mem_util", "mem_used"]);
+    let metric = crate::read("gpu,gfx_activity,socket_power,mem\n1,2,3,4\n");
+    assert_eq!(meanings(&metric), ["gpu", "gpu_util", "power", "mem_temperature"]);
 }
 
 #[test]

@@ -175,3 +175,10 @@ fn the_hour_that_comes_twice_keeps_its_order() {
     let read = read_with(log, |options| options.zone = Some(Box::new(Autumn))).unwrap();
     assert_eq!(after(NEW_YEAR_MS, &read), [3_599_000, 3_600_000, 7_200_000, 7_201_000]);
 }
+
+#[test]
+fn a_watched_amd_smi_has_a_time_for_each_gpu() {
+    let gpu = |s, index| format!("TIMESTAMP: 173568960{s}\nGPU: {index}\n  POWER:\n    SOCKET_POWER: 7 W\n");
+    let read = read([gpu(0, 0), gpu(0, 1), gpu(2, 0)].concat());
+    assert_eq!((after(NEW_YEAR_MS, &read), read.outcome.skipped), (vec![0, 0, 2000], 0));
+}

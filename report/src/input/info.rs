@@ -121,10 +121,17 @@ fn sentence(warning: Warning) -> Option<String> {
             )
         }
         Warning::PartitionsLeftOut => "its rows of partitions, such as MIG instances, were left out".into(),
-        Warning::IndexMayCountRows => {
-            "each row was read as another GPU; if its index counts rows, give that column another name in --columns"
+        Warning::IndexMayNotBeGpu => {
+            "its GPUs have unlikely numbers; if that column counts rows or is a reading, rename it with --columns".into()
+        }
+        Warning::RowsShareGpuAndTime => {
+            "many of its rows repeat a GPU and a time; if a column tells their machines apart, call it host in --columns"
                 .into()
         }
+        Warning::RowsMayBeRuns => {
+            "its rows were read as samples; if each is a whole run, as its columns suggest, the figures are wrong".into()
+        }
+        Warning::NoReadings => "it names GPUs, and has no reading of them".into(),
         Warning::Sorted => "its rows are not in order of time, so they were sorted".into(),
         Warning::UtilisationMayBeRatio => {
             "its utilisation never passes 1, and was read as a percentage; if it runs from 0 to 1, \
@@ -248,6 +255,9 @@ pub enum ReadError {
         /// The line's number.
         line: u64,
     },
+    /// It has only dates, titles and the like.
+    #[error("it has only dates or headings, and no reading of a GPU")]
+    NoRows,
 }
 
 impl ReadError {
@@ -269,6 +279,7 @@ impl ReadError {
                 (Flaw::Foreign, line) => Self::Unrecognised(line),
                 (_, row) => Self::NoRowFits(row),
             },
+            LogError::NoRows => Self::NoRows,
             _ => Self::Empty,
         }
     }

@@ -43,7 +43,7 @@ impl LogReader {
         let is_whole_notebook = self.notebook.map(|notebook| notebook.finish(parse)).transpose()?;
         let mut info = match self.parser.finish(sink).map_err(|error| ReadError::of(error, options)) {
             Ok(outcome) => InputInfo::of_log(outcome),
-            Err(ReadError::Empty | ReadError::Unrecognised(_)) if is_whole_notebook.is_some() => {
+            Err(ReadError::Empty | ReadError::NoRows | ReadError::Unrecognised(_)) if is_whole_notebook.is_some() => {
                 return Err(ReadError::Unsupported {
                     what: "a notebook with no GPU log among its outputs".into(),
                     remedy: "run `!nvidia-smi` in a cell, and save it",

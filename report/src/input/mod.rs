@@ -95,7 +95,7 @@ impl Reader {
                 let is_whole = gzip.finish(|inflated| inner.feed(inflated, sink))?;
                 match inner.finish(sink) {
                     Ok(info) if !is_whole => Ok(info.with_damaged_gzip()),
-                    Err(ReadError::Empty) if !is_whole => Err(ReadError::DamagedGzip),
+                    Err(ReadError::Empty | ReadError::NoRows) if !is_whole => Err(ReadError::DamagedGzip),
                     outcome => outcome,
                 }
             }

@@ -114,6 +114,7 @@ fn skipped_lines_are_shown_with_their_numbers() {
 fn each_refusal_names_its_cause() {
     assert_refused("0, 45 %\n", "", "name its 2 columns with --columns");
     assert_refused("0, 45 %\n", "--columns index,fan.speed,power.draw", "2 cells for 3 columns");
+    assert_refused("0, 45 %\n", "--columns --query-gpu=index,fan.speed,power.draw", "2 cells for 3 columns");
     assert_refused("Failed to initialize NVML: Unknown Error\n", "", "Failed to initialize NVML");
     assert_refused("Dear diary\n", "", "line 1 is: Dear diary");
     assert_refused(Vec::from_iter(0..=255), "", "neither a gpulse recording nor text");

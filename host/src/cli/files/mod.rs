@@ -37,7 +37,7 @@ pub(super) struct ReadArgs {
     #[arg(long, value_name = "CSV")]
     pub(super) phases: Option<PathBuf>,
     /// The columns of a log that has no header, such as timestamp,index,power.draw
-    #[arg(long, value_name = "A,B,C")]
+    #[arg(long, value_name = "A,B,C", allow_hyphen_values = true)]
     columns: Option<String>,
     /// The spacing of the samples of a log that has no times, such as 1s
     #[arg(long, value_name = "PERIOD", value_parser = units::period)]

@@ -4,6 +4,7 @@
 //! dealt with around it.
 
 mod amd_smi;
+mod amd_smi_metric;
 mod dcgmi;
 mod gpustat;
 mod jsonl;
@@ -31,6 +32,7 @@ const FORMATS: &[Registration] = &[
     register::<rocm_smi::Labelled>(),
     register::<amd_smi::Monitor>(),
     register::<amd_smi::Table>(),
+    register::<amd_smi_metric::Sections>(),
     register::<tegrastats::Tegrastats>(),
     register::<gpustat::Gpustat>(),
     register::<jsonl::Jsonl>(),

@@ -67,6 +67,16 @@ const AMD_SMI: Labels = Labels(&[
     ("hotspot_temperature", Metric::TEMPERATURE, "C"),
 ]);
 
+/// `amd-smi metric --csv`, likewise.
+const AMD_SMI_METRIC: Labels = Labels(&[
+    ("gfx_activity", Metric::GPU_UTIL, "%"),
+    ("umc_activity", Metric::MEM_UTIL, "%"),
+    ("socket_power", Metric::POWER, "W"),
+    ("edge", Metric::TEMPERATURE, "C"),
+    ("hotspot", Metric::TEMPERATURE, "C"),
+    ("mem", Metric::MEM_TEMPERATURE, "C"),
+]);
+
 /// What follows `system.gpu.N.`.
 const WANDB: Labels = Labels(&[
     ("gpu", Metric::GPU_UTIL, "%"),
@@ -95,7 +105,9 @@ pub(super) fn interpret(header: &mut Header<'_>) -> Option<Format> {
     Some(if columns.iter().any(|column| wandb_name(column.text).is_ok()) {
         read_wandb(columns)
     } else if has("gpu") && has("gfx") {
-        read_amd_smi(columns)
+        read_amd_smi(columns, AMD_SMI)
+    } else if has("gpu") && has("gfx_activity") {
+        read_amd_smi(columns, AMD_SMI_METRIC)
     } else if has("device") && columns.iter().any(is_rocm_smi) {
         read_rocm_smi(columns)
     } else if !has("Date") || names_gpus {
@@ -138,11 +150,11 @@ fn read_rocm_smi(columns: &mut [Column<'_>]) -> Format {
     Format::RocmSmi
 }
 
-fn read_amd_smi(columns: &mut [Column<'_>]) -> Format {
+fn read_amd_smi(columns: &mut [Column<'_>], labels: Labels) -> Format {
     for column in columns {
         script::read_words(column, &Words::of(column.text));
         column.gpu = None;
-        if let Some(entry) = AMD_SMI.find(column.text) {
+        if let Some(entry) = labels.find(column.text) {
             column.heading.measure = Some(entry.measure);
             assign(column, entry);
         }

@@ -27,6 +27,7 @@ pub(super) fn interpret(header: &mut Header<'_>) {
         }
     }
     demote_epoch(header);
+    demote_allocator_memory(header);
     number_repeats(header);
     settle_gpus(header);
 }
@@ -74,6 +75,14 @@ fn demote_epoch(header: &mut Header<'_>) {
     let is_epoch = |column: &Column<'_>| column.text.eq_ignore_ascii_case("epoch");
     if header.columns.iter().any(shows_counter) {
         header.columns.iter_mut().filter(|column| is_epoch(column)).for_each(Column::demote);
+    }
+}
+
+/// Beside what PyTorch has allocated, what is reserved is its allocator's, and not the driver's.
+fn demote_allocator_memory(header: &mut Header<'_>) {
+    if header.columns.iter().any(|column| column.text.to_ascii_lowercase().contains("alloc")) {
+        let is_reserved = |column: &Column<'_>| is_metric(column, Metric::MEM_RESERVED) && !column.is_smi_field();
+        header.columns.iter_mut().filter(|column| is_reserved(column)).for_each(Column::demote);
     }
 }
 

@@ -32,13 +32,13 @@ const SYNONYMS: &[&[&str]] = &[
     &["mean", "avg", "average"],
     &["time", "timestamp", "ts", "t", "date", "datetime", "unix", "utc", "iso", "wall", "local"],
     &["elapsed", "relative", "rel", "runtime", "since", "start"],
-    &["id", "index", "idx"],
+    &["id", "index", "idx", "no", "number"],
     &["name", "model"],
     &["uuid"],
-    &["host", "hostname", "node", "nodename", "machine", "server"],
+    &["host", "hostname", "node", "nodename", "machine", "server", "computer", "ip"],
 ];
 /// Words that add nothing.
-const FILLERS: &[&str] = &["current", "instant", "value", "in", "of", "rate", "smi"];
+const FILLERS: &[&str] = &["current", "instant", "value", "in", "of", "rate", "smi", "sample"];
 
 /// The words of a metric's name, in alphabetical order and without `gpu`, and any unit that the name must state.
 const METRICS: &[(&[&str], Metric, Option<Unit>)] = &[
@@ -95,7 +95,7 @@ pub(super) struct Words {
 impl Words {
     pub(super) fn of(name: &str) -> Self {
         let mut words = Self::default();
-        let parts = split(name);
+        let parts = split(name.trim_start_matches("DCGM_FI_DEV_"));
         for (position, &part) in parts.iter().enumerate() {
             let follows_gpu = position > 0 && synonym(parts[position - 1]) == Some("gpu");
             let is_suffix =
@@ -235,6 +235,7 @@ mod tests {
             ("memoryUsedMiB", (Metric::MEM_USED, Some("MiB"), None)),
             ("GPU 2 Memory [GB]", (Metric::MEM_USED, Some("GiB"), Some(2))),
             ("gpu0_power_mW", (Metric::POWER, Some("mW"), Some(0))),
+            ("DCGM_FI_DEV_FB_USED", (Metric::MEM_USED, None, None)),
             ("temp_3", (Metric::TEMPERATURE, None, Some(3))),
             ("Power Max", (Metric::POWER_LIMIT, None, None)),
         ] {

@@ -27,6 +27,8 @@ pub(super) struct Scanner {
     /// Rows that come before `row`: those of the formats in which a line may give several, or none yet.
     pub(super) queue: Vec<Row>,
     pub(super) warning: Option<Warning>,
+    /// Whether any line has been more than a filler.
+    pub(super) has_text: bool,
     columnar: ColumnScanner,
     prefixes: Prefixes,
     /// That of the last line's writer, and those of the other writers by their prefixes.
@@ -215,7 +217,10 @@ impl Scanner {
         if is_filler(line.text) {
             return Ok(Scanned::Nothing);
         }
-        if let Some(scanned) = self.scan_date(line) {
+        self.has_text = true;
+        // In `09:45:27,70` the comma could also begin a fraction of a second.
+        let may_be_row = self.columnar.opens_with_time() && ends_with_whole_number_cell(line.text);
+        if !may_be_row && let Some(scanned) = self.scan_date(line) {
             return Ok(scanned);
         }
         if let Some(scanned) = self.scan_format(line)? {
@@ -293,7 +298,9 @@ impl Scanner {
             return Some(Scanned::Skipped(Flaw::Cut));
         }
         self.open_sample_at(stamp);
-        Some(if date.len() == line.text.len() { Scanned::Nothing } else { Scanned::Skipped(Flaw::Foreign) })
+        // The label is that of `amd-smi metric --watch`.
+        let is_bare = date == line.text.trim_start_matches("TIMESTAMP: ");
+        Some(if is_bare { Scanned::Nothing } else { Scanned::Skipped(Flaw::Foreign) })
     }
 
     /// `last_stamp` is for a row that lacks its first cell, the timestamp.
@@ -325,6 +332,10 @@ impl Scanner {
         push_name(&mut self.row.bus_id, bus_id);
         Scanned::Fault
     }
+}
+
+fn ends_with_whole_number_cell(text: &str) -> bool {
+    text.trim_end_matches(|c: char| c.is_ascii_digit()).ends_with(',')
 }
 
 /// Whether what follows a line's first words shows them to be a prefix. After a mere word, only a banner does.
