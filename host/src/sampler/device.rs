@@ -81,6 +81,8 @@ pub(super) struct DeviceSampler {
     backlog: Backlog,
     /// Whether the next read of the processes' utilisation was asked for, and is not merely due.
     needs_shares: bool,
+    /// How often the processes have been listed.
+    listings: u64,
     /// `None` if memory is read at a period that someone chose, or not at all.
     rising_memory: Option<RisingMemory>,
     shortest_drain_us: i64,
@@ -102,6 +104,7 @@ impl DeviceSampler {
             immediate: MetricSet::EMPTY,
             backlog: Backlog::new(MetricSet::EMPTY),
             needs_shares: false,
+            listings: 0,
             rising_memory: has_free_rate(Metric::MEM_USED, &context.config).then(RisingMemory::new),
             shortest_drain_us: 0,
             lag_us: MIN_LAG_US,
@@ -203,9 +206,12 @@ impl DeviceSampler {
         sink.record(Record::Gpu(self.info.declaration()));
         self.residents.redeclare();
         self.declare_absent(config.metrics.iter().map(|&(metric, _)| metric).collect(), now, sink);
-        // No process has been looked for yet, which must not pass for there being none.
-        let unlisted = self.backlog.unprobed & MetricSet::PROCESS;
-        if !unlisted.is_empty() {
+    }
+
+    /// Says, at the end, if a slow driver let the processes be listed once at most. That must not pass for none.
+    pub(super) fn declare_unlisted(&mut self, now: Time, sink: &mut dyn Sink) {
+        let unlisted = self.waiting() & MetricSet::PROCESS;
+        if self.listings < 2 && !unlisted.is_empty() {
             self.output(now, sink).processes_unknown(unlisted, Absence::TimedOut);
         }
     }
@@ -284,6 +290,7 @@ impl DeviceSampler {
         context: &Context,
         sink: &mut dyn Sink,
     ) -> Result<(), Lost> {
+        self.listings += u64::from(polled.intersects(MetricSet::PROCESS));
         let shares = polled & SHARES;
         let may_put_off_shares = !shares.is_empty()
             && !std::mem::take(&mut self.needs_shares)

@@ -107,17 +107,17 @@ impl GpuSampler {
         self.devices.iter_mut().fold(false, |any, device| device.probe_next(source, context) | any)
     }
 
-    /// How many metrics wait to be probed or read.
-    pub(super) fn waiting(&self) -> usize {
-        self.attached().iter().map(|device| device.waiting().iter().count()).sum()
+    /// Gives up on the backlog at the end, and returns how many metrics it held.
+    pub(super) fn abandon_backlog(&mut self, now: Time, sink: &mut dyn Sink) -> u64 {
+        let abandon = |device: &mut DeviceSampler| {
+            device.declare_unlisted(now, sink);
+            device.waiting().iter().count() as u64
+        };
+        if self.retry_at.is_none() { self.devices.iter_mut().map(abandon).sum() } else { 0 }
     }
 
     pub(super) fn has_backlog(&self) -> bool {
-        self.attached().iter().any(|device| !device.waiting().is_empty())
-    }
-
-    fn attached(&self) -> &[DeviceSampler] {
-        if self.retry_at.is_none() { &self.devices } else { &[] }
+        self.retry_at.is_none() && self.devices.iter().any(|device| !device.waiting().is_empty())
     }
 
     /// Adds what is due, or everything, to the backlog. A lost GPU is attached again first, if it is time to try.

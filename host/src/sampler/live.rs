@@ -177,7 +177,8 @@ impl Live {
         }
         self.read_rest(start.time.plus(if round == Round::Due { ROUND_US } else { FULL_ROUND_US }), clock, sink);
         if round == Round::Last {
-            self.missed.readings += self.gpus.iter().map(GpuSampler::waiting).sum::<usize>() as u64;
+            self.missed.readings +=
+                self.gpus.iter_mut().map(|gpu| gpu.abandon_backlog(clock.now.time, sink)).sum::<u64>();
         }
 
         let devices = self.gpus.iter_mut().flat_map(|gpu| &mut gpu.devices);

@@ -17,6 +17,11 @@ pub(super) fn find(findings: &mut Findings<'_>) {
             finding.advice(CONTAINER_ADVICE);
         }
     }
+    let is_in_doubt = |gpu: &&GpuSummary| gpu.status == "ok" && gpu.job.as_ref().is_some_and(|job| job.used.is_none());
+    for gpu in summary.gpus.iter().filter(is_in_doubt).filter(|_| job.cannot_attribute.is_none()) {
+        let text = "could not have its processes listed in time, so its energy counts as the job's.";
+        findings.about(gpu, "cannot_attribute", Severity::Warning, text);
+    }
     if summary.hides_sm_use() {
         let text =
             "The report cannot attribute SM use to the job: the driver gives it under other pids, as in a container.";

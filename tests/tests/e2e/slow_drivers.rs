@@ -93,3 +93,31 @@ fn a_power_buffer_that_fills_once_a_second_has_lost_nothing() {
     running.finish().ok();
     assert_eq!(sandbox.report("a.gpulse").unwrap()["dropped"], 0);
 }
+
+#[test]
+fn processes_that_could_not_be_listed_in_time_do_not_pass_for_none() {
+    Sandbox::enter("gpus=16; delay=50ms", || {
+        let mut reasons = vec![None; 16];
+        let mut note = |record: Record<'_>| match record {
+            Record::Sample(sample) if sample.series.metric == Metric::PROCESS_MEM_USED => {
+                reasons[usize::from(sample.series.gpu)] = sample.value.err();
+            }
+            _ => {}
+        };
+        let mut scripted = Scripted::open(Config::default());
+        scripted.run(2 * SECOND, &mut note);
+        scripted.sampler.finish(&mut note);
+        assert_eq!(reasons[15], Some(gpulse_core::Absence::TimedOut));
+    });
+}
+
+#[test]
+fn a_signal_after_the_job_closes_the_recording_though_the_driver_hangs() {
+    let sandbox = Sandbox::with_nvml("gpus=16; if=ended fault=hang");
+    let mut running =
+        Running::start(&mut sandbox.job("run --require-gpu --tail 1h -o a.gpulse", "touch ended; exit 4"));
+    eventually("the job has ended", || sandbox.report("a.gpulse").filter(|report| report["job"]["exit_code"] == 4));
+    running.signal(rustix::process::Signal::TERM);
+    assert_eq!(running.finish().code, Some(4));
+    assert_eq!(sandbox.report("a.gpulse").unwrap()["inputs"][0]["cut"], false);
+}
