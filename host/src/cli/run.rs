@@ -24,6 +24,8 @@ use crate::{Config, ErrorKind, Gpus, Session, Visibility, WorkerCommand, clock};
 
 /// When to look for the job's processes besides each second, so that those of a short job are seen too.
 const EARLY_READS_US: [i64; 4] = [50 * MILLISECOND, 150 * MILLISECOND, 350 * MILLISECOND, 650 * MILLISECOND];
+/// No program opens a GPU and runs a kernel in less, so the power sensor has nothing more to show of a shorter job.
+const SHORTEST_GPU_JOB_US: i64 = 10 * MILLISECOND;
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
@@ -145,8 +147,10 @@ pub(super) fn run(args: Args, worker: &WorkerCommand) -> anyhow::Result<u8> {
     run.session
         .start_job(TrackedJob::started(start, &child, &args.command).named(args.name.as_deref().unwrap_or_default()));
     let end = run.follow(&mut child);
+    let may_have_used_a_gpu = clock::now().since(start) >= SHORTEST_GPU_JOB_US;
     let sensor_settles = run.session.end_job_with(end);
-    run.sample_until(after(args.tail).max(sensor_settles));
+    let tail_ends = after(args.tail);
+    run.sample_until(if may_have_used_a_gpu { tail_ends.max(sensor_settles) } else { tail_ends });
     let (summary, recorded) = run.finish();
     report(&args, &summary, recorded.as_deref(), json_path.as_deref());
     Ok(end.exit_code.map_or(1, |code| code as u8))
