@@ -21,6 +21,9 @@ mod options;
 mod output;
 mod page;
 pub mod phases;
+#[doc(hidden)]
+pub mod power;
+mod spans;
 mod summarize;
 mod summary;
 mod text;
@@ -28,7 +31,7 @@ mod text;
 pub mod units;
 mod words;
 
-pub use options::SummaryOptions;
+pub use options::{Machines, SummaryOptions};
 pub use summarize::Summarizer;
 pub use summary::*;
 pub use words::{ThrottleCause, describe_event, printable};

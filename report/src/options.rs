@@ -15,11 +15,32 @@ pub struct SummaryOptions {
     pub phases: PhaseList,
     /// The zone in which the text gives the time of the start.
     pub zone: TimeZone,
+    /// Whether inputs that name no host are of one machine.
+    pub machines: Machines,
+}
+
+/// Whether the GPUs of several inputs are the same, where no UUID and no host says so.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Machines {
+    /// They are, unless two logs of one kind have them over the same time. The report says what it took them for.
+    #[default]
+    Guessed,
+    /// They are, if their index and model agree.
+    One,
+    /// They never are.
+    Separate,
 }
 
 impl Default for SummaryOptions {
     fn default() -> Self {
-        Self { from_us: None, to_us: None, phases: PhaseList::default(), zone: TimeZone::UTC }
+        Self {
+            from_us: None,
+            to_us: None,
+            phases: PhaseList::default(),
+            zone: TimeZone::UTC,
+            machines: Machines::Guessed,
+        }
     }
 }
 

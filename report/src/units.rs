@@ -1,5 +1,7 @@
 //! Quantities as people like to read them: about three figures, and a unit that fits.
 
+use gpulse_core::Unit;
+
 /// Three significant figures, with no exponent.
 fn figures(value: f64) -> String {
     let decimals = match value.abs() {
@@ -69,6 +71,18 @@ pub(crate) fn celsius(degrees: f64) -> String {
 
 pub(crate) fn megahertz(megahertz: f64) -> String {
     format!("{megahertz:.0} MHz")
+}
+
+/// A value in any unit.
+pub(crate) fn quantity(value: f64, unit: Unit) -> String {
+    match unit {
+        Unit::Percent => percent(value),
+        Unit::Bytes => bytes(value),
+        Unit::BytesPerSecond => byte_rate(value),
+        Unit::Watts => watts(value),
+        Unit::Number | Unit::Whole if value.abs() < 100.0 && value.fract() != 0.0 => format!("{value:.2}"),
+        unit => format!("{value:.0} {}", unit.name()).trim_end().to_owned(),
+    }
 }
 
 /// `200 ms`, `12.5 s`, `1 h 2 min`.

@@ -2,8 +2,10 @@
 
 use std::collections::HashMap;
 
-use gpulse_core::{Metric, Unit};
+use gpulse_core::stats::{Segment, Shape, Span};
+use gpulse_core::{Edge, Metric, Sample, Series, Time, Unit};
 use gpulse_report::ThrottleCause;
+use gpulse_report::power::PowerPlan;
 use serde::{Deserialize, Serialize};
 
 use crate::bands::Band;
@@ -71,37 +73,80 @@ impl Run {
     fn plot(&self, grid: Grid, keys: &[LineKey], mut visit: impl FnMut(Plotted)) {
         let wanted: HashMap<&LineKey, usize> = keys.iter().zip(0..).collect();
         for (input, placement) in self.inputs_with_placements() {
-            let plotters = placement.tracks.iter().map(|track| {
-                let (key, unit) = track.as_ref()?;
-                Some(Plotter { line: *wanted.get(key)?, unit: *unit, latest: None })
+            let plotters = placement.tracks.iter().zip(input.store.tracks()).map(|(drawn, track)| {
+                let (key, unit) = drawn.as_ref()?;
+                let plan = input.power.as_ref().filter(|_| track.series.metric == Metric::POWER);
+                let shape = Shape::of(track.series.metric, track.series.meaning);
+                Some(Plotter {
+                    line: *wanted.get(key)?,
+                    unit: *unit,
+                    series: track.series,
+                    shape,
+                    plan,
+                    placement,
+                    latest: None,
+                })
             });
             let mut plotters: Vec<_> = plotters.collect();
             if plotters.iter().all(Option::is_none) {
                 continue;
             }
+            // Of vertices at one time, the first that is visited comes first in the line.
+            plotters.iter().flatten().for_each(|plotter| plotter.draw_inferred(Edge::End, &mut visit));
             input.store.scan_around(placement.span_of(grid.from_s, grid.to_s), |point| {
                 if let Some(plotter) = &mut plotters[point.track] {
-                    plotter.draw_to(point, placement, &mut visit);
+                    plotter.draw_to(point, &mut visit);
                 }
             });
+            plotters.iter().flatten().for_each(|plotter| plotter.draw_inferred(Edge::Begin, &mut visit));
         }
     }
 }
 
-/// Plots one track.
-struct Plotter {
+/// Plots one track as the report sums it.
+struct Plotter<'a> {
     line: usize,
     unit: Unit,
-    latest: Option<Vertex>,
+    series: Series,
+    shape: Shape,
+    plan: Option<&'a PowerPlan>,
+    placement: &'a Placement,
+    latest: Option<(Time, i64)>,
 }
 
-impl Plotter {
-    fn draw_to(&mut self, point: Point, placement: &Placement, visit: &mut impl FnMut(Plotted)) {
-        let previous = self.latest.filter(|_| point.is_joined);
-        let value = point.value.ok().map(|raw| self.unit.quantity(raw)).or(previous.map(|held| held.value));
-        self.latest = value.map(|value| Vertex { at_s: placement.seconds(point.time), value });
-        if let Some(vertex) = self.latest {
-            visit(Plotted { line: self.line, vertex, previous });
+impl Plotter<'_> {
+    fn vertex(&self, time: Time, value: i64) -> Vertex {
+        Vertex { at_s: self.placement.seconds(time), value: self.unit.quantity(value) }
+    }
+
+    #[inline]
+    fn draw_to(&mut self, point: Point, visit: &mut impl FnMut(Plotted)) {
+        if self.plan.is_some_and(|plan| plan.passes_over(&Sample::new(point.time, self.series, point.value))) {
+            self.latest = None;
+            return;
+        }
+        let before = self.latest.filter(|_| point.is_joined);
+        self.latest = point.value.ok().or(before.map(|(_, held)| held)).map(|value| (point.time, value));
+        let Some((end, last)) = self.latest else { return };
+        let previous = before.map(|(start, first)| {
+            let segment = self.shape.apply(Segment { span: Span { start, end }, first, last });
+            let vertex = self.vertex(start, segment.first);
+            if segment.first != first {
+                visit(Plotted { line: self.line, vertex, previous: Some(self.vertex(start, first)) });
+            }
+            vertex
+        });
+        visit(Plotted { line: self.line, vertex: self.vertex(end, last), previous });
+    }
+
+    /// Visits one end of each stretch of power that is no line between two samples of one series.
+    fn draw_inferred(&self, edge: Edge, visit: &mut impl FnMut(Plotted)) {
+        for &Segment { span, first, last } in self.plan.map_or(&[][..], |plan| plan.inferred(self.series.gpu)) {
+            let (start, end) = (self.vertex(span.start, first), self.vertex(span.end, last));
+            visit(match edge {
+                Edge::Begin => Plotted { line: self.line, vertex: start, previous: None },
+                Edge::End => Plotted { line: self.line, vertex: end, previous: Some(start) },
+            });
         }
     }
 }

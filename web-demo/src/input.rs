@@ -1,22 +1,22 @@
 //! A file that has been read, and what its declarations say of it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use gpulse_core::stats::Span;
 use gpulse_core::{Clock, Event, Metric, Record, Sink, Time, Unit};
-use gpulse_report::input::InputInfo;
+use gpulse_report::input::{Head, HeadReader, InputInfo};
+use gpulse_report::power::{PowerPlan, PowerPlanner, PowerSource};
 
 use crate::store::Store;
-
-/// The host, job id and rank that a recording names. Its rotated files all have the same.
-pub(crate) type RecorderId = (String, String, Option<u32>);
 
 #[derive(Debug)]
 pub(crate) struct Input {
     pub(crate) name: String,
     pub(crate) info: InputInfo,
     pub(crate) store: Store,
-    pub(crate) recorder: RecorderId,
+    pub(crate) head: Head,
+    /// `None` where power is one series of polled values, which all count.
+    pub(crate) power: Option<PowerPlan>,
     /// Its first, so that a step of the wall clock does not distort the time axis. A log's times are Unix time already.
     pub(crate) clock: Clock,
     pub(crate) columns: HashMap<Metric, (String, Unit)>,
@@ -34,12 +34,10 @@ impl Input {
         let charted = store.tracks().iter().filter(|track| track.is_timed == is_timed);
         let mut span = charted.fold(Span::EMPTY, |span, track| span.hull(track.span));
         let mut clock = None;
-        let mut recorder = RecorderId::default();
         let mut columns = HashMap::new();
         let mut has_marks = false;
         store.scan_others(|record| match record {
             Record::Clock(first) => clock = clock.or(Some(first)),
-            Record::Origin(origin) => recorder = (origin.host.to_owned(), origin.job_id.to_owned(), origin.rank),
             Record::Column(column) => _ = columns.insert(column.metric, (column.name.to_owned(), column.unit)),
             Record::Mark(mark) => {
                 has_marks = true;
@@ -49,7 +47,8 @@ impl Input {
             _ => {}
         });
         let clock = clock.unwrap_or(Clock { time: Time::ZERO, unix_us: 0 });
-        Self { name, info, store, recorder, clock, columns, is_timed, has_marks, span }
+        let (head, power) = (head_of(&store), plan_power(&store));
+        Self { name, info, store, head, power, clock, columns, is_timed, has_marks, span }
     }
 
     pub(crate) fn is_dated(&self) -> bool {
@@ -59,4 +58,20 @@ impl Input {
     pub(crate) fn start_us(&self) -> Option<i64> {
         self.is_timed.then(|| self.clock.to_unix_us(self.span.start))
     }
+}
+
+fn head_of(store: &Store) -> Head {
+    let mut reader = HeadReader::default();
+    store.replay_start(&mut reader);
+    reader.finish()
+}
+
+fn plan_power(store: &Store) -> Option<PowerPlan> {
+    let series = store.tracks().iter().filter(|track| track.values > 0).map(|track| track.series);
+    let sources: HashSet<_> = series.filter_map(|series| PowerSource::of(series.metric, series.meaning)).collect();
+    (sources.len() > 1 || sources.contains(&PowerSource::Buffer)).then(|| {
+        let mut planner = PowerPlanner::default();
+        store.replay(Span::ALL, &mut planner);
+        planner.finish()
+    })
 }

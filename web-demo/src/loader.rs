@@ -2,7 +2,7 @@
 
 use std::io;
 
-use gpulse_core::{ByRef, Tee};
+use gpulse_core::{Boundary, ByRef, Observation, Record, Sample, Sink, Tee, Time};
 use gpulse_report::input::{DateOrder, InputInfo, ReadError, ReadOptions, Reader};
 use gpulse_report::phases::{PhaseList, PhaseListError};
 use gpulse_report::{Summarizer, SummaryOptions, printable};
@@ -83,7 +83,45 @@ pub(crate) struct Options {
 struct OpenFile {
     name: String,
     reader: Reader,
-    store: Store,
+    stores: Stores,
+}
+
+/// A store for each of the recordings that one file joins.
+#[derive(Debug, Default)]
+struct Stores {
+    earlier: Vec<Store>,
+    earlier_samples: u64,
+    last: Store,
+}
+
+impl Stores {
+    fn size_in_samples(&self) -> u64 {
+        self.earlier_samples + self.last.size_in_samples()
+    }
+}
+
+impl Sink for Stores {
+    fn record(&mut self, record: Record<'_>) {
+        self.last.record(record);
+    }
+
+    #[inline]
+    fn sample(&mut self, sample: Sample) {
+        self.last.sample(sample);
+    }
+
+    #[inline]
+    fn row(&mut self, time: Time, gpu: u16, observations: &[Observation]) {
+        self.last.row(time, gpu, observations);
+    }
+
+    fn boundary(&mut self, boundary: Boundary) {
+        if boundary == Boundary::NewFile {
+            self.earlier_samples = self.size_in_samples();
+            self.earlier.push(std::mem::take(&mut self.last));
+        }
+        self.last.boundary(boundary);
+    }
 }
 
 /// A file that cannot be read is left out, and is an error only if that leaves none.
@@ -131,16 +169,16 @@ impl Loader {
         let is_first = self.inputs.is_empty() && self.unread.is_empty();
         self.summarizer = is_first.then(|| Summarizer::new(self.summary_options.clone()));
         let name = printable(name).into_owned();
-        self.current = Some(OpenFile { name, reader: Reader::new(&self.read_options), store: Store::default() });
+        self.current = Some(OpenFile { name, reader: Reader::new(&self.read_options), stores: Stores::default() });
     }
 
     pub(crate) fn feed(&mut self, bytes: &[u8]) -> Result<(), Error> {
         for step in bytes.chunks(STEP_BYTES) {
-            let Some(OpenFile { name, reader, store }) = &mut self.current else { break };
-            if let Err(cause) = reader.feed(step, &mut Tee(ByRef(store), ByRef(&mut self.summarizer))) {
+            let Some(OpenFile { name, reader, stores }) = &mut self.current else { break };
+            if let Err(cause) = reader.feed(step, &mut Tee(ByRef(stores), ByRef(&mut self.summarizer))) {
                 self.unread.push((std::mem::take(name), cause));
                 self.current = None;
-            } else if store.size_in_samples() > self.samples_left {
+            } else if stores.size_in_samples() > self.samples_left {
                 return Err(Error::TooManySamples);
             }
         }
@@ -166,14 +204,18 @@ impl Loader {
     }
 
     fn end(&mut self) {
-        let Some(OpenFile { name, reader, mut store }) = self.current.take() else { return };
-        match reader.finish(&mut Tee(ByRef(&mut store), ByRef(&mut self.summarizer))) {
+        let Some(OpenFile { name, reader, mut stores }) = self.current.take() else { return };
+        match reader.finish(&mut Tee(ByRef(&mut stores), ByRef(&mut self.summarizer))) {
             Ok(info) => {
                 if let Some(summarizer) = &mut self.summarizer {
                     summarizer.end_input(&name, &info);
                 }
-                self.samples_left = self.samples_left.saturating_sub(store.size_in_samples());
-                self.inputs.push(Input::new(name, info, store));
+                self.samples_left = self.samples_left.saturating_sub(stores.size_in_samples());
+                self.summarizer.take_if(|_| !stores.earlier.is_empty());
+                let mut part = InputInfo::default();
+                part.format = info.format;
+                self.inputs.extend(stores.earlier.into_iter().map(|it| Input::new(name.clone(), part.clone(), it)));
+                self.inputs.push(Input::new(name, info, stores.last));
             }
             Err(cause) => self.unread.push((name, cause)),
         }

@@ -1,9 +1,7 @@
 //! What a run holds, whatever span is in view: its GPUs, metrics and events, and where each input lies on its axis.
 
-use std::collections::HashMap;
-
 use gpulse_core::stats::Span;
-use gpulse_core::{EventKind, Kind, Meaning, Metric, Record, Time, Unit};
+use gpulse_core::{EventKind, Kind, Metric, Record, Time, Unit};
 use gpulse_report::{GpuSummary, Summary, describe_event, printable};
 use serde::{Deserialize, Serialize};
 
@@ -112,19 +110,8 @@ impl MappedInput<'_> {
         (track.values > 0 && track.is_timed == self.input.is_timed).then_some((key, unit))
     }
 
-    /// Of several series for one line, takes the driver's buffered one, from which energy comes, or else the fullest.
     fn lines(&self) -> Vec<Option<(LineKey, Unit)>> {
-        let tracks = self.input.store.tracks();
-        let rank = |index: usize| (tracks[index].series.meaning == Meaning::Filtered, tracks[index].values);
-        let lines: Vec<_> = tracks.iter().map(|track| self.line_of(track)).collect();
-        let mut best: HashMap<&LineKey, usize> = HashMap::new();
-        for (index, (key, _)) in lines.iter().enumerate().filter_map(|(index, line)| Some((index, line.as_ref()?))) {
-            let chosen = best.entry(key).or_insert(index);
-            if rank(index) > rank(*chosen) {
-                *chosen = index;
-            }
-        }
-        lines.iter().zip(0..).map(|(line, index)| line.clone().filter(|(key, _)| best[key] == index)).collect()
+        self.input.store.tracks().iter().map(|track| self.line_of(track)).collect()
     }
 
     fn add_markers(&self, placement: &Placement, with_job: bool, markers: &mut Vec<Marker>) {

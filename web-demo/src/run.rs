@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 use gpulse_core::stats::Span;
+use gpulse_core::{Boundary, Sink};
 use gpulse_report::export::{Csv, Layout};
 use gpulse_report::phases::{Occurrence, PhaseOptions, Phases};
 use gpulse_report::{Summarizer, Summary, SummaryOptions};
@@ -46,8 +47,7 @@ pub(crate) struct Run {
 impl Run {
     /// Takes the summary of all the inputs, if that is already known.
     pub(crate) fn new(mut inputs: Vec<Input>, options: SummaryOptions, whole: Option<Summary>) -> Self {
-        // The summarizer needs the rotated files of each recorder together, and in order.
-        inputs.sort_by_cached_key(|input| (input.recorder.clone(), input.start_us()));
+        inputs.sort_by(|a, b| a.head.cmp(&b.head));
         let whole = whole.unwrap_or_else(|| summarize(options.clone(), inputs.iter().map(|input| (input, Span::ALL))));
         let (overview, placements) = overview::build(&inputs, &whole);
         let bands = if whole.phases.rows.is_empty() {
@@ -118,7 +118,7 @@ fn summarize<'a>(options: SummaryOptions, inputs: impl Iterator<Item = (&'a Inpu
 
 /// The phases of the first task that has any, over all of its files. Those of many tasks would only cover each other.
 fn find_bands(inputs: &[Input], options: &SummaryOptions, zero_us: i64) -> Bands {
-    let chosen = inputs.iter().find(|input| input.has_marks).or(inputs.first()).map(|input| &input.recorder);
+    let chosen = inputs.iter().find(|input| input.has_marks).or(inputs.first()).map(|input| &input.head.recorder);
     let mut phase_options = PhaseOptions::default();
     phase_options.list = options.phases.clone();
 
@@ -128,8 +128,9 @@ fn find_bands(inputs: &[Input], options: &SummaryOptions, zero_us: i64) -> Bands
         let span = seconds(occurrence.start_us)..seconds(occurrence.end_us);
         builder.add(occurrence.name, span, occurrence.energy_j, occurrence.energy_error_j);
     });
-    for input in inputs.iter().filter(|input| Some(&input.recorder) == chosen) {
+    for input in inputs.iter().filter(|input| Some(&input.head.recorder) == chosen) {
         input.store.replay(Span::ALL, &mut phases);
+        phases.boundary(Boundary::NewFile);
     }
     phases.finish();
     builder.finish()

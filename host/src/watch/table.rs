@@ -1,11 +1,12 @@
 //! The watches that the sampler fills and the caller reads. Their lock is never held during a call to the driver.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use gpulse_core::watch::{Cell, Field, Missing, Slot, Watch, WatchError, WatchId, Watches};
-use gpulse_core::{Event, EventKind, Fault, Meaning, Metric, Record, Sample, Series, Sink, Time};
+use gpulse_core::{Event, EventKind, Fault, Meaning, Metric, Record, SECOND, Sample, Series, Sink, Time};
+use gpulse_report::power::{PowerItem, PowerMerge, PowerSource, source_of};
 
 use crate::isolation::absence_for;
 use crate::sys::lock;
@@ -23,8 +24,8 @@ pub(super) struct State {
     pub(super) watches: Watches<Vec<Slot>, Vec<Cell>>,
     pub(super) is_replay: bool,
     pub(super) is_closed: bool,
-    /// The GPUs whose power has come from the driver's buffer.
-    buffered: BTreeSet<u16>,
+    /// By the index of the GPU.
+    power: BTreeMap<u16, PowerMerge>,
     /// Waking nobody would still cost a system call for each sample.
     waiters: usize,
 }
@@ -32,7 +33,7 @@ pub(super) struct State {
 impl WatchTable {
     pub(super) fn new() -> Self {
         let watches = Watches::new(Time::ZERO, Vec::new(), Vec::new());
-        let state = State { watches, is_replay: false, is_closed: false, buffered: BTreeSet::new(), waiters: 0 };
+        let state = State { watches, is_replay: false, is_closed: false, power: BTreeMap::new(), waiters: 0 };
         Self { state: Mutex::new(state), changed: Condvar::new() }
     }
 
@@ -88,21 +89,27 @@ fn lengthen<T: Copy>(storage: &mut Vec<T>, len: usize, empty: T) {
 }
 
 impl State {
+    /// A GPU's power may be both polled and buffered. A watch with a period gets the polled values that it asked for.
+    /// Any other gets the series that counts.
     fn take(&mut self, sample: Sample) {
-        if sample.series.metric != Metric::POWER || self.is_wanted_power(sample.series) {
+        let Sample { time, series, value, .. } = sample;
+        let Some((time, source)) = time.zip(source_of(&sample)).filter(|_| series.metric == Metric::POWER) else {
+            return self.watches.sample(sample);
+        };
+        let watch = self.watches.shared(Field::new(series.gpu, series.metric));
+        if self.is_replay || watch.is_some_and(|watch| watch.period_us == Watch::NEVER) {
+            let keep = &mut |item| {
+                if let PowerItem::Sample(counted) = item {
+                    self.watches.sample(Sample::new(counted.time, series, counted.reading));
+                }
+            };
+            let merge = self.power.entry(series.gpu).or_default();
+            merge.push(time, source, value, keep);
+            // A watch shows the present, so it does not wait for a series that has yet to give a sample.
+            merge.complete_before(time.plus(SECOND), keep);
+        } else if source != PowerSource::Buffer {
             self.watches.sample(sample);
         }
-    }
-
-    /// A GPU's power may be both polled and buffered, and a history must not mix the two.
-    fn is_wanted_power(&mut self, series: Series) -> bool {
-        let is_buffered = series.meaning == Meaning::Filtered;
-        if is_buffered {
-            self.buffered.insert(series.gpu);
-        }
-        let watch = self.watches.shared(Field::new(series.gpu, series.metric));
-        let prefers_buffer = self.is_replay || watch.is_some_and(|watch| watch.period_us == Watch::NEVER);
-        is_buffered == (prefers_buffer && self.buffered.contains(&series.gpu))
     }
 
     /// Ends the values of a GPU that has failed or, with no GPU named, of all.

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use gpulse_core::stats::Span;
-use gpulse_core::{Metric, Record, Time, Unit};
+use gpulse_core::{Boundary, Metric, Record, Time, Unit};
 
 use crate::options::SummaryOptions;
 
@@ -32,6 +32,11 @@ impl Times {
             Record::Origin(origin) => self.are_relative = origin.has_relative_times(),
             _ => {}
         }
+    }
+
+    /// Another file has its own clock.
+    pub(super) fn boundary(&mut self, boundary: Boundary) {
+        self.offset_us.take_if(|_| boundary == Boundary::NewFile);
     }
 
     #[inline]

@@ -3,13 +3,14 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use gpulse_core::{Absence, Gpu, Meaning, Metric, MetricSet, Record, Sample, Series, Sink, Time, Unit};
+use gpulse_core::{Absence, Boundary, Gpu, Meaning, Metric, MetricSet, Record, Sample, Series, Sink, Time, Unit};
 
 use super::context::{Names, Times};
 use super::layout::Layout;
 use super::order::InOrder;
 use crate::options::SummaryOptions;
 use crate::output::{Output, csv_cell};
+use crate::power::PowerPlan;
 
 /// A row for each instant of each GPU, and of each process on it, with a column for each metric.
 #[derive(Debug)]
@@ -20,23 +21,33 @@ pub struct Csv<W> {
     /// `None` for a live stream, whose rows cannot wait.
     order: Option<InOrder<Cell>>,
     is_recording: bool,
+    second_power: SecondPower,
+}
+
+/// Which samples of power go in a column of their own.
+#[derive(Debug)]
+enum SecondPower {
+    Nothing,
+    /// In a live stream under `--interval`, the driver's buffer.
+    Buffered,
+    /// Those for whose time a better series counts.
+    PassedOver(PowerPlan),
 }
 
 impl<W: Write> Csv<W> {
     /// Writes the stream that `layout` has seen, within the window of `options`. A recording's rows are put in order.
     pub fn new(writer: W, layout: &Layout, options: &SummaryOptions) -> Self {
         let mut table = CsvTable::new(writer, layout.has_processes, layout.has_uuids, layout.has_partitions);
-        for gpu in &layout.gpus {
-            for &(series, _) in &gpu.series {
-                let is_secondary = series.pid.is_none() && gpu.main_series(series.metric) != Some(series);
-                table.secondary.extend(is_secondary.then_some(series));
-                table.add_column(
-                    Key { of_process: series.pid.is_some(), metric: series.metric, is_secondary },
-                    &layout.names,
-                );
-            }
+        for &(metric, of_process) in layout.gpus.iter().flat_map(|gpu| &gpu.metrics) {
+            table.add_column(Key { of_process, metric, is_secondary: false }, &layout.names);
         }
-        Self::start(table, options, Some(InOrder::new()))
+        let has_second_power = layout.gpus.iter().any(|gpu| gpu.has_second_power);
+        if has_second_power {
+            table.add_column(Key { of_process: false, metric: Metric::POWER, is_secondary: true }, &layout.names);
+        }
+        let second_power =
+            if has_second_power { SecondPower::PassedOver(layout.power_plan()) } else { SecondPower::Nothing };
+        Self::start(table, options, Some(InOrder::new()), second_power)
     }
 
     /// Writes a live stream of `metrics`, each row as soon as it is whole, so that buffered samples come late.
@@ -45,7 +56,7 @@ impl<W: Write> Csv<W> {
     pub fn live(writer: W, metrics: MetricSet, is_polled: bool) -> Self {
         let mut table = CsvTable::new(writer, metrics.intersects(MetricSet::PROCESS), false, false);
         let names = Names::new(csv_cell);
-        table.is_buffer_secondary = is_polled;
+        table.second_suffix = "_buffered";
         for metric in metrics.iter() {
             table.add_column(
                 Key { of_process: MetricSet::PROCESS.contains(metric), metric, is_secondary: false },
@@ -55,12 +66,25 @@ impl<W: Write> Csv<W> {
         if is_polled && metrics.contains(Metric::POWER) {
             table.add_column(Key { of_process: false, metric: Metric::POWER, is_secondary: true }, &names);
         }
-        Self::start(table, &SummaryOptions::default(), None)
+        let second_power = if is_polled { SecondPower::Buffered } else { SecondPower::Nothing };
+        Self::start(table, &SummaryOptions::default(), None, second_power)
     }
 
-    fn start(mut table: CsvTable<W>, options: &SummaryOptions, order: Option<InOrder<Cell>>) -> Self {
+    fn start(
+        mut table: CsvTable<W>,
+        options: &SummaryOptions,
+        order: Option<InOrder<Cell>>,
+        second_power: SecondPower,
+    ) -> Self {
         table.write_header();
-        Self { table, times: Times::new(options), names: Names::new(csv_cell), order, is_recording: false }
+        Self {
+            table,
+            times: Times::new(options),
+            names: Names::new(csv_cell),
+            order,
+            is_recording: false,
+            second_power,
+        }
     }
 
     /// Whether a write has failed, so that there is no point in going on.
@@ -90,7 +114,8 @@ impl<W: Write> Sink for Csv<W> {
         }
     }
 
-    fn sample(&mut self, Sample { time, series, value, .. }: Sample) {
+    fn sample(&mut self, sample: Sample) {
+        let Sample { time, series, value, .. } = sample;
         let time = time.map(|time| self.times.unix(time));
         // A log's row of dashes still says that the GPU or the process was there.
         let is_void = value.is_err_and(|absence| self.is_recording || absence == Absence::Gone);
@@ -98,7 +123,12 @@ impl<W: Write> Sink for Csv<W> {
             return;
         }
         let command = series.pid.and_then(|pid| self.names.command(pid).cloned());
-        let cell = Cell { time, time_us: self.times.known_us(time), series, value: value.ok(), command };
+        let is_secondary = match &self.second_power {
+            SecondPower::Nothing => false,
+            SecondPower::Buffered => series.meaning == Meaning::Filtered,
+            SecondPower::PassedOver(plan) => plan.passes_over(&sample),
+        };
+        let cell = Cell { time, time_us: self.times.known_us(time), series, is_secondary, value: value.ok(), command };
         match self.order.as_mut().zip(time).filter(|_| self.is_recording) {
             Some((order, time)) => order.push(time, cell, |_, cell| self.table.put(cell)),
             None => self.table.put(cell),
@@ -111,6 +141,10 @@ impl<W: Write> Sink for Csv<W> {
         }
         self.table.output.flush();
     }
+
+    fn boundary(&mut self, boundary: Boundary) {
+        self.times.boundary(boundary);
+    }
 }
 
 /// A sample, with all that its row needs to know.
@@ -119,6 +153,7 @@ struct Cell {
     time: Option<Time>,
     time_us: Option<i64>,
     series: Series,
+    is_secondary: bool,
     value: Option<i64>,
     command: Option<Arc<str>>,
 }
@@ -128,7 +163,7 @@ struct Cell {
 struct Key {
     of_process: bool,
     metric: Metric,
-    /// Whether it is for a second series of the metric on one GPU: the polled beside the buffered.
+    /// Whether it is for a [second series](SecondPower) of power.
     is_secondary: bool,
 }
 
@@ -145,8 +180,8 @@ struct Column {
 struct CsvTable<W> {
     output: Output<W>,
     columns: Vec<Column>,
-    secondary: Vec<Series>,
-    is_buffer_secondary: bool,
+    /// What ends the name of the second column of power.
+    second_suffix: &'static str,
     has_processes: bool,
     has_uuids: bool,
     has_partitions: bool,
@@ -161,8 +196,7 @@ impl<W: Write> CsvTable<W> {
         Self {
             output: Output::new(writer),
             columns: Vec::new(),
-            secondary: Vec::new(),
-            is_buffer_secondary: false,
+            second_suffix: "_polled",
             has_processes,
             has_uuids,
             has_partitions,
@@ -180,11 +214,7 @@ impl<W: Write> CsvTable<W> {
             (None, Some((name, unit))) => (format!("{name} [{}]", unit.name()), unit),
             (None, None) => return,
         };
-        let heading = match (key.is_secondary, self.is_buffer_secondary) {
-            (false, _) => name,
-            (true, false) => name + "_polled",
-            (true, true) => name + "_buffered",
-        };
+        let heading = if key.is_secondary { name + self.second_suffix } else { name };
         self.columns.insert(position, Column { key, heading: csv_cell(&heading), unit, cell: None });
     }
 
@@ -217,10 +247,8 @@ impl<W: Write> CsvTable<W> {
     }
 
     fn put(&mut self, cell: Cell) {
-        let Series { gpu, pid, metric, meaning, .. } = cell.series;
-        let is_secondary =
-            self.is_buffer_secondary && meaning == Meaning::Filtered || self.secondary.contains(&cell.series);
-        let key = Key { of_process: pid.is_some(), metric, is_secondary };
+        let Series { gpu, pid, metric, .. } = cell.series;
+        let key = Key { of_process: pid.is_some(), metric, is_secondary: cell.is_secondary };
         let position = self.columns.binary_search_by_key(&key, |column| column.key).ok();
         let fits = |row: &Cell| (row.time, row.series.gpu, row.series.pid) == (cell.time, gpu, pid);
         if !self.row.as_ref().is_some_and(fits)

@@ -1,12 +1,13 @@
 //! Rows with no empty cells, in which each value holds until its next sample.
 
 use gpulse_core::stats::{Joiner, Span};
-use gpulse_core::{Reading, Series, Time};
+use gpulse_core::{Metric, Reading, Series, Time};
 
 /// The present values of some series, from samples that come in order of time.
 #[derive(Debug)]
 pub(super) struct CurrentValues {
-    series: Vec<Series>,
+    /// The index of a GPU and a metric of it, for each column.
+    series: Vec<(u16, Metric)>,
     joiners: Vec<Joiner>,
     /// How far apart the samples of one row may lie. The row takes the time of the last.
     spread_us: i64,
@@ -17,13 +18,13 @@ pub(super) struct CurrentValues {
 }
 
 impl CurrentValues {
-    pub(super) fn new(series: Vec<Series>, spread_us: i64) -> Self {
+    pub(super) fn new(series: Vec<(u16, Metric)>, spread_us: i64) -> Self {
         let (joiners, are_fresh) = (vec![Joiner::new(); series.len()], vec![false; series.len()]);
         Self { series, joiners, spread_us, open: Span::EMPTY, are_fresh, values: Vec::new() }
     }
 
     pub(super) fn column(&self, series: Series) -> Option<usize> {
-        self.series.iter().position(|&known| known == series)
+        self.series.iter().position(|&known| known == (series.gpu, series.metric) && series.pid.is_none())
     }
 
     /// Closes the open row, unless more may join it at `time`: a mark, or a first sample for `column`.

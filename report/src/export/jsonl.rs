@@ -1,6 +1,6 @@
 use std::io::{self, Write};
 
-use gpulse_core::{Meaning, Metric, Record, Sample, Sink};
+use gpulse_core::{Boundary, Meaning, Metric, Record, Sample, Sink};
 
 use super::context::{Names, Times};
 use crate::options::SummaryOptions;
@@ -95,5 +95,9 @@ impl<W: Write> Sink for Jsonl<W> {
 
     fn flush(&mut self) {
         self.output.flush();
+    }
+
+    fn boundary(&mut self, boundary: Boundary) {
+        self.times.boundary(boundary);
     }
 }

@@ -2,9 +2,10 @@
 
 use std::collections::HashSet;
 
-use gpulse_core::{Meaning, Metric, Record, Sample, Series, Sink};
+use gpulse_core::{Boundary, Meaning, Metric, Record, Sample, Sink};
 
 use super::context::Names;
+use crate::power::{PowerPlan, PowerPlanner};
 
 /// Numbers that phases have as names are kept clear for them, up to this many.
 const MAX_NUMBERED_PHASES: usize = 100_000;
@@ -20,22 +21,28 @@ pub struct Layout {
     pub(super) has_uuids: bool,
     pub(super) has_partitions: bool,
     pub(super) phase_numbers: HashSet<i64>,
+    power: PowerPlanner,
 }
 
 #[derive(Debug)]
 pub(super) struct GpuLayout {
     pub(super) index: u16,
-    /// Each series that has a value, and how many. All processes count as one, with pid 0.
-    pub(super) series: Vec<(Series, u64)>,
+    /// Each metric that has a value, and whether that is of a process.
+    pub(super) metrics: Vec<(Metric, bool)>,
+    /// The series of its first value of power, and whether another has had a value too.
+    power: Option<Meaning>,
+    pub(super) has_second_power: bool,
 }
 
 impl GpuLayout {
-    /// Of a metric's series, the one that stands for it: the driver's buffered power, or that with the most values.
-    pub(super) fn main_series(&self, metric: Metric) -> Option<Series> {
-        let candidates = self.series.iter().filter(|(series, _)| series.metric == metric && series.pid.is_none());
-        candidates
-            .max_by_key(|&&(series, count)| (series.meaning == Meaning::Filtered, count))
-            .map(|&(series, _)| series)
+    pub(super) fn has(&self, metric: Metric) -> bool {
+        self.metrics.contains(&(metric, false))
+    }
+}
+
+impl Layout {
+    pub(super) fn power_plan(&self) -> PowerPlan {
+        self.power.clone().finish()
     }
 }
 
@@ -49,6 +56,7 @@ impl Default for Layout {
             has_uuids: false,
             has_partitions: false,
             phase_numbers: HashSet::new(),
+            power: PowerPlanner::default(),
         }
     }
 }
@@ -57,6 +65,7 @@ impl Sink for Layout {
     fn record(&mut self, record: Record<'_>) {
         match record {
             Record::Sample(sample) => self.sample(sample),
+            Record::Watermark(_) => self.power.record(record),
             Record::Column(_) => self.names.note(&record),
             Record::Gpu(gpu) => {
                 self.has_uuids |= !gpu.uuid.is_empty();
@@ -69,21 +78,29 @@ impl Sink for Layout {
         }
     }
 
-    fn sample(&mut self, Sample { time, mut series, value, .. }: Sample) {
+    fn sample(&mut self, sample: Sample) {
+        let Sample { time, series, value, .. } = sample;
         self.has_times |= time.is_some();
         self.has_processes |= series.pid.is_some();
+        self.power.sample(sample);
         if value.is_err() {
             return;
         }
-        series.pid = series.pid.map(|_| 0);
         let position = self.gpus.binary_search_by_key(&series.gpu, |gpu| gpu.index).unwrap_or_else(|position| {
-            self.gpus.insert(position, GpuLayout { index: series.gpu, series: Vec::new() });
+            let gpu = GpuLayout { index: series.gpu, metrics: Vec::new(), power: None, has_second_power: false };
+            self.gpus.insert(position, gpu);
             position
         });
-        let known = &mut self.gpus[position].series;
-        match known.iter_mut().find(|(known, _)| *known == series) {
-            Some((_, count)) => *count += 1,
-            None => known.push((series, 1)),
+        let (gpu, key) = (&mut self.gpus[position], (series.metric, series.pid.is_some()));
+        if !gpu.metrics.contains(&key) {
+            gpu.metrics.push(key);
         }
+        if key == (Metric::POWER, false) {
+            gpu.has_second_power |= *gpu.power.get_or_insert(series.meaning) != series.meaning;
+        }
+    }
+
+    fn boundary(&mut self, boundary: Boundary) {
+        self.power.boundary(boundary);
     }
 }

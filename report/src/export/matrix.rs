@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use gpulse_core::{MILLISECOND, Metric, Reading, Record, Sink, Time, Unit};
+use gpulse_core::{Boundary, MILLISECOND, Metric, Reading, Record, Sink, Time, Unit};
 
 use super::context::Times;
 use super::current::CurrentValues;
@@ -32,11 +32,11 @@ struct Rows<W> {
 impl<W: Write> Matrix<W> {
     /// A column for each GPU that has `metric`.
     pub(super) fn new(writer: W, metric: Metric, layout: &Layout, options: &SummaryOptions) -> Self {
-        let series: Vec<_> = layout.gpus.iter().filter_map(|gpu| gpu.main_series(metric)).collect();
+        let series: Vec<_> = layout.gpus.iter().filter(|gpu| gpu.has(metric)).map(|gpu| (gpu.index, metric)).collect();
         let missing = series.is_empty().then_some(metric);
         let mut output = Output::new(writer);
         output.text("timestamp");
-        series.iter().for_each(|series| _ = output.text(",device_").integer(series.gpu));
+        series.iter().for_each(|&(index, _)| _ = output.text(",device_").integer(index));
         output.end_line();
         let rows = Rows { output, times: Times::new(options), current: CurrentValues::new(series, POLL_US) };
         Self { missing, order: InOrder::new(), rows }
@@ -81,5 +81,9 @@ impl<W: Write> Sink for Matrix<W> {
                 self.rows.put(time, column, reading)
             });
         }
+    }
+
+    fn boundary(&mut self, boundary: Boundary) {
+        self.rows.times.boundary(boundary);
     }
 }

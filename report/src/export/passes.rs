@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use gpulse_core::{Metric, Record, Sample, Sink};
+use gpulse_core::{Boundary, Metric, Record, Sample, Sink};
 
 use super::csv::Csv;
 use super::format::{ExportError, Format};
@@ -184,5 +184,9 @@ impl<W: Write> Sink for Export<W> {
 
     fn flush(&mut self) {
         self.stage.each(|sink| sink.flush());
+    }
+
+    fn boundary(&mut self, boundary: Boundary) {
+        self.stage.each(|sink| sink.boundary(boundary));
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::io::{self, Write};
 
-use gpulse_core::{Edge, Mark, Metric, Reading, Record, Sink, Time, Unit};
+use gpulse_core::{Boundary, Edge, Mark, Metric, Reading, Record, Sink, Time, Unit};
 
 use super::context::Times;
 use super::current::CurrentValues;
@@ -13,6 +13,7 @@ use super::order::InOrder;
 use crate::options::SummaryOptions;
 use crate::output::Output;
 use crate::phases::PhaseList;
+use crate::power::PowerPlan;
 use crate::words::printable;
 
 /// The columns, and the unit to write each as a whole number of. Power stays in its samples' own milliwatts.
@@ -48,6 +49,7 @@ impl Change {
 #[derive(Debug)]
 pub(super) struct StateLog<W> {
     gpu: u16,
+    power: PowerPlan,
     order: InOrder<Change>,
     numbering: Numbering,
     /// Phases from a file, and how many of their marks have been taken.
@@ -95,15 +97,16 @@ impl Numbering {
 
 impl<W: Write> StateLog<W> {
     pub(super) fn new(writer: W, layout: &Layout, options: &SummaryOptions) -> Result<Self, ExportError> {
-        let has_any = |gpu: &&GpuLayout| COLUMNS.iter().any(|&(metric, _)| gpu.main_series(metric).is_some());
+        let has_any = |gpu: &&GpuLayout| COLUMNS.iter().any(|&(metric, _)| gpu.has(metric));
         let candidates = layout.gpus.iter().filter(has_any);
         let gpu = match candidates.collect::<Vec<_>>()[..] {
             [] => return Err(ExportError::MissingMetric(Metric::POWER)),
             [gpu] => gpu,
             ref many => return Err(ExportError::ManyGpus(many.len())),
         };
-        let series =
-            COLUMNS.iter().map(|&(metric, _)| gpu.main_series(metric).ok_or(ExportError::MissingMetric(metric)));
+        let series = COLUMNS.iter().map(|&(metric, _)| {
+            gpu.has(metric).then_some((gpu.index, metric)).ok_or(ExportError::MissingMetric(metric))
+        });
         let current = CurrentValues::new(series.collect::<Result<_, _>>()?, 0);
         let mut taken = layout.phase_numbers.clone();
         taken.extend(
@@ -113,6 +116,7 @@ impl<W: Write> StateLog<W> {
         );
         Ok(Self {
             gpu: gpu.index,
+            power: layout.power_plan(),
             list: options.phases.clone(),
             listed: 0,
             order: InOrder::new(),
@@ -177,6 +181,7 @@ impl<W: Write> Sink for StateLog<W> {
     #[inline]
     fn record(&mut self, record: Record<'_>) {
         let change = match record {
+            Record::Sample(sample) if self.power.passes_over(&sample) => None,
             Record::Sample(sample) => sample
                 .time
                 .zip(self.rows.current.column(sample.series).map(|column| Change::Value(column, sample.value))),
@@ -186,5 +191,9 @@ impl<W: Write> Sink for StateLog<W> {
         if let Some((time, change)) = change {
             self.queue(self.rows.times.unix(time), change);
         }
+    }
+
+    fn boundary(&mut self, boundary: Boundary) {
+        self.rows.times.boundary(boundary);
     }
 }

@@ -21,14 +21,17 @@ pub(super) fn find(findings: &mut Findings<'_>) {
             let EventSummary { gpu: index, host, kind, .. } = incident.first;
             *kind == gpu.status && *host == gpu.host && index.is_none_or(|index| index == gpu.index)
         };
-        if gpu.status != "ok" && !incidents.iter().any(concerns) {
-            findings.about(gpu, "fault", Severity::Error, &format!("was out of use from the start: {}.", gpu.status));
-        }
-        let reason = ["gpu_util", "power", "temperature"]
+        let unread = ["gpu_util", "power", "temperature"]
             .iter()
             .find_map(|name| gpu.metrics.get(name)?.status.filter(|&status| matches!(status, "lost" | "timed_out")));
-        if let Some(reason) = reason.filter(|_| gpu.status == "ok") {
-            let text = format!("could not be read: {}.", reason.replace('_', " "));
+        let text = match (gpu.status, unread) {
+            _ if incidents.iter().any(concerns) => None,
+            ("ok", None) => None,
+            (_, Some(reason)) => Some(format!("could not be read: {}.", reason.replace('_', " "))),
+            ("failed", _) => Some("gives an error, such as ERR!, in place of a reading.".to_owned()),
+            (status, _) => Some(format!("is out of use: {status}.")),
+        };
+        if let Some(text) = text {
             findings.about(gpu, "fault", Severity::Error, &text).advice(FAULT_ADVICE);
         }
         ecc(findings, gpu);

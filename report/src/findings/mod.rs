@@ -2,7 +2,9 @@
 //!
 //! Every finding is worked out from the [`Summary`] alone, so its number can be checked against the JSON.
 
+mod coverage;
 mod faults;
+mod implausible;
 mod job;
 mod lag;
 mod list;
@@ -15,10 +17,12 @@ use crate::summary::{Finding, Severity, Summary};
 pub(crate) fn find(summary: &Summary) -> Vec<Finding> {
     let mut findings = Findings { summary, has_many_hosts: summary.has_many_hosts(), list: Vec::new() };
     faults::find(&mut findings);
+    implausible::find(&mut findings);
     job::find(&mut findings);
     lag::find(&mut findings);
     usage::find(&mut findings);
     record::find(&mut findings);
+    coverage::find(&mut findings);
     let of = |severity| findings.list.iter().filter(move |finding| finding.severity == severity).cloned();
     [Severity::Error, Severity::Warning, Severity::Note].into_iter().flat_map(of).collect()
 }

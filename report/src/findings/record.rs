@@ -2,22 +2,18 @@
 
 use super::list::Findings;
 use crate::summary::{GpuSummary, MAX_PROCESSES, Severity};
-use crate::units::{count, duration, energy, number, percent};
+use crate::units::{count, energy, number, percent};
 
 /// The counter and the integral should agree within this share, and this many seconds' worth: the counter moves in
 /// steps of 100 ms.
 const COUNTER_TOLERANCE: f64 = 0.03;
 const COUNTER_TOLERANCE_S: f64 = 0.5;
 
-/// Polled power may start or stop up to a second from the job's own ends.
-const UNCOVERED_S: f64 = 1.5;
-
 pub(super) fn find(findings: &mut Findings<'_>) {
     losses(findings);
     inputs(findings);
+    machines(findings);
     for gpu in &findings.summary.gpus {
-        gaps(findings, gpu);
-        uncovered(findings, gpu);
         counter(findings, gpu);
         hardware(findings, gpu);
     }
@@ -41,8 +37,31 @@ fn losses(findings: &mut Findings<'_>) {
     }
 }
 
+fn machines(findings: &mut Findings<'_>) {
+    let summary = findings.summary;
+    for (is_one_machine, verdict, advice) in [
+        (true, "one machine", "If they are of different machines, give --machines separate."),
+        (false, "different machines, so their energies add up", "If they are of one machine, give --machines one."),
+    ] {
+        let mut alike = summary.assumptions.iter().filter(|assumption| assumption.is_one_machine == is_one_machine);
+        let Some(first) = alike.next() else { continue };
+        let [a, b] = first.inputs.map(|input| summary.inputs[input].name.as_deref().unwrap_or("an input"));
+        let more = alike.count() as u64;
+        let sequel = if more > 0 { format!(" So were {}.", count(more, "more pair")) } else { String::new() };
+        let text = format!("{a} and {b} do not say whose GPUs they hold, and were taken to be of {verdict}.{sequel}");
+        findings.add("machines_assumed", Severity::Note, &text).value((more + 1) as f64).advice(advice);
+    }
+}
+
 fn inputs(findings: &mut Findings<'_>) {
     let summary = findings.summary;
+    if summary.has_too_many_columns {
+        findings.add(
+            "columns_left_out",
+            Severity::Warning,
+            "The input has too many columns of its own: some are left out.",
+        );
+    }
     for input in &summary.inputs {
         let is_recording = input.info.format == "recording";
         let alone = if is_recording { "The recording" } else { "The log" };
@@ -61,7 +80,10 @@ fn inputs(findings: &mut Findings<'_>) {
             ),
         };
         let severity = if input.info.first_skipped.is_empty() { Severity::Warning } else { Severity::Note };
-        findings.add("skipped", severity, &text).value(skipped as f64).host.clone_from(&input.host);
+        let finding = findings.add("skipped", severity, &text).value(skipped as f64);
+        finding.host.clone_from(&input.host);
+        finding.advice =
+            is_recording.then_some("Each held about a second, whose figures come from the samples around it.");
     }
     let has_power = summary.gpus.iter().any(|gpu| gpu.metrics.max("power").is_some());
     if summary.duration_s.is_none() && !summary.snapshot {
@@ -70,34 +92,6 @@ fn inputs(findings: &mut Findings<'_>) {
             false => "For charts, give its spacing, as in --row-period 1s.",
         };
         findings.add("no_times", Severity::Note, "The log has no times.").advice(advice);
-    }
-}
-
-fn gaps(findings: &mut Findings<'_>, gpu: &GpuSummary) {
-    let record = &gpu.energy;
-    let gaps = match record.gaps {
-        1 => format!("a gap of {}", duration(record.gap_s)),
-        many => format!("{}, of {} in all,", count(many.into(), "gap"), duration(record.gap_s)),
-    };
-    let text = match record.bridged_j.filter(|_| record.covered_s > 0.0) {
-        Some(bridged_j) => {
-            format!("lacks some power samples: the driver's counter gave the {} missing.", energy(bridged_j))
-        }
-        None if record.gaps == 0 => return,
-        None if record.covered_s > 0.0 => format!("has {gaps} in its samples, for which no energy is counted."),
-        None => format!("has {gaps} in its samples."),
-    };
-    findings.about(gpu, "gap", Severity::Note, &text).value(record.gap_s);
-}
-
-/// Time at either end of the job, which is no gap between samples, as when the driver is slow to start.
-fn uncovered(findings: &mut Findings<'_>, gpu: &GpuSummary) {
-    let Some(job) = gpu.job.as_ref().filter(|_| gpu.status == "ok" && !gpu.is_outside_job()) else { return };
-    let record = &gpu.energy;
-    if job.uncovered_s - record.gap_s >= UNCOVERED_S && record.covered_s > 0.0 && record.bridged_j.is_none() {
-        let text =
-            format!("has no power samples for {} of the job, whose energy is too low.", duration(job.uncovered_s));
-        findings.about(gpu, "uncovered", Severity::Warning, &text).value(job.uncovered_s);
     }
 }
 

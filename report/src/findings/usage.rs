@@ -1,5 +1,6 @@
 //! How well each GPU was used.
 
+use super::coverage::scope;
 use super::list::Findings;
 use crate::idle::HELD_BYTES;
 use crate::summary::{GpuSummary, Severity};
@@ -56,13 +57,14 @@ fn idleness(findings: &mut Findings<'_>, gpu: &GpuSummary) {
     if never_busy && !has_job {
         let held = gpu.metrics.max("mem_used").filter(|&held| held >= HELD_BYTES as f64);
         let holding = held.map(|held| format!(", though {} of its memory was held", bytes(held))).unwrap_or_default();
-        findings.about(gpu, "unused", Severity::Warning, &format!("was never used{holding}."));
+        let unused = if findings.summary.is_windowed { "was not used in this span" } else { "was never used" };
+        findings.about(gpu, "unused", Severity::Warning, &format!("{unused}{holding}."));
         return;
     }
     let Some((idle, mean)) = gpu.activity.idle_percent.zip(gpu.activity.gpu_util) else { return };
     if let Some(severity) = IDLE.severity(idle) {
         let advice = "Look at what the CPU does meanwhile: start-up, loading data, checkpoints.";
-        let text = format!("was idle for {} of the run.", percent(idle));
+        let text = format!("was idle for {} of {}.", percent(idle), scope(findings, gpu, gpu.activity.covered_s));
         findings.about(gpu, "idle", severity, &text).percent(idle).advice(advice);
     }
     let while_busy = mean * 100.0 / (100.0 - idle);
@@ -111,7 +113,8 @@ fn throttling(findings: &mut Findings<'_>, gpu: &GpuSummary) {
         };
         let Some(severity) = severity else { continue };
         let limit = limit.map(|limit| format!(" ({})", watts(limit))).unwrap_or_default();
-        let text = format!("was held back by {}{limit} for {} of the run.", cause.words, percent(share));
+        let scope = scope(findings, gpu, gpu.activity.throttle_covered_s);
+        let text = format!("was held back by {}{limit} for {} of {scope}.", cause.words, percent(share));
         findings.about(gpu, cause.name, severity, &text).percent(share).advice = advice;
     }
 }

@@ -19,6 +19,7 @@ mod info;
 mod log;
 mod notebook;
 mod options;
+mod order;
 mod spelling;
 mod text;
 mod zone;
@@ -34,6 +35,9 @@ pub(crate) use self::gzip::gunzip;
 pub use self::info::{ColumnInfo, HostInfo, InputInfo, ReadError, SkippedLine};
 use self::log::LogReader;
 pub use self::options::ReadOptions;
+pub(crate) use self::order::is_next_file;
+#[doc(hidden)]
+pub use self::order::{Head, HeadReader};
 pub use self::text::decode_text;
 
 /// Reads one input in bounded memory. How its bytes are split makes no difference.

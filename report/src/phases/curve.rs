@@ -7,10 +7,13 @@ use gpulse_core::phase::{Observer, Piece};
 use gpulse_core::stats::Span;
 
 use super::grow::get_or_grow;
+use super::names::UNMARKED;
 use crate::numbers::seconds;
 
 /// How far one short occurrence may draw from its name's mean without a sample showing it, as a share of that mean.
 const UNSEEN_SPREAD: f32 = 0.08;
+/// The share of an occurrence's energy that is in doubt however long it is.
+pub(super) const LEAST_ERROR: f64 = 0.02;
 /// The sensor's noise against the spread between occurrences, squared: the more, the nearer they stay to the mean.
 const NOISE_RATIO: f32 = 0.25;
 
@@ -22,16 +25,30 @@ struct Step {
     blur_us: u32,
 }
 
-/// Running sums, whose differences between two marks are an occurrence's.
+/// Running sums within the window, whose differences between two marks are an occurrence's.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Totals {
     pub(super) energy_j: f64,
     pub(super) error_j: f64,
+    pub(super) time_us: i64,
     pub(super) covered_us: i64,
+    /// The energy that there would be with no window.
+    pub(super) uncut_j: f64,
     /// The time in which another occurrence of the same name was open.
     pub(super) overlapped_us: i64,
     /// The blur just inside the mark.
     pub(super) blur_us: u32,
+}
+
+/// The time in which any occurrence of a name was open.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct NameSums {
+    pub(super) energy_j: f64,
+    pub(super) uncut_j: f64,
+    pub(super) time_us: i64,
+    pub(super) covered_us: i64,
+    /// The sum of the squares of the bounds of its separate stretches.
+    pub(super) squared_errors: f64,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -39,14 +56,17 @@ struct Share {
     open: u32,
     /// What one occurrence would have had if it had been open all along,
     each: Totals,
-    /// as of this time and these totals.
-    time: Time,
+    /// as of these totals.
     totals: Totals,
+    /// The totals when the first of those that are open began.
+    since: Totals,
+    sums: NameSums,
 }
 
 #[derive(Debug, Default)]
 pub(super) struct PowerCurve {
     is_kept: bool,
+    window: Span,
     pieces: Vec<Piece>,
     fitted: Vec<(f32, f32)>,
     steps: VecDeque<Step>,
@@ -54,11 +74,15 @@ pub(super) struct PowerCurve {
     pub(super) settled: Time,
     totals: Totals,
     shares: Vec<Share>,
+    /// How many occurrences of any name are open.
+    open: u32,
 }
 
 impl PowerCurve {
-    pub(super) fn new(is_kept: bool) -> Self {
-        Self { is_kept, settled: Time::MIN, ..Self::default() }
+    pub(super) fn new(is_kept: bool, window: Span) -> Self {
+        let mut curve = Self { is_kept, window, settled: Time::MIN, ..Self::default() };
+        curve.toggle(UNMARKED, true);
+        curve
     }
 
     pub(super) fn backlog(&self) -> usize {
@@ -68,11 +92,14 @@ impl PowerCurve {
     /// Adds the steps before `time` to the totals.
     pub(super) fn advance(&mut self, time: Time) {
         while let Some(step) = self.steps.front_mut().filter(|step| step.span.start < time) {
-            let time_us = step.span.end.min(time).since(step.span.start);
+            let passed = Span { end: step.span.end.min(time), ..step.span };
+            let time_us = passed.overlap(self.window).duration_us();
+            self.totals.time_us += time_us;
             if let Some(watts) = step.watts {
                 self.totals.energy_j += f64::from(watts) * seconds(time_us);
                 self.totals.error_j += f64::from(step.error_w) * seconds(time_us);
                 self.totals.covered_us += time_us;
+                self.totals.uncut_j += f64::from(watts) * seconds(passed.duration_us());
             }
             self.totals.blur_us = step.blur_us;
             step.span.start = time;
@@ -85,18 +112,73 @@ impl PowerCurve {
     /// The totals of an occurrence of `name` as it begins or ends. Those that are open together share equally.
     pub(super) fn mark(&mut self, time: Time, name: u16, begins: bool) -> Totals {
         self.advance(time);
-        let (totals, share) = (self.totals, get_or_grow(&mut self.shares, name));
-        if share.open > 0 {
-            share.each.energy_j += (totals.energy_j - share.totals.energy_j) / f64::from(share.open);
-            share.each.error_j += (totals.error_j - share.totals.error_j) / f64::from(share.open);
-            share.each.covered_us += totals.covered_us - share.totals.covered_us;
-            share.each.overlapped_us += if share.open > 1 { time.since(share.time) } else { 0 };
+        let was_unmarked = self.open == 0;
+        self.open = if begins { self.open + 1 } else { self.open.saturating_sub(1) };
+        if was_unmarked != (self.open == 0) {
+            self.toggle(UNMARKED, !begins);
         }
-        share.time = time;
-        share.totals = totals;
+        let blur_us = self.steps.front().filter(|_| begins).map_or(self.totals.blur_us, |step| step.blur_us);
+        Totals { blur_us, ..self.toggle(name, begins) }
+    }
+
+    /// The sums of a name, up to the time that has been added to the totals.
+    pub(super) fn sums(&self, name: u16) -> NameSums {
+        let share = self.shares.get(usize::from(name)).copied().unwrap_or_default();
+        if share.open > 0 { share.sums.with_stretch(share.since, self.totals) } else { share.sums }
+    }
+
+    fn toggle(&mut self, name: u16, begins: bool) -> Totals {
+        let (totals, share) = (self.totals, get_or_grow(&mut self.shares, name));
+        let before = std::mem::replace(&mut share.totals, totals);
+        if share.open == 0 {
+            share.since = totals;
+        } else {
+            share.each.energy_j += (totals.energy_j - before.energy_j) / f64::from(share.open);
+            share.each.error_j += (totals.error_j - before.error_j) / f64::from(share.open);
+            share.each.covered_us += totals.covered_us - before.covered_us;
+            share.each.overlapped_us += if share.open > 1 { totals.time_us - before.time_us } else { 0 };
+        }
         share.open = if begins { share.open + 1 } else { share.open.saturating_sub(1) };
-        let blur_us = self.steps.front().filter(|_| begins).map_or(totals.blur_us, |step| step.blur_us);
-        Totals { blur_us, ..share.each }
+        if share.open == 0 {
+            share.sums = share.sums.with_stretch(share.since, totals);
+        }
+        share.each
+    }
+}
+
+impl PowerCurve {
+    /// Scales the steps of the pieces, which begin at `first`, so that each set's occurrences add up to its energy.
+    fn keep_fitted_means(&mut self, first: usize) {
+        let mut means = vec![(0.0, 0.0); self.fitted.len()];
+        for (piece, step) in self.pieces.iter().zip(self.steps.range(first..)) {
+            if let Some(((energy, time), watts)) =
+                piece.set.and_then(|set| means.get_mut(usize::from(set))).zip(step.watts)
+            {
+                *energy += f64::from(watts) * seconds(step.span.duration_us());
+                *time += seconds(step.span.duration_us());
+            }
+        }
+        for (piece, step) in self.pieces.iter().zip(self.steps.range_mut(first..)) {
+            let Some(set) = piece.set.map(usize::from).filter(|&set| means.get(set).is_some_and(|it| it.0 > 0.0))
+            else {
+                continue;
+            };
+            let (energy_j, time_s) = means[set];
+            step.watts = step.watts.map(|watts| watts * self.fitted[set].0 * (time_s / energy_j) as f32);
+        }
+    }
+}
+
+impl NameSums {
+    fn with_stretch(self, start: Totals, end: Totals) -> Self {
+        let energy_j = end.energy_j - start.energy_j;
+        Self {
+            energy_j: self.energy_j + energy_j,
+            uncut_j: self.uncut_j + end.uncut_j - start.uncut_j,
+            time_us: self.time_us + end.time_us - start.time_us,
+            covered_us: self.covered_us + end.covered_us - start.covered_us,
+            squared_errors: self.squared_errors + (end.error_j - start.error_j + LEAST_ERROR * energy_j).powi(2),
+        }
     }
 }
 
@@ -112,9 +194,11 @@ impl Observer for PowerCurve {
     }
 
     fn settled(&mut self) {
+        let first = self.steps.len();
         for interval in self.pieces.chunk_by(|a, b| a.interval_end == b.interval_end) {
             self.steps.extend(steps(interval, &self.fitted));
         }
+        self.keep_fitted_means(first);
         self.settled = self.pieces.last().map_or(self.settled, |piece| piece.span.end);
         self.pieces.clear();
     }

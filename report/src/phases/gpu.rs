@@ -3,19 +3,23 @@
 use std::collections::VecDeque;
 
 use gpulse_core::phase::{MarkSlot, Meter, NameSlot, Sensor, SetSlot, Slots, Storage, fit_cells};
-use gpulse_core::{Meaning, Metric, Reading, Series, Time};
+use gpulse_core::stats::Span;
+use gpulse_core::{MILLISECOND, Meaning, Metric, Reading, SECOND, Series, Time};
 
 use super::curve::PowerCurve;
 use super::grow::get_or_grow;
 use super::names::{FIRST_NAME, OUTSIDE};
 use super::timeline::Change;
 use super::usage::Usage;
+use crate::power::{PowerItem, PowerMerge, PowerSample, PowerSource};
 
 /// Past this many GPUs in one stream, the rest are left out of the phases.
 const MAX_GPUS: usize = 256;
 const SETS: usize = 64;
 /// 200 ms of marks at 40,000 phases a second.
 const MARKS: usize = 16_384;
+/// The spacing of the driver's buffer on a busy GPU.
+const BUFFER_SPACING_US: i64 = 20 * MILLISECOND;
 
 /// The storage of a [`Meter`], which grows with the names.
 #[derive(Debug)]
@@ -63,15 +67,17 @@ pub(super) struct GpuMeter {
     pub(super) has_others: bool,
     pub(super) meter: Meter<HeapStorage, PowerCurve>,
     pub(super) usage: Usage,
-    /// The series of power that is used. The driver's buffer takes over from a polled one until the meter has begun.
+    /// What the meter takes its samples for: the best series at the start, or a worse one that has stood in for it.
     pub(super) meaning: Option<Meaning>,
-    has_begun: bool,
+    /// For how long worse series have stood in.
+    stand_in_us: i64,
+    merge: PowerMerge,
     limit_mw: Option<i64>,
-    power: VecDeque<(Time, Reading)>,
+    power: VecDeque<PowerSample>,
 }
 
 impl GpuMeter {
-    fn new(index: u16, keeps_curves: bool) -> Self {
+    fn new(index: u16, keeps_curves: bool, window: Span) -> Self {
         Self {
             index,
             model: String::new(),
@@ -83,11 +89,12 @@ impl GpuMeter {
             meter: Meter::with_observer(
                 Sensor::of("", Meaning::Mean),
                 HeapStorage::small(),
-                PowerCurve::new(keeps_curves),
+                PowerCurve::new(keeps_curves, window),
             ),
-            usage: Usage::new(),
+            usage: Usage::new(window),
             meaning: None,
-            has_begun: false,
+            stand_in_us: 0,
+            merge: PowerMerge::default(),
             limit_mw: None,
             power: VecDeque::new(),
         }
@@ -95,23 +102,21 @@ impl GpuMeter {
 
     pub(super) fn queue(&mut self, time: Time, series: Series, reading: Reading) {
         match (series.metric, reading) {
-            (Metric::POWER, _) => self.queue_power(time, series.meaning, reading),
-            (Metric::GPU_UTIL, _) => self.usage.queue_util(time, series.meaning, reading),
+            (Metric::POWER, _) => {
+                let source = PowerSource::of(series.metric, series.meaning).unwrap_or(PowerSource::Mean);
+                self.merge.push(time, source, reading, &mut |item| queue_power(&mut self.power, item));
+            }
+            (Metric::GPU_UTIL, _) => self.usage.queue_util(time, reading),
             (Metric::MEM_USED, Ok(bytes)) => self.usage.queue_memory(time, bytes),
             (Metric::POWER_LIMIT, Ok(mw)) => self.limit_mw = self.limit_mw.max(Some(mw)),
             _ => {}
         }
     }
 
-    fn queue_power(&mut self, time: Time, meaning: Meaning, reading: Reading) {
-        let is_better = self.meaning.is_none_or(|used| used != meaning && meaning == Meaning::Filtered);
-        if is_better && reading.is_ok() && !self.has_begun {
-            self.meaning = Some(meaning);
-            self.power.clear();
-        }
-        if self.meaning == Some(meaning) {
-            self.power.push_back((time, reading));
-        }
+    /// Says that all samples before `time` have been queued.
+    pub(super) fn complete_before(&mut self, time: Time) {
+        let out = &mut |item| queue_power(&mut self.power, item);
+        if time == Time::MAX { self.merge.finish(out) } else { self.merge.complete_before(time, out) }
     }
 
     pub(super) fn sensor(&self) -> Option<Sensor> {
@@ -121,13 +126,14 @@ impl GpuMeter {
 
     /// Takes the samples that wait, up to `until`.
     pub(super) fn advance(&mut self, until: Time) {
-        while let Some(&(time, reading)) = self.power.front().filter(|(time, _)| *time <= until) {
-            if !std::mem::replace(&mut self.has_begun, true)
-                && let Some(sensor) = self.sensor()
-            {
-                self.meter.set_sensor(sensor);
-            }
+        while let Some(&sample) = self.power.front().filter(|sample| sample.time <= until) {
+            self.choose_sensor(sample);
             self.power.pop_front();
+            let PowerSample { time, reading, segment, .. } = sample;
+            // The meter joins its samples by lines, so a value that held is given once more, just before this one.
+            if let Some(held) = segment.filter(|segment| reading.is_ok_and(|mw| mw != segment.last)) {
+                self.meter.power(time.plus(-BUFFER_SPACING_US), Ok(held.last));
+            }
             self.meter.power(time, reading);
             self.usage.advance(time);
             if let Ok(mw) = reading {
@@ -135,6 +141,25 @@ impl GpuMeter {
             }
         }
         self.usage.advance(until);
+    }
+
+    #[inline]
+    fn choose_sensor(&mut self, next: PowerSample) {
+        let used = self.meaning.and_then(|meaning| PowerSource::of(Metric::POWER, meaning));
+        let source = match used {
+            _ if next.reading.is_err() => return,
+            // A polled sample may come just before the buffer's first.
+            None => self.power.iter().filter(|sample| sample.reading.is_ok()).map(|sample| sample.source).min(),
+            Some(used) if next.source > used => {
+                self.stand_in_us += next.segment.map_or(0, |segment| segment.span.duration_us());
+                Some(next.source).filter(|_| self.stand_in_us > SECOND)
+            }
+            Some(_) => None,
+        };
+        if let Some(source) = source {
+            self.meaning = Some(source.meaning());
+            self.sensor().into_iter().for_each(|sensor| self.meter.set_sensor(sensor));
+        }
     }
 
     /// Whether a phase that is tied to `gpu`, a whole one, runs here.
@@ -162,6 +187,12 @@ impl GpuMeter {
     }
 }
 
+fn queue_power(queue: &mut VecDeque<PowerSample>, item: PowerItem) {
+    if let PowerItem::Sample(sample) = item {
+        queue.push_back(sample);
+    }
+}
+
 /// The meters of one stream.
 #[derive(Debug)]
 pub(super) struct GpuMeters {
@@ -169,11 +200,12 @@ pub(super) struct GpuMeters {
     /// For each GPU index, its position in `all`.
     positions: Vec<Option<u8>>,
     keeps_curves: bool,
+    window: Span,
 }
 
 impl GpuMeters {
-    pub(super) fn new(keeps_curves: bool) -> Self {
-        Self { all: Vec::new(), positions: Vec::new(), keeps_curves }
+    pub(super) fn new(keeps_curves: bool, window: Span) -> Self {
+        Self { all: Vec::new(), positions: Vec::new(), keeps_curves, window }
     }
 
     #[inline]
@@ -184,7 +216,7 @@ impl GpuMeters {
     /// Adds a meter for a GPU that has none, if there is room, and returns its position.
     pub(super) fn add(&mut self, index: u16) -> Option<usize> {
         let position = Some(self.all.len()).filter(|&position| position < MAX_GPUS)?;
-        self.all.push(GpuMeter::new(index, self.keeps_curves));
+        self.all.push(GpuMeter::new(index, self.keeps_curves, self.window));
         *get_or_grow(&mut self.positions, index) = Some(position as u8);
         Some(position)
     }

@@ -39,10 +39,11 @@ mod text;
 mod timeline;
 mod tracker;
 mod usage;
+mod window;
 
 use std::fmt;
 
-use gpulse_core::{Record, Sample, Sink};
+use gpulse_core::{Boundary, Record, Sample, Sink};
 
 pub use self::export::{PhasesExport, TraceError, TraceExport};
 pub use self::list::{PhaseList, PhaseListError};
@@ -87,6 +88,10 @@ impl<F: FnMut(&Occurrence<'_>)> Sink for Phases<F> {
     #[inline]
     fn sample(&mut self, sample: Sample) {
         self.tracker.sample(sample, &mut self.each);
+    }
+
+    fn boundary(&mut self, boundary: Boundary) {
+        self.tracker.boundary(boundary);
     }
 }
 

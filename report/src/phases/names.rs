@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-/// Open during lead and tail, and outside `--from` and `--to`, which keeps that time out of every row.
+/// Open during lead and tail, which keeps that time out of every row.
 pub(super) const OUTSIDE: u16 = 0;
 pub(super) const UNMARKED: u16 = 1;
 /// Stands for all the names past [`MAX_NAMES`].

@@ -38,6 +38,7 @@ pub(super) struct NoteContext {
     has_power: bool,
     overlaps_others: bool,
     has_overflow: bool,
+    has_damage: bool,
     has_empty_list: bool,
     clock_offset_us: Option<i64>,
 }
@@ -58,6 +59,8 @@ impl NoteContext {
             has_power: meters.iter().any(|gpu| gpu.meaning.is_some()),
             overlaps_others: timeline.name_stats.iter().any(|stats| stats.overlaps_others),
             has_overflow: timeline.name_stats.get(usize::from(OVERFLOW)).is_some_and(|stats| stats.count > 0),
+            has_damage: timeline.damaged.iter().any(|span| span.overlap(timeline.counted()).duration_us() > 0)
+                || timeline.name_stats.iter().any(|stats| stats.doubtful_us > 0),
             has_empty_list: list.was_read() && list.is_empty(),
             clock_offset_us: meters.iter().filter_map(|gpu| gpu.meter.clock_offset_us()).max_by_key(|us| us.abs()),
         }
@@ -71,6 +74,7 @@ impl NoteContext {
         self.has_power |= other.has_power;
         self.overlaps_others |= other.overlaps_others;
         self.has_overflow |= other.has_overflow;
+        self.has_damage |= other.has_damage;
         self.has_empty_list |= other.has_empty_list;
         self.clock_offset_us = self.clock_offset_us.into_iter().chain(other.clock_offset_us).max_by_key(|us| us.abs());
     }
@@ -105,14 +109,16 @@ fn of_power(rows: &[PhaseRow], context: &NoteContext) -> Vec<Option<String>> {
     let is_partial = |row: &PhaseRow| !is_guessed(row) && row.uncovered_seconds > 0.0 && !row.is_unmarked();
     let is_blurred = |row: &PhaseRow| row.unresolved && !is_guessed(row) && !is_partial(row) && !row.is_unmarked();
     let mut notes = vec![
-        named(rows, is_blurred).map(|it| format!("Wide bounds: the samples cannot tell {it} apart from the rest.")),
+        named(rows, is_blurred)
+            .filter(|_| !context.has_damage)
+            .map(|it| format!("Wide bounds: the samples cannot tell {it} apart from the rest.")),
         named(rows, |row| is_guessed(row) && row.seconds > 0.0)
             .map(|it| format!("No power was sampled during {it}: the energy is a guess from the GPU's mean.")),
         named(rows, is_partial).map(|it| {
             format!("Power is missing for part of {it}: the energy leaves that out, and the bound covers it.")
         }),
         named(rows, |row| row.energy_j.is_none() && !row.is_unmarked())
-            .map(|it| format!("No energy for {it}: tied to a GPU whose power was not recorded.")),
+            .map(|it| format!("No energy for {it}: its GPU's power was not recorded then.")),
         context.clock_offset_us.filter(|us| us.abs() >= NOTABLE_OFFSET_US).map(|us| {
             let (ms, side) = (us.abs() / MILLISECOND, if us > 0 { "after" } else { "before" });
             format!("Power moves {ms} ms or more {side} the marks: it varies within phases, or the marks are off.")
@@ -161,6 +167,9 @@ fn of_marks(context: &NoteContext) -> Vec<Option<String>> {
     let note = |amount: u64, noun: &str, text: &str| (amount > 0).then(|| format!("{} {text}.", count(amount, noun)));
     let (max_open, max_names) = (number(MAX_OPEN as u64), number(MAX_NAMES.into()));
     vec![
+        context.has_damage.then(|| {
+            "Damage may have taken marks: counts and times may be wrong, and the bounds allow for it.".to_owned()
+        }),
         note(lost, "mark", "lost: counts are too low, and the bounds allow for it"),
         note(late, "mark", "came too late and had to be moved; the bounds allow for it"),
         note(unmatched_ends.saturating_sub(over_limit), "end", "had no begin"),

@@ -3,18 +3,17 @@
 use std::collections::VecDeque;
 
 use gpulse_core::Time;
+use gpulse_core::stats::Span;
 
-use super::curve::Totals;
+use super::curve::{LEAST_ERROR, Totals};
 use super::gpu::{GpuMeter, GpuMeters};
 use super::grow::get_or_grow;
-use super::names::Names;
-use super::timeline::{Change, Ending};
+use super::names::{Names, OUTSIDE};
+use super::timeline::{Change, Ending, cut};
 use crate::numbers::seconds;
 
 /// Up to this many changes, or steps of one GPU's power, wait for the end: only then is it sure which GPUs the job used.
 const MAX_PENDING: usize = 1 << 17;
-/// The share of an occurrence's energy that is in doubt however long it is.
-const LEAST_ERROR: f64 = 0.02;
 
 /// One occurrence of a phase, cut to the time that counts.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,14 +43,19 @@ pub struct Occurrence<'a> {
 
 pub(super) type OnOccurrence<'a> = &'a mut dyn FnMut(&Occurrence<'_>);
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct OccurrenceQueue {
+    window: Span,
     changes: VecDeque<Change>,
     /// For each track, when its occurrence began, and its totals then on each GPU.
     begun: Vec<(Time, Vec<Option<Totals>>)>,
 }
 
 impl OccurrenceQueue {
+    pub(super) fn new(window: Span) -> Self {
+        Self { window, changes: VecDeque::new(), begun: Vec::new() }
+    }
+
     pub(super) fn push(&mut self, change: Change) {
         self.changes.push_back(change);
     }
@@ -74,21 +78,27 @@ impl OccurrenceQueue {
         let counted = meters.counted();
         while let Some(&change) = self.changes.front().filter(|change| change.time <= until) {
             self.changes.pop_front();
-            let (start, totals) = get_or_grow(&mut self.begun, change.track as usize);
             let now = |gpu: &mut GpuMeter| {
                 let runs = gpu.runs(change.gpu);
                 runs.then(|| gpu.meter.observer_mut().mark(change.time, change.name, change.ending.is_none()))
             };
+            if change.name == OUTSIDE {
+                meters.all.iter_mut().for_each(|gpu| _ = now(gpu));
+                continue;
+            }
+            let (start, totals) = get_or_grow(&mut self.begun, change.track as usize);
             let Some(Ending { items, is_left_open }) = change.ending else {
                 *start = change.time;
                 totals.clear();
                 totals.extend(meters.all.iter_mut().map(now));
                 continue;
             };
+            let part = cut(Span { start: *start, end: change.time }, self.window);
+            let span = part.unwrap_or(Span { start: change.time, end: change.time });
             let mut occurrence = Occurrence {
                 name: names.text(change.name),
-                start_us: start.as_us(),
-                end_us: change.time.as_us(),
+                start_us: span.start.as_us(),
+                end_us: span.end.as_us(),
                 gpu: change.gpu,
                 depth: change.track,
                 items,
@@ -104,7 +114,9 @@ impl OccurrenceQueue {
                     occurrence.add(gpu, before, after);
                 }
             }
-            each(&occurrence);
+            if part.is_some() {
+                each(&occurrence);
+            }
         }
         meters.all.iter_mut().for_each(|gpu| gpu.meter.observer_mut().advance(until));
     }

@@ -1,6 +1,7 @@
 //! What the table says of one name.
 
 use gpulse_core::phase::Method;
+use gpulse_core::stats::Span;
 use serde::{Serialize, Serializer};
 
 use super::names::UNMARKED_NAME;
@@ -25,6 +26,8 @@ pub struct PhaseRow {
     pub energy_j: Option<f64>,
     /// How far the truth may lie from that. It is meant to hold at least nine times in ten.
     pub energy_error_j: Option<f64>,
+    /// The energy of one occurrence, on average. One that a window cuts counts by the share of its time that is left.
+    pub energy_each_j: Option<f64>,
     /// The mean power of all those GPUs together.
     pub mean_w: Option<f64>,
     /// How the energy was found; with several GPUs, the way that tells least.
@@ -56,6 +59,12 @@ pub struct PhaseRow {
     /// By how much each uncovered second has widened the bound.
     #[serde(skip)]
     pub(super) uncovered_w: f64,
+    /// `count`, with each occurrence that a window cuts as a fraction.
+    #[serde(skip)]
+    pub(super) whole_count: f64,
+    /// For how long it was open since an end of it may have been lost to damage.
+    #[serde(skip)]
+    pub(super) doubtful_s: f64,
 }
 
 /// One GPU's part in a [`PhaseRow`].
@@ -70,6 +79,22 @@ pub struct PhaseOnGpu {
     pub energy_j: f64,
     /// The bound on that.
     pub energy_error_j: f64,
+    /// The time that its stream covers. Among several streams: which GPU it is, and which task marked the phase.
+    #[serde(skip)]
+    pub(super) span: Span,
+    #[serde(skip)]
+    pub(super) device: Option<usize>,
+    #[serde(skip)]
+    pub(super) task: Option<usize>,
+}
+
+impl PhaseOnGpu {
+    /// The share of its stream's time in which `other` has the same GPU.
+    fn share_within(&self, other: &Self) -> f64 {
+        let common_us = self.span.overlap(other.span).duration_us();
+        let is_same_gpu = self.device.is_some() && self.device == other.device;
+        if is_same_gpu && common_us > 0 { common_us as f64 / self.span.duration_us() as f64 } else { 0.0 }
+    }
 }
 
 fn method_name<S: Serializer>(method: &Option<Method>, serializer: S) -> Result<S::Ok, S::Error> {
@@ -90,14 +115,21 @@ impl PhaseRow {
         let each_w = self.gpus.iter().filter(|gpu| gpu.seconds > 0.0).map(|gpu| Some(gpu.energy_j / gpu.seconds));
         let is_uneven = self.is_unmarked() && self.gpus.iter().any(|gpu| gpu.seconds > 1.1 * self.seconds + 0.01);
         self.mean_w = if is_uneven { sum_known(each_w) } else { per(covered_s).map(rounded) };
+        self.energy_each_j = per(self.whole_count).map(rounded);
         self.energy_per_item_j = per(self.items.unwrap_or(0) as f64);
         self.unresolved = self.energy_j.zip(self.energy_error_j).is_some_and(|(j, error_j)| error_j > WIDE_BOUND * j);
     }
 
     pub(super) fn merge(&mut self, mut other: Self, are_concurrent: bool) {
         let is_same = self.is_listed && other.is_listed;
+        if other.is_repeat_of(self, is_same) {
+            return;
+        } else if self.is_repeat_of(&other, is_same) {
+            return *self = other;
+        }
+        other.leave_out_time_of(self, is_same);
         if is_same && !are_concurrent {
-            // OnOccurrence stream has guessed at, or left out, the part that the other has seen.
+            // One stream has guessed at, or left out, the part that the other has seen.
             if self.method == Some(Method::Extrapolated) {
                 return *self = other;
             } else if other.method == Some(Method::Extrapolated) {
@@ -119,6 +151,8 @@ impl PhaseRow {
             self.estimated_energy_share_j = sum_known(shares);
         }
         self.count = add(self.count, other.count);
+        self.whole_count =
+            if is_same { self.whole_count.max(other.whole_count) } else { self.whole_count + other.whole_count };
         self.left_open = add(self.left_open, other.left_open);
         self.items = [self.items, other.items].into_iter().flatten().reduce(add);
         self.seconds = join(self.seconds, other.seconds);
@@ -133,6 +167,35 @@ impl PhaseRow {
         self.peak_mem_used = self.peak_mem_used.max(other.peak_mem_used);
         self.gpus.extend(other.gpus);
         self.derive();
+    }
+
+    /// Whether `other` has the same marks on the same GPUs, for all of its time.
+    fn is_repeat_of(&self, other: &Self, is_listed: bool) -> bool {
+        let is_within = |mine: &PhaseOnGpu| {
+            other.gpus.iter().any(|theirs| mine.share_within(theirs) >= 1.0 && (is_listed || mine.task == theirs.task))
+        };
+        !self.gpus.is_empty() && self.gpus.iter().all(is_within)
+    }
+
+    /// Leaves out the energy of the time in which `other` has the same GPU. How much falls in that time is an estimate.
+    fn leave_out_time_of(&mut self, other: &Self, is_listed: bool) {
+        for mine in &mut self.gpus {
+            let closest = other.gpus.iter().max_by(|a, b| mine.share_within(a).total_cmp(&mine.share_within(b)));
+            let Some((share, theirs)) = closest.map(|it| (mine.share_within(it), it)).filter(|it| it.0 > 0.0) else {
+                continue;
+            };
+            let common_j = (share * mine.energy_j).min(theirs.energy_j);
+            // Two tasks may have had the name open at different times.
+            let doubt_j = if is_listed || mine.task == theirs.task {
+                common_j.max(mine.energy_j - common_j)
+            } else {
+                mine.energy_j
+            };
+            mine.energy_j = rounded(mine.energy_j - common_j);
+            mine.energy_error_j = rounded(mine.energy_error_j + doubt_j.min(theirs.energy_j));
+            self.energy_j = self.energy_j.map(|energy_j| energy_j - common_j);
+            self.energy_error_j = self.energy_error_j.map(|error_j| error_j + doubt_j.min(theirs.energy_j));
+        }
     }
 
     fn set_uncovered(&mut self, seconds: f64) {

@@ -22,6 +22,14 @@ pub struct PhaseTable {
 }
 
 impl PhaseTable {
+    /// Says which task it is of and which device each GPU index is, so that merging counts no GPU's time twice.
+    pub(crate) fn identify(&mut self, task: Option<usize>, device_of: impl Fn(u16) -> Option<usize>) {
+        for gpu in self.rows.iter_mut().flat_map(|row| &mut row.gpus) {
+            gpu.device = device_of(gpu.gpu);
+            gpu.task = task;
+        }
+    }
+
     /// Adds the phases of another machine, or of another time.
     pub fn merge(&mut self, other: Self) {
         let (mine, theirs) = (self.context.sampled, other.context.sampled);

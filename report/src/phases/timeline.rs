@@ -1,4 +1,6 @@
-//! Pairs marks into occurrences, cuts them to the time that counts, and keeps what needs no samples.
+//! Pairs marks into occurrences, cuts them to the job, and keeps what needs no samples.
+//!
+//! The meters see the whole job, whatever the window. Only the figures that are kept here are cut to that.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};
@@ -10,11 +12,12 @@ use super::grow::get_or_grow;
 use super::list::LISTED;
 use super::names::{OUTSIDE, UNMARKED};
 use super::queue::QueuedMark;
+use crate::spans::SpanSet;
 
 /// Past this many open occurrences, more are counted and left out.
 pub(super) const MAX_OPEN: usize = 100_000;
 
-/// The begin or the end of an occurrence, or of the time outside the window.
+/// The begin or the end of an occurrence, or of the time outside the job.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Change {
     pub(super) time: Time,
@@ -37,14 +40,18 @@ pub(super) type Changes<'a> = &'a mut dyn FnMut(Change);
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct NameStats {
     pub(super) count: u64,
+    /// The same, with each one that the window cuts counted by the share of its time that is left.
+    pub(super) whole_count: f64,
     /// How many occurrences of any name began before its first.
-    pub(super) rank: u64,
+    pub(super) rank: Option<u64>,
     /// The time in which any occurrence was open.
     pub(super) time_us: i64,
     /// The lengths of its occurrences, added up.
     pub(super) summed_us: i64,
     pub(super) items: f64,
     pub(super) left_open: u64,
+    /// For how long those have been open since their ends may have been lost to damage.
+    pub(super) doubtful_us: i64,
     /// By how much its marks have been moved for coming too late.
     pub(super) moved_us: i64,
     pub(super) is_listed: bool,
@@ -93,7 +100,10 @@ enum Stage {
 
 #[derive(Debug)]
 pub(super) struct Timeline {
+    pub(super) job: Span,
     pub(super) window: Span,
+    /// The times whose marks damage may have taken, and those for which that leaves it unknown what was open.
+    pub(super) damaged: SpanSet,
     /// From the first sample to the latest. Time outside that is not unmarked, but unknown.
     pub(super) sampled: Span,
     /// From the first mark to the latest.
@@ -105,7 +115,7 @@ pub(super) struct Timeline {
     tracks: Vec<Option<Open>>,
     free_tracks: BinaryHeap<Reverse<u32>>,
     track_of: HashMap<(u32, u64), u32>,
-    /// How many occurrences are open inside the window, and since when none has been.
+    /// How many occurrences are open inside the job, and since when none has been.
     inside: u32,
     idle_since: Time,
     begun: u64,
@@ -114,7 +124,9 @@ pub(super) struct Timeline {
 impl Timeline {
     pub(super) fn new(window: Span) -> Self {
         Self {
+            job: Span::ALL,
             window,
+            damaged: SpanSet::default(),
             sampled: Span::EMPTY,
             marked: Span::EMPTY,
             name_stats: Vec::new(),
@@ -130,37 +142,37 @@ impl Timeline {
         }
     }
 
-    /// Moves on to `time`, into the window or out of it.
+    /// Moves on to `time`, into the job or out of it.
     pub(super) fn advance(&mut self, time: Time, changes: Changes<'_>) {
         let earliest = self.sampled.start.min(self.marked.start);
         if self.stage == Stage::Unstarted && earliest <= time {
             // Where nothing is cut off, the meters are given no marks but the program's own.
-            self.stage = if self.window.contains(earliest) { Stage::Inside } else { Stage::Before };
+            self.stage = if self.job.contains(earliest) { Stage::Inside } else { Stage::Before };
             match self.stage {
                 Stage::Inside => self.idle_since = earliest,
                 _ => changes(outside(Time::MIN, None)),
             }
         }
-        let first = self.window.start.max(earliest).max(self.now);
-        if self.stage == Stage::Before && first <= time.min(self.window.end) {
+        let first = self.job.start.max(earliest).max(self.now);
+        if self.stage == Stage::Before && first <= time.min(self.job.end) {
             self.stage = Stage::Inside;
             self.now = first;
             self.idle_since = first;
             changes(outside(first, Some(Ending::default())));
             self.open().into_iter().for_each(|(track, open)| self.begin(track, open, changes));
         }
-        if self.stage == Stage::Inside && self.window.end < time {
-            self.leave(self.window.end, false, changes);
+        if self.stage == Stage::Inside && self.job.end < time {
+            self.leave(self.job.end, false, changes);
         }
         self.now = self.now.max(time);
     }
 
     pub(super) fn mark(&mut self, mark: QueuedMark, changes: Changes<'_>) {
         self.marked.include(mark.time);
-        // An occurrence that ends as the window starts, or begins as it ends, is not in it.
+        // An occurrence that ends as the job starts, or begins as it ends, is not in it.
         let nudge_us = match mark.begins {
-            None if mark.time == self.window.start && self.stage != Stage::Inside => -1,
-            Some(_) if mark.time == self.window.end => 1,
+            None if mark.time == self.job.start && self.stage != Stage::Inside => -1,
+            Some(_) if mark.time == self.job.end => 1,
             _ => 0,
         };
         let moved_us = self.now.since(mark.time).max(0) * i64::from(self.stage == Stage::Inside);
@@ -179,15 +191,24 @@ impl Timeline {
     /// Ends what is still open, at the last sample or mark.
     pub(super) fn finish(&mut self, changes: Changes<'_>) {
         let last = self.sampled.end.max(self.marked.end);
-        self.advance(last.min(self.window.end), changes);
+        self.advance(last.min(self.job.end), changes);
         if self.stage == Stage::Inside {
-            self.leave(last.min(self.window.end), last <= self.window.end, changes);
+            self.leave(last.min(self.job.end), last <= self.job.end, changes);
         }
-        let end = self.window.end;
-        for (_, open) in self.open().into_iter().filter(|(_, open)| open.start < end) {
-            get_or_grow(&mut self.name_stats, open.name).left_open += 1;
+        let counted = self.counted();
+        for (_, open) in self.open().into_iter().filter(|(_, open)| open.start < counted.end) {
+            let damage = self.damaged.iter().find(|damage| damage.end >= open.start);
+            let doubtful = damage.map_or(Span::EMPTY, |damage| Span { start: damage.end, end: last }.overlap(counted));
+            let stats = get_or_grow(&mut self.name_stats, open.name);
+            stats.left_open += 1;
+            stats.doubtful_us = stats.doubtful_us.max(doubtful.duration_us());
             self.count_items(&open, open.items, last);
         }
+    }
+
+    /// The time that the figures are of.
+    pub(super) fn counted(&self) -> Span {
+        self.job.overlap(self.window)
     }
 
     /// The changes that bring a GPU which has only now appeared up to date.
@@ -218,6 +239,11 @@ impl Timeline {
     fn take_end(&mut self, mark: &QueuedMark, changes: Changes<'_>) -> Option<u16> {
         let Some(track) = self.track_of.remove(&(mark.writer, mark.id)) else {
             self.mark_errors.unmatched_ends += u64::from(self.stage == Stage::Inside);
+            // Its begin may have been lost to the latest damage, and nothing says what its name was.
+            let now = self.now;
+            if let Some(damage) = self.damaged.iter().take_while(|damage| damage.start <= now).last() {
+                self.damaged.insert(Span { start: damage.start, end: now });
+            }
             return None;
         };
         let open = self.tracks[track as usize].take()?;
@@ -233,7 +259,7 @@ impl Timeline {
     /// Counts the share of `items` that falls in the window, and returns it.
     fn count_items(&mut self, open: &Open, items: u64, end: Time) -> u64 {
         let span = Span { start: open.start, end };
-        let share = match span.overlap(self.window) {
+        let share = match span.overlap(self.counted()) {
             inside if inside == span => 1.0,
             inside => inside.duration_us() as f64 / span.duration_us().max(1) as f64,
         };
@@ -241,7 +267,7 @@ impl Timeline {
         if share < 1.0 { (items as f64 * share).round() as u64 } else { items }
     }
 
-    /// Ends what is open, because the stream has ended or else because the window has.
+    /// Ends what is open, because the stream has ended or else because the job has.
     fn leave(&mut self, time: Time, is_last: bool, changes: Changes<'_>) {
         self.now = self.now.max(time);
         for (track, open) in self.open().into_iter().rev() {
@@ -263,13 +289,10 @@ impl Timeline {
         if stats.open == 0 {
             stats.since = self.now;
         }
-        if stats.count == 0 {
-            stats.rank = self.begun;
-        }
+        stats.rank.get_or_insert(self.begun);
         self.begun += 1;
         stats.overlaps_others |= self.inside > stats.open && open.gpu.is_none();
         stats.is_listed |= open.is_listed;
-        stats.count += 1;
         stats.open += 1;
         self.inside += 1;
         changes(self.change(track, &open, None));
@@ -280,15 +303,21 @@ impl Timeline {
         stats.open -= 1;
         self.inside -= 1;
         self.idle_since = self.now;
-        stats.summed_us = stats.summed_us.saturating_add(self.now.since(open.start.max(stats.since)));
+        let span = Span { start: open.start.max(stats.since), end: self.now };
+        if let Some(part) = cut(span, self.window) {
+            stats.count += 1;
+            stats.whole_count += if part == span { 1.0 } else { part.duration_us() as f64 / span.duration_us() as f64 };
+            stats.summed_us = stats.summed_us.saturating_add(part.duration_us());
+        }
         if stats.open == 0 {
-            stats.time_us += self.now.since(stats.since);
+            stats.time_us += Span { start: stats.since, end: self.now }.overlap(self.window).duration_us();
         }
         changes(self.change(track, &open, Some(ending)));
     }
 
     fn count_unmarked(&mut self) {
-        let idle_us = Span { start: self.idle_since, end: self.now }.overlap(self.sampled).duration_us();
+        let idle_us =
+            Span { start: self.idle_since, end: self.now }.overlap(self.sampled).overlap(self.window).duration_us();
         let stats = get_or_grow(&mut self.name_stats, UNMARKED);
         stats.count += u64::from(idle_us > 0);
         stats.time_us += idle_us;
@@ -302,6 +331,12 @@ impl Timeline {
     fn open(&self) -> Vec<(u32, Open)> {
         (0..).zip(&self.tracks).filter_map(|(track, open)| Some((track, (*open)?))).collect()
     }
+}
+
+/// The part of an occurrence that is in `window`. One that ends as the window starts, or begins as it ends, is not.
+pub(super) fn cut(occurrence: Span, window: Span) -> Option<Span> {
+    let part = occurrence.overlap(window);
+    (part.duration_us() > 0 || part == occurrence && part.start < window.end).then_some(part)
 }
 
 fn outside(time: Time, ending: Option<Ending>) -> Change {

@@ -3,16 +3,20 @@
 use std::collections::HashSet;
 
 use gpulse_core::stats::Span;
-use gpulse_core::{Dropped, EventKind, Gpu, Mark, Metric, Reading, Record, Role, SECOND, Sample, Time, Watermark};
+use gpulse_core::{
+    Boundary, Clock, Dropped, EventKind, Gpu, Mark, Metric, Reading, Record, Role, SECOND, Sample, Time, Watermark,
+};
 
 use super::assemble;
 use super::gpu::{GpuMeter, GpuMeters};
-use super::names::{Names, OUTSIDE};
+use super::list::PhaseList;
+use super::names::Names;
 use super::occurrences::{OccurrenceQueue, OnOccurrence};
 use super::options::PhaseOptions;
 use super::queue::{MarkQueue, QueuedMark};
 use super::table::PhaseTable;
 use super::timeline::{Change, Timeline};
+use crate::input::is_next_file;
 
 /// With no watermark to go by, records are taken to be no later than this.
 const MAX_LAG_US: i64 = Watermark::MAX_LAG_US + SECOND;
@@ -39,11 +43,21 @@ pub(super) struct PhaseTracker {
     marks: MarkQueue,
     timeline: Timeline,
     meters: GpuMeters,
+    /// There are none unless they are wanted, or a window must cut them.
     occurrences: Option<OccurrenceQueue>,
+    /// A time up to which no mark has been lost to damage, and the boundary that has come since, if one has.
+    intact_until: Option<Time>,
+    boundary: Option<Boundary>,
+    /// The phases of the recordings that came before this one in the same file.
+    earlier: Option<PhaseTable>,
 }
 
 impl PhaseTracker {
     pub(super) fn new(options: &PhaseOptions, wants_occurrences: bool) -> Self {
+        Self::of(options.list.clone(), options.window(), wants_occurrences || options.window() != Span::ALL)
+    }
+
+    fn of(list: PhaseList, window: Span, keeps_occurrences: bool) -> Self {
         Self {
             offset_us: None,
             is_idle: false,
@@ -51,10 +65,13 @@ impl PhaseTracker {
             job_pids: Default::default(),
             queued: 0,
             names: Names::new(),
-            marks: MarkQueue::new(options.list.clone()),
-            timeline: Timeline::new(options.window()),
-            meters: GpuMeters::new(wants_occurrences),
-            occurrences: wants_occurrences.then(OccurrenceQueue::default),
+            marks: MarkQueue::new(list),
+            timeline: Timeline::new(window),
+            meters: GpuMeters::new(keeps_occurrences, window),
+            occurrences: keeps_occurrences.then(|| OccurrenceQueue::new(window)),
+            intact_until: None,
+            boundary: None,
+            earlier: None,
         }
     }
 
@@ -67,10 +84,7 @@ impl PhaseTracker {
             Record::Sample(sample) => self.sample(sample, each),
             Record::Mark(mark) => self.mark(&mark, each),
             Record::Watermark(watermark) if !self.is_idle && !self.is_listed_log() => self.watermark(watermark, each),
-            Record::Clock(clock) => {
-                self.offset_us.get_or_insert(clock.to_unix_us(Time::ZERO));
-                self.is_idle = false;
-            }
+            Record::Clock(clock) => self.clock(clock, each),
             Record::Origin(_) => self.is_idle = self.offset_us.is_none() && self.marks.list().is_empty(),
             Record::Gpu(Gpu { index, name, parent, .. }) => {
                 if let Some(gpu) = self.gpu(index) {
@@ -90,7 +104,9 @@ impl PhaseTracker {
                     self.narrow(Span { start: Time::MIN, end: self.unix(time) });
                 }
             }
-            Record::Loss(loss) if loss.what == Dropped::Marks && self.unix(loss.time) >= self.timeline.window.start => {
+            Record::Loss(loss)
+                if loss.what == Dropped::Marks && self.unix(loss.time) >= self.timeline.counted().start =>
+            {
                 self.timeline.mark_errors.lost = self.timeline.mark_errors.lost.saturating_add(loss.count);
             }
             _ => {}
@@ -104,14 +120,53 @@ impl PhaseTracker {
         }
     }
 
+    pub(super) fn boundary(&mut self, boundary: Boundary) {
+        if boundary == Boundary::NewFile {
+            self.end_damage(self.timeline.sampled.end);
+        }
+        self.boundary = self.boundary.filter(|&earlier| earlier == Boundary::NewFile).or(Some(boundary));
+    }
+
+    /// Each chunk begins with a clock.
+    fn clock(&mut self, clock: Clock, each: OnOccurrence<'_>) {
+        if self.boundary.take_if(|boundary| *boundary == Boundary::NewFile).is_some() {
+            let has_job_ended = self.timeline.job.end < Time::MAX;
+            if has_job_ended || !is_next_file(self.timeline.sampled, self.unix(clock.time)) {
+                let next = Self::of(self.marks.list().clone(), self.timeline.window, self.occurrences.is_some());
+                self.earlier = Some(std::mem::replace(self, next).finish(each));
+            }
+        }
+        self.offset_us.get_or_insert(clock.to_unix_us(Time::ZERO));
+        self.is_idle = false;
+        let time = self.unix(clock.time);
+        // The chunks of one busy second all have the same clock.
+        if Some(time) > self.intact_until {
+            self.end_damage(time);
+            self.intact_until = Some(time);
+        }
+    }
+
+    /// Notes that the marks since the last sound chunk may have been lost, if there has been damage.
+    fn end_damage(&mut self, end: Time) {
+        if self.boundary.take_if(|boundary| *boundary == Boundary::Damage).is_some() {
+            let start = self.intact_until.unwrap_or(end.plus(-2 * SECOND));
+            self.timeline.damaged.insert(Span { start, end: end.max(start) });
+        }
+    }
+
     pub(super) fn finish(mut self, each: OnOccurrence<'_>) -> PhaseTable {
+        self.end_damage(self.timeline.sampled.end);
+        self.meters.all.iter_mut().for_each(|gpu| gpu.complete_before(Time::MAX));
         self.take_marks(Time::MAX, each);
         self.timeline.finish(&mut |change| apply(change, &mut self.meters, &mut self.occurrences));
         self.meters.all.iter_mut().for_each(GpuMeter::finish);
         if let Some(occurrences) = &mut self.occurrences {
             occurrences.emit(Time::MAX, &mut self.meters, &self.names, each);
         }
-        assemble::table(&self.timeline, &mut self.meters, &self.names, self.marks.list())
+        let table = assemble::table(&self.timeline, &mut self.meters, &self.names, self.marks.list());
+        let Some(mut earlier) = self.earlier else { return table };
+        earlier.merge(table);
+        earlier
     }
 
     fn queue(&mut self, time: Time, Sample { series, value, .. }: Sample, each: OnOccurrence<'_>) {
@@ -186,6 +241,7 @@ impl PhaseTracker {
             return;
         }
         let last = horizon.plus(-1);
+        self.meters.all.iter_mut().for_each(|gpu| gpu.complete_before(horizon));
         self.take_marks(last, each);
         self.timeline.advance(last, &mut |change| apply(change, &mut self.meters, &mut self.occurrences));
         self.meters.all.iter_mut().for_each(|gpu| gpu.advance(last));
@@ -215,7 +271,7 @@ impl PhaseTracker {
     }
 
     fn narrow(&mut self, span: Span) {
-        self.timeline.window = self.timeline.window.overlap(span);
+        self.timeline.job = self.timeline.job.overlap(span);
     }
 
     #[inline]
@@ -235,7 +291,7 @@ impl PhaseTracker {
 
 fn apply(change: Change, meters: &mut GpuMeters, occurrences: &mut Option<OccurrenceQueue>) {
     meters.all.iter_mut().for_each(|gpu| gpu.change(&change));
-    if let Some(occurrences) = occurrences.as_mut().filter(|_| change.name != OUTSIDE) {
+    if let Some(occurrences) = occurrences {
         occurrences.push(change);
     }
 }

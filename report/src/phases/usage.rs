@@ -2,7 +2,8 @@
 
 use std::collections::VecDeque;
 
-use gpulse_core::{MILLISECOND, Meaning, Reading, Time};
+use gpulse_core::stats::Span;
+use gpulse_core::{MILLISECOND, Reading, Time};
 
 use super::grow::get_or_grow;
 use super::names::UNMARKED;
@@ -88,9 +89,8 @@ struct Round {
 
 #[derive(Debug, Default)]
 pub(super) struct Usage {
+    window: Span,
     util: VecDeque<(Time, Reading)>,
-    /// Of a buffered and a polled series, the one that came first is used.
-    util_meaning: Option<Meaning>,
     util_since: Option<Time>,
     open_since_util: OpenTimes,
     memory: VecDeque<(Time, i64)>,
@@ -105,21 +105,22 @@ pub(super) struct Usage {
 }
 
 impl Usage {
-    pub(super) fn new() -> Self {
-        let mut usage = Self { share: 1.0, latest_mw: 1.0, ..Self::default() };
+    pub(super) fn new(window: Span) -> Self {
+        let mut usage = Self { window, share: 1.0, latest_mw: 1.0, ..Self::default() };
         usage.set(UNMARKED, Time::MIN, true);
         usage
     }
 
-    pub(super) fn queue_util(&mut self, time: Time, meaning: Meaning, reading: Reading) {
-        self.util_meaning = self.util_meaning.or(reading.ok().map(|_| meaning));
-        if self.util_meaning == Some(meaning) {
+    pub(super) fn queue_util(&mut self, time: Time, reading: Reading) {
+        if self.window.contains(time) {
             self.util.push_back((time, reading));
         }
     }
 
     pub(super) fn queue_memory(&mut self, time: Time, bytes: i64) {
-        self.memory.push_back((time, bytes));
+        if self.window.contains(time) {
+            self.memory.push_back((time, bytes));
+        }
     }
 
     pub(super) fn queue_sm_use(&mut self, time: Time, is_own: bool, used: i64) {
@@ -153,7 +154,7 @@ impl Usage {
         while let Some(&round) = self.rounds.front().filter(|round| round.time <= until) {
             self.rounds.pop_front();
             self.share = if round.all > 0.0 { round.own / round.all } else { 1.0 };
-            self.take_share(round.time);
+            self.take_share(self.within_window(round.time));
         }
     }
 
@@ -206,8 +207,14 @@ impl Usage {
     }
 
     fn set(&mut self, name: u16, time: Time, is_open: bool) {
+        let time = self.within_window(time);
         self.open_since_util.set(name, time, is_open);
         self.open_since_round.set(name, time, is_open);
+    }
+
+    /// Time outside the window passes as none.
+    fn within_window(&self, time: Time) -> Time {
+        time.min(self.window.end).max(self.window.start)
     }
 
     fn take_util(&mut self, time: Time, reading: Reading) {

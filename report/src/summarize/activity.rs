@@ -3,7 +3,7 @@
 use gpulse_core::stats::{Segment, Span, TimeMean};
 use gpulse_core::{Metric, Unit, throttle};
 
-use crate::numbers::rounded;
+use crate::numbers::{rounded, seconds};
 use crate::words::ThrottleCause;
 
 /// Utilisation under this is idleness: 1%.
@@ -13,52 +13,68 @@ const IDLE_BELOW: i64 = Unit::Percent.scale();
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct ActivityStats {
     pub(super) mean: TimeMean,
-    /// These count each segment once for each of its two ends, so they are twice the time.
-    idle: i64,
-    throttled: i64,
-    throttled_by: [i64; ThrottleCause::ALL.len()],
+    /// Each half of a segment goes by the value at its own end. This is twice the time, so that a half is whole.
+    idle_twice_us: i64,
+    throttled_us: i64,
+    throttled_by_us: [i64; ThrottleCause::ALL.len()],
 }
 
 impl ActivityStats {
     pub(super) fn idle_percent(&self) -> Option<f64> {
-        self.percent(self.idle)
+        self.percent(self.idle_twice_us as f64 / 2.0)
     }
 
     pub(super) fn throttled_s(&self) -> Option<f64> {
-        (self.mean.covered_us() > 0).then(|| self.throttled as f64 / 2e6)
+        (self.mean.covered_us() > 0).then(|| seconds(self.throttled_us))
     }
 
     pub(super) fn throttled_percents(&self) -> impl Iterator<Item = (String, f64)> {
-        let causes = ThrottleCause::ALL.iter().zip(self.throttled_by).filter(|&(_, twice_us)| twice_us > 0);
-        causes.filter_map(|(cause, twice_us)| Some((cause.name.to_owned(), self.percent(twice_us)?)))
+        let causes = ThrottleCause::ALL.iter().zip(self.throttled_by_us).filter(|&(_, time_us)| time_us > 0);
+        causes.filter_map(|(cause, time_us)| Some((cause.name.to_owned(), self.percent(time_us as f64)?)))
     }
 
-    fn percent(&self, twice_us: i64) -> Option<f64> {
-        (self.mean.covered_us() > 0).then(|| rounded(50.0 * twice_us as f64 / self.mean.covered_us() as f64))
+    fn percent(&self, time_us: f64) -> Option<f64> {
+        (self.mean.covered_us() > 0).then(|| rounded(100.0 * time_us / self.mean.covered_us() as f64))
     }
 
     #[inline]
     pub(super) fn add(&mut self, metric: Metric, segment: &Segment) {
-        let Segment { span, first, last } = *segment;
         self.mean.add(segment);
+        self.add_times(metric, segment, segment.span);
+    }
+
+    /// Adds the part of a segment that lies in `span`.
+    pub(super) fn add_part(&mut self, metric: Metric, whole: &Segment, span: Span) {
+        if let Some(part) = whole.within(span) {
+            self.mean.add(&part);
+            self.add_times(metric, whole, part.span);
+        }
+    }
+
+    #[inline]
+    fn add_times(&mut self, metric: Metric, whole: &Segment, span: Span) {
         match metric {
-            Metric::GPU_UTIL => {
-                let idle_ends = i64::from(first < IDLE_BELOW) + i64::from(last < IDLE_BELOW);
-                self.idle = self.idle.saturating_add(idle_ends * span.duration_us());
-            }
-            Metric::THROTTLE_REASONS if (first | last) & !throttle::IDLE != 0 => self.add_reasons(span, [first, last]),
+            Metric::GPU_UTIL if whole.first.min(whole.last) < IDLE_BELOW => self.add_idleness(whole, span),
+            Metric::THROTTLE_REASONS if whole.first & !throttle::IDLE != 0 => self.add_reasons(whole.first, span),
             _ => {}
         }
     }
 
-    fn add_reasons(&mut self, span: Span, ends: [i64; 2]) {
-        for reasons in ends {
-            let mut throttled_us = 0;
-            for (_, total) in ThrottleCause::ALL.iter().zip(&mut self.throttled_by).filter(|(c, _)| c.is_in(reasons)) {
-                throttled_us = span.duration_us();
-                *total = total.saturating_add(throttled_us);
-            }
-            self.throttled = self.throttled.saturating_add(throttled_us);
+    #[inline]
+    fn add_idleness(&mut self, whole: &Segment, span: Span) {
+        let twice_us = 2 * span.duration_us();
+        let early_twice_us = (whole.span.duration_us() - 2 * span.start.since(whole.span.start)).clamp(0, twice_us);
+        for (value, twice_us) in [(whole.first, early_twice_us), (whole.last, twice_us - early_twice_us)] {
+            self.idle_twice_us = self.idle_twice_us.saturating_add(if value < IDLE_BELOW { twice_us } else { 0 });
         }
+    }
+
+    fn add_reasons(&mut self, reasons: i64, span: Span) {
+        let mut throttled_us = 0;
+        for (_, total) in ThrottleCause::ALL.iter().zip(&mut self.throttled_by_us).filter(|(it, _)| it.is_in(reasons)) {
+            throttled_us = span.duration_us();
+            *total = total.saturating_add(throttled_us);
+        }
+        self.throttled_us = self.throttled_us.saturating_add(throttled_us);
     }
 }

@@ -5,10 +5,11 @@ use gpulse_core::{Metric, Role, Time};
 
 use super::events::{LoggedEvent, classify};
 use super::input::Input;
+use super::plausible::Limits;
 use super::process::GpuProcess;
 use super::totals::Totals;
 use crate::findings;
-use crate::numbers::sum_known;
+use crate::numbers::{seconds, sum_known};
 use crate::options::SummaryOptions;
 use crate::summary::{EventSummary, GpuSummary, InputSummary, ProcessSummary, Summary};
 use crate::words::describe_event;
@@ -18,11 +19,12 @@ const LATE_EVENT_US: i64 = 500_000;
 
 impl Totals {
     pub(super) fn assemble(mut self, options: &SummaryOptions) -> Summary {
-        let whole = self.whole().overlap(options.window());
+        let recorded = self.whole();
+        let whole = recorded.overlap(options.window());
         let mut summary = std::mem::take(&mut self.summary);
         let order = self.order();
         let (mut gpus, positions) = self.gpus(&order, whole);
-        summary.job = self.job(whole, options.window(), &mut gpus, &positions);
+        summary.job = self.job(whole, &mut gpus, &positions);
         summary.energy_j = sum_known(gpus.iter().map(|gpu| gpu.energy_j));
         summary.gpus = gpus;
 
@@ -33,7 +35,7 @@ impl Totals {
             let list = if is_listed { &mut summary.processes } else { &mut summary.other_processes };
             list.push(self.process(process, positions[process.device], whole));
         }
-        summary.events = self.events.events.iter().filter_map(|logged| self.event(logged, whole)).collect();
+        summary.events = self.events.events.iter().filter_map(|logged| self.event(logged, recorded)).collect();
 
         summary.schema = 1;
         summary.start_us = self.start(whole).map(Time::as_us);
@@ -41,10 +43,13 @@ impl Totals {
         let start = summary.start_us.and_then(|start_us| jiff::Timestamp::from_microsecond(start_us).ok());
         summary.utc_offset_s = start.map_or(0, |start| options.zone.to_offset(start).seconds());
         summary.is_windowed = options.window() != Span::ALL;
+        summary.offset_s = if whole.is_empty() { 0.0 } else { seconds(whole.start.since(recorded.start)) };
         summary.snapshot = self.is_snapshot();
         summary.replay = self.inputs.iter().any(|input| input.is_replay);
         summary.skipped = self.inputs.iter().map(|input| input.summary.info.skipped).sum();
         summary.unlisted_samples = self.processes.unlisted_samples;
+        summary.has_too_many_columns = self.columns.is_full();
+        summary.assumptions = std::mem::take(&mut self.registry.assumptions);
         let rows = rows(&order, &positions);
         let with_rows = |input: Input| {
             let gpus = input.devices.iter().map(|&(index, device)| (index, rows[device])).collect();
@@ -73,9 +78,9 @@ impl Totals {
     }
 
     fn is_snapshot(&self) -> bool {
-        let of_gpus = self.registry.devices.iter().flat_map(|device| &device.series);
+        let of_gpus = self.registry.devices.iter().flat_map(|device| device.all_series());
         let mut series = of_gpus.chain(self.processes.entries.iter().flat_map(|process| &process.series));
-        self.tasks.is_empty() && series.all(|series| series.gauge.count() <= 1 && series.gauge.covered_us() == 0)
+        self.tasks.is_empty() && series.all(|series| series.moments.count() <= 1 && series.covered_us() == 0)
     }
 
     /// The devices by host and index, with all partitions last.
@@ -117,7 +122,7 @@ impl Totals {
             command: process.command.clone(),
             host: self.host(device.input),
             role: process.role.name(),
-            metrics: self.columns.metrics(&process.series),
+            metrics: self.columns.metrics(process.series.iter(), Limits::default()),
             position,
             was_present_in_job: process.was_present_in_job,
             sm_chart: process.series(Metric::PROCESS_SM_UTIL).map(|series| series.chart(whole)).unwrap_or_default(),

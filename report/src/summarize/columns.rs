@@ -1,19 +1,30 @@
 //! The names and units of metrics, those that inputs define for themselves included.
 
-use gpulse_core::{Column, Metric, Unit};
+use gpulse_core::{Column, Kind, Metric, Unit};
 
+use super::plausible::Limits;
 use super::series::SeriesStats;
 use crate::summary::{Metrics, Named, Stats};
 
 /// Far more than any real log has, and few enough that a hostile one cannot exhaust memory.
 const MAX_COLUMNS: usize = 1024;
+/// The same, for their series on all GPUs together.
+const MAX_SERIES: usize = 100_000;
 
 /// Local metrics by name, so that a column is one series in all the inputs that have it.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Columns {
     known: Vec<(String, Unit)>,
     /// From this input's local ids to those that number `known`.
     of_input: Vec<Option<Metric>>,
+    /// How many more of their series there is room for.
+    pub(super) series_left: usize,
+}
+
+impl Default for Columns {
+    fn default() -> Self {
+        Self { known: Vec::new(), of_input: Vec::new(), series_left: MAX_SERIES }
+    }
 }
 
 /// Which of the local metrics it is, if it is one.
@@ -50,17 +61,23 @@ impl Columns {
         }
     }
 
+    /// Whether a column or a series may have been left out for want of room.
+    pub(super) fn is_full(&self) -> bool {
+        self.known.len() == MAX_COLUMNS || self.series_left == 0
+    }
+
     fn describe(&self, metric: Metric) -> Option<(&str, Unit)> {
         let local = || self.known.get(local_number(metric)?).map(|(name, unit)| (name.as_str(), *unit));
         metric.info().map(|info| (info.short_name(), info.unit)).or_else(local)
     }
 
     /// The statistics of each name, in order of id, from whichever of its series has the most values.
-    pub(super) fn metrics(&self, series: &[SeriesStats]) -> Metrics {
+    pub(super) fn metrics<'a>(&self, series: impl Iterator<Item = &'a SeriesStats>, limits: Limits) -> Metrics {
         let mut metrics: Vec<(Metric, String, Stats)> = Vec::new();
-        for series in series {
+        // A set of bits has no statistics.
+        for series in series.filter(|series| series.metric.info().is_none_or(|info| info.kind != Kind::Flags)) {
             let Some((name, unit)) = self.describe(series.metric) else { continue };
-            let Some(stats) = series.stats(unit) else { continue };
+            let stats = series.stats(unit, limits);
             match metrics.iter_mut().find(|(_, known, _)| known == name) {
                 Some((_, _, known)) if known.count < stats.count => *known = stats,
                 Some(_) => {}

@@ -1,15 +1,21 @@
 //! All that is kept of one GPU.
 
-use gpulse_core::stats::{Gauge, Span, Step, TimeMean};
-use gpulse_core::{Absence, Fault, Meaning, Metric, Reading, Time, Unit};
+use gpulse_core::stats::Span;
+use gpulse_core::{Absence, Fault, Metric, Observation, Time, Unit};
 
 use super::bounds::Bounds;
 use super::columns::{Columns, local_number};
-use super::energy::CounterCheck;
+use super::energy::GpuEnergy;
+use super::plausible::Limits;
 use super::series::SeriesStats;
-use crate::numbers::{rounded, sum_known};
+use crate::numbers::{rounded, seconds};
+use crate::power::PowerSource;
+use crate::spans::SpanSet;
 use crate::summary::{Activity, Charts, EnergySummary, GpuSummary, Named};
 use crate::words::non_empty;
+
+/// The readings whose failure in a log is the GPU's own.
+const VITAL: [Metric; 4] = [Metric::GPU_UTIL, Metric::POWER, Metric::TEMPERATURE, Metric::FAN];
 
 /// What is known of who a GPU is.
 #[derive(Clone, Debug, Default)]
@@ -21,11 +27,23 @@ pub(super) struct Identity {
     pub(super) parent: Option<u16>,
 }
 
+impl Identity {
+    /// Fills in what was not known.
+    pub(super) fn learn(&mut self, uuid: &str, name: &str, parent: Option<u16>) {
+        for (known, declared) in [(&mut self.uuid, uuid), (&mut self.name, name)] {
+            if known.is_empty() {
+                known.push_str(declared);
+            }
+        }
+        self.parent = self.parent.or(parent);
+    }
+}
+
 /// One GPU or partition, over every input that holds it.
 #[derive(Debug, Default)]
 pub(super) struct DeviceStats {
     pub(super) identity: Identity,
-    /// The first input that has it.
+    /// The first input of its machine.
     pub(super) input: usize,
     /// For a partition, the device of the whole GPU.
     pub(super) parent: Option<usize>,
@@ -34,23 +52,17 @@ pub(super) struct DeviceStats {
     pub(super) unlisted: Option<Absence>,
     /// From [`slot`] to one more than the position in `series`; 0 for a series that has not come yet.
     positions: Vec<u16>,
-    pub(super) series: Vec<SeriesStats>,
-    /// The position of the power series that energy comes from.
-    power: Option<usize>,
-    check: CounterCheck,
+    /// One for each metric but power, which is in `energy`.
+    series: Vec<SeriesStats>,
+    pub(super) energy: GpuEnergy,
+    /// The times within the window at which a job was followed on it.
+    pub(super) job_times: SpanSet,
 }
 
 /// Numbers the series of a GPU densely: the table's metrics, then the inputs' own columns.
 #[inline]
-fn slot(metric: Metric, meaning: Meaning) -> usize {
-    let number = local_number(metric).map_or(usize::from(metric.id()), |number| 64 + number);
-    number * 4 + (meaning as usize & 3)
-}
-
-/// The position of a series, or one past any if it has none.
-#[inline]
-fn position_in(positions: &[u16], metric: Metric, meaning: Meaning) -> usize {
-    positions.get(slot(metric, meaning)).map_or(0, |&position| usize::from(position)).wrapping_sub(1)
+fn slot(metric: Metric) -> usize {
+    local_number(metric).map_or(usize::from(metric.id()), |number| 64 + number)
 }
 
 impl DeviceStats {
@@ -58,118 +70,104 @@ impl DeviceStats {
         Self { identity, input, ..Self::default() }
     }
 
+    /// `columns_left` is how many more series of the inputs' own columns there is room for.
     #[inline]
-    pub(super) fn push(
-        &mut self,
-        metric: Metric,
-        meaning: Meaning,
-        time: Option<Time>,
-        reading: Reading,
-        bounds: &Bounds,
-    ) {
-        let known =
-            Some(position_in(&self.positions, metric, meaning)).filter(|&position| position < self.series.len());
-        let Some(position) = known.or_else(|| self.add_series(metric, meaning, reading)) else { return };
-        let step = self.series[position].push(time, reading, bounds);
-        if (metric == Metric::ENERGY || self.check.is_waiting() && self.power == Some(position))
-            && let Some(time) = time.filter(|_| self.series[position].is_after_earlier_inputs(time))
-        {
-            if metric == Metric::ENERGY {
-                self.push_energy(time, reading, bounds);
-            } else if self.check.is_due(time) {
-                let latest = if let Step::Joined(segment) = &step { Some(segment) } else { None };
-                self.check.settle(&self.series[position].gauge, latest, bounds.job);
+    pub(super) fn push(&mut self, time: Option<Time>, of: Observation, bounds: &Bounds, columns_left: &mut usize) {
+        let Observation { metric, meaning, value, .. } = of;
+        if let Some((time, source)) = time.zip(PowerSource::of(metric, meaning)) {
+            self.energy.push(time, source, value, bounds);
+            if metric == Metric::POWER {
+                return;
             }
+        }
+        let position = self.positions.get(slot(metric)).map_or(0, |&position| usize::from(position)).wrapping_sub(1);
+        let series =
+            if position < self.series.len() { self.series.get_mut(position) } else { self.add(of, columns_left) };
+        if let Some(series) = series {
+            series.push(time, meaning, value, bounds);
         }
     }
 
     #[cold]
-    fn add_series(&mut self, metric: Metric, meaning: Meaning, reading: Reading) -> Option<usize> {
+    fn add(&mut self, Observation { metric, value, .. }: Observation, left: &mut usize) -> Option<&mut SeriesStats> {
+        if metric == Metric::POWER {
+            return Some(&mut self.energy.totals.power);
+        }
         if metric.info().is_some_and(|info| info.is_of_process()) {
-            self.unlisted = reading.err().filter(|_| metric == Metric::PROCESS_MEM_USED).or(self.unlisted);
+            self.unlisted = value.err().filter(|_| metric == Metric::PROCESS_MEM_USED).or(self.unlisted);
             return None;
         }
-        let (slot, position) = (slot(metric, meaning), self.series.len());
-        self.positions.resize(self.positions.len().max(slot + 1), 0);
-        self.positions[slot] = u16::try_from(position + 1).ok()?;
+        *left = left.checked_sub(metric.is_local().into())?;
+        self.positions.resize(self.positions.len().max(slot(metric) + 1), 0);
+        self.positions[slot(metric)] = u16::try_from(self.series.len() + 1).ok()?;
         self.series.push(SeriesStats::of_gpu(metric));
-        if metric == Metric::POWER && (self.power.is_none() || meaning == Meaning::Filtered) {
-            self.power = Some(position);
-        }
-        Some(position)
+        self.series.last_mut()
     }
 
-    fn push_energy(&mut self, time: Time, reading: Reading, bounds: &Bounds) {
-        let Some(total_mj) = reading.ok().filter(|_| bounds.window.contains(time)) else { return };
-        // Power has not passed the previous reading in a whole period of the counter, so it is in a gap.
-        if self.check.is_waiting() && self.power.is_none_or(|position| self.series[position].gauge.current().is_none())
-        {
-            self.settle(bounds.job);
-        }
-        self.check.push(time, total_mj);
+    /// Those that have had a sample.
+    pub(super) fn all_series(&self) -> impl Iterator<Item = &SeriesStats> {
+        self.series.iter().chain([&self.energy.totals.power]).filter(|series| series.latest.is_some())
     }
 
-    fn settle(&mut self, job: Span) {
-        let nothing = Gauge::new();
-        self.check.settle(self.power.map_or(&nothing, |position| &self.series[position].gauge), None, job);
+    pub(super) fn all_series_mut(&mut self) -> impl Iterator<Item = &mut SeriesStats> {
+        self.series.iter_mut().chain([&mut self.energy.totals.power])
     }
 
-    /// Ends a recording, which may have been several rotated inputs.
-    pub(super) fn end_recording(&mut self, job: Span) {
-        self.settle(job);
-        self.check.interrupt();
-        self.series.iter_mut().for_each(SeriesStats::end_recording);
+    pub(super) fn series(&self, metric: Metric) -> Option<&SeriesStats> {
+        self.all_series().find(|series| series.metric == metric)
+    }
+
+    /// Ends a recording, which may have been several rotated inputs. `job` is when its job ran.
+    pub(super) fn end_recording(&mut self, bounds: &Bounds, job: Span) {
+        self.energy.end_recording(bounds);
+        self.all_series_mut().for_each(|series| series.end_recording(bounds));
+        self.job_times.insert(job.overlap(bounds.window));
     }
 
     /// From its first sample to its last, in the inputs that have ended.
     pub(super) fn extent(&self) -> Span {
-        self.series.iter().map(SeriesStats::extent).fold(Span::EMPTY, Span::hull)
+        self.all_series().map(SeriesStats::extent).fold(Span::EMPTY, Span::hull)
     }
 
-    /// Of a metric's series, such as the buffered and the polled one, that with the most values.
-    pub(super) fn fullest(&self, metric: Metric) -> Option<&SeriesStats> {
-        self.series.iter().filter(|series| series.metric == metric).max_by_key(|series| series.gauge.count())
+    /// For how much of the job it gave no readings. Its memory is read whenever its processes are.
+    pub(super) fn job_outage_us(&self) -> i64 {
+        let answered_us = self.series(Metric::MEM_USED).map(|series| series.activity.mean.covered_us());
+        let answered_us = answered_us.filter(|&us| us > 0).unwrap_or(self.energy.totals.job_covered_us());
+        if answered_us > 0 { (self.job_times.duration_us() - answered_us).max(0) } else { 0 }
     }
 
-    /// The power that energy comes from: the driver's buffer, unless that gave nothing.
-    fn power(&self) -> Option<&SeriesStats> {
-        let preferred = self.power.map(|position| &self.series[position]);
-        preferred.filter(|series| series.gauge.covered_us() > 0).or_else(|| self.fullest(Metric::POWER))
+    fn limits(&self) -> Limits {
+        let most = |metric| self.series(metric)?.moments.max();
+        Limits { power_limit: most(Metric::POWER_LIMIT), mem_total: most(Metric::MEM_TOTAL) }
     }
 
-    /// What the counter adds to the energy in all, and during the job.
-    ///
-    /// A gap in a log is a job that was not running, where one in a recording is a sampler that was not.
-    fn bridged_mj(&self, is_recorded: bool) -> Option<(f64, f64)> {
-        let is_covered = |series: Option<&SeriesStats>| series.is_some_and(|series| series.gauge.covered_us() > 0);
-        let checked = self.power.map(|position| &self.series[position]);
-        let is_usable = !is_covered(self.power()) || is_recorded && is_covered(checked);
-        let CounterCheck { bridged_mj, bridged_in_job_mj, .. } = self.check;
-        (is_usable && bridged_mj > 0.0).then_some((bridged_mj, bridged_in_job_mj))
+    /// A recording has an event for each fault. A log has only the error that stands in place of a reading.
+    fn status(&self, is_recorded: bool) -> &'static str {
+        let has_ended_in = |absence| {
+            !is_recorded
+                && VITAL.iter().any(|&metric| self.series(metric).and_then(|it| it.latest) == Some(Err(absence)))
+        };
+        let failure = [Absence::Lost, Absence::Failed].into_iter().find(|&absence| has_ended_in(absence));
+        self.fault.map(Fault::name).or(failure.map(Absence::name)).unwrap_or("ok")
     }
 
-    /// Its power while the job ran.
-    pub(super) fn job_power(&self) -> TimeMean {
-        self.power().map(|series| series.activity.mean).unwrap_or_default()
-    }
-
-    /// Its energy while the job ran.
-    pub(super) fn job_energy_j(&self, is_recorded: bool) -> Option<f64> {
-        joules(self.job_power().integral(), self.bridged_mj(is_recorded).map(|(_, in_job)| in_job))
-    }
-
-    /// Everything that it can say alone. The charts cover `whole`.
+    /// Everything that it can say alone. `whole` is the part of the window that was recorded.
     pub(super) fn summary(&self, columns: &Columns, whole: Span, is_recorded: bool) -> GpuSummary {
-        let bridged_mj = self.bridged_mj(is_recorded).map(|(all, _)| all);
-        let chart = |metric| self.fullest(metric).map(|series| series.chart(whole)).unwrap_or_default();
+        let chart = |metric| self.series(metric).map(|series| series.chart(whole)).unwrap_or_default();
+        let energy = &self.energy.totals;
+        let module = self.series(Metric::MODULE_ENERGY).filter(|series| series.moments.count() > 1);
         GpuSummary {
             index: self.identity.index,
             name: non_empty(&self.identity.name),
             uuid: non_empty(&self.identity.uuid),
-            status: self.fault.map_or("ok", Fault::name),
-            energy_j: joules(self.power().and_then(|series| series.gauge.integral()), bridged_mj),
-            energy: self.energy(bridged_mj),
-            metrics: columns.metrics(&self.series),
+            status: self.status(is_recorded),
+            energy_j: energy.energy_j(),
+            energy: EnergySummary {
+                module_j: module.and_then(SeriesStats::increase).map(|millijoules| Unit::Joules.quantity(millijoules)),
+                implausible_counter: energy.implausible_counter(self.limits()),
+                ..energy.summary(whole, self.series(Metric::GPU_UTIL))
+            },
+            metrics: columns.metrics(self.all_series(), self.limits()),
             activity: self.activity(),
             charts: Charts {
                 utilisation: chart(Metric::GPU_UTIL),
@@ -178,31 +176,19 @@ impl DeviceStats {
                 temperature: chart(Metric::TEMPERATURE),
             },
             span: self.extent().overlap(whole),
+            repeated_s: seconds(self.all_series().map(|series| series.repeated_us).max().unwrap_or(0)),
             ..GpuSummary::default()
         }
     }
 
-    fn energy(&self, bridged_mj: Option<f64>) -> EnergySummary {
-        let timed = self.power().filter(|series| series.gauge.count() > 0).or_else(|| self.fullest(Metric::GPU_UTIL));
-        let checked = |millijoules| joules((self.check.counter_mj > 0.0).then_some(millijoules), None);
-        let module = self.fullest(Metric::MODULE_ENERGY).filter(|series| series.gauge.count() > 1);
-        EnergySummary {
-            covered_s: self.power().map_or(0.0, |series| series.gauge.covered_us() as f64 / 1e6),
-            gaps: timed.map_or(0, |series| series.gauge.gaps()),
-            gap_s: timed.map_or(0.0, |series| series.gap_us as f64 / 1e6),
-            bridged_j: joules(bridged_mj, None),
-            counter_j: checked(self.check.counter_mj),
-            integrated_j: checked(self.check.integrated_mj),
-            module_j: module.and_then(SeriesStats::increase).map(|millijoules| Unit::Joules.quantity(millijoules)),
-        }
-    }
-
     fn activity(&self) -> Activity {
-        let activity = |metric| self.fullest(metric).map(|series| &series.activity);
+        let activity = |metric| self.series(metric).map(|series| &series.activity);
         let mean = |metric: Metric| {
             let scale = metric.info()?.unit.scale() as f64;
             activity(metric)?.mean.mean().map(|mean| rounded(mean / scale))
         };
+        let is_timed = !self.extent().is_empty();
+        let covered_s = |metric| activity(metric).filter(|_| is_timed).map(|it| seconds(it.mean.covered_us()));
         let throttle = activity(Metric::THROTTLE_REASONS);
         Activity {
             gpu_util: mean(Metric::GPU_UTIL),
@@ -211,13 +197,10 @@ impl DeviceStats {
             tensor_activity: mean(Metric::TENSOR_ACTIVITY),
             dram_activity: mean(Metric::DRAM_ACTIVITY),
             idle_percent: activity(Metric::GPU_UTIL).and_then(|activity| activity.idle_percent()),
-            throttled_s: throttle.filter(|_| !self.extent().is_empty()).and_then(|activity| activity.throttled_s()),
+            throttled_s: throttle.filter(|_| is_timed).and_then(|activity| activity.throttled_s()),
             throttled_percent: Named(throttle.iter().flat_map(|activity| activity.throttled_percents()).collect()),
+            covered_s: covered_s(Metric::GPU_UTIL),
+            throttle_covered_s: covered_s(Metric::THROTTLE_REASONS),
         }
     }
-}
-
-/// The sum of whichever parts are known.
-fn joules(integrated_mj: Option<f64>, bridged_mj: Option<f64>) -> Option<f64> {
-    sum_known([integrated_mj, bridged_mj]).map(|millijoules| millijoules.round() / 1000.0)
 }

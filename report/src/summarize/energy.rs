@@ -1,88 +1,180 @@
-//! The driver's energy counter, compared with integrated power: to check the total, and to bridge a gap.
+//! One GPU's energy: its merged power, and what the driver's counter adds to that or says of it.
 
-use gpulse_core::stats::{Counter, Gauge, Segment, Span};
-use gpulse_core::{SECOND, Time};
+use gpulse_core::stats::{Moments, Segment, Span, TimeMean};
+use gpulse_core::{Metric, Reading, SECOND, Time};
 
-/// With less of an interval uncovered than this, the counter's own steps of 100 ms would add more error than they mend.
-const WORTH_BRIDGING_US: i64 = SECOND;
+use super::bounds::Bounds;
+use super::distribution::Distribution;
+use super::plausible::Limits;
+use super::series::SeriesStats;
+use super::shares::EnergyShares;
+use crate::numbers::{seconds, sum_known};
+use crate::power::{PowerItem, PowerMerge, PowerSource};
+use crate::summary::{EnergySummary, Implausible};
 
-/// A reading of the counter, and how far power had been integrated by its time.
-#[derive(Clone, Copy, Debug)]
-struct Checkpoint {
-    time: Time,
-    counter: Counter,
+#[derive(Debug)]
+pub(super) struct GpuEnergy {
+    merge: PowerMerge,
+    pub(super) totals: EnergyTotals,
+}
+
+#[derive(Debug)]
+pub(super) struct EnergyTotals {
+    /// The samples that count. Its coverage includes the times that the counter bridged.
+    pub(super) power: SeriesStats,
+    /// The counter's power in the gaps between those: within the window, and within the job.
+    bridged: TimeMean,
+    bridged_in_job: TimeMean,
+    bridged_gaps: u32,
+    /// Both sides of the comparison, over the intervals that the samples cover.
+    counter_mj: f64,
     integrated_mj: f64,
-    covered_us: i64,
+    rates: CounterRates,
+    /// Kept for recordings only: a log has no job, and seldom both power and processes.
+    pub(super) shares: Option<EnergyShares>,
 }
 
-/// Compares the counter with power over each interval between two of its readings.
-#[derive(Clone, Debug, Default)]
-pub(super) struct CounterCheck {
-    counter: Counter,
-    /// The time of the latest reading, until power, which comes late, has caught up with it.
-    waiting: Option<Time>,
-    settled: Option<Checkpoint>,
-    /// Both sides of the comparison, over the intervals that power covers.
-    pub(super) counter_mj: f64,
-    pub(super) integrated_mj: f64,
-    /// What the counter saw and power missed, over the other intervals.
-    pub(super) bridged_mj: f64,
-    pub(super) bridged_in_job_mj: f64,
+/// The power that the counter implies. It moves in steps of 100 ms, so each value is over a second or more.
+#[derive(Debug)]
+struct CounterRates {
+    pending: TimeMean,
+    moments: Moments,
+    distribution: Distribution,
 }
 
-impl CounterCheck {
-    pub(super) fn push(&mut self, time: Time, total_mj: i64) {
-        self.counter.push(Ok(total_mj));
-        self.waiting = Some(time);
+impl CounterRates {
+    fn add(&mut self, span: Span, mean_mw: i64) {
+        self.pending.add(&Segment { span, first: mean_mw, last: mean_mw });
+        if self.pending.covered_us() >= SECOND {
+            let mean_mw = std::mem::take(&mut self.pending).mean().unwrap_or(0.0) as i64;
+            self.moments.add_value(mean_mw);
+            self.distribution.add(mean_mw);
+        }
     }
+}
 
-    #[inline]
-    pub(super) fn is_due(&self, time: Time) -> bool {
-        self.waiting.is_some_and(|waiting| waiting <= time)
-    }
-
-    pub(super) fn is_waiting(&self) -> bool {
-        self.waiting.is_some()
-    }
-
-    /// Closes the interval that ends at the latest reading. `latest` is the last segment in `power`, if it may reach
-    /// past that reading.
-    pub(super) fn settle(&mut self, power: &Gauge, latest: Option<&Segment>, job: Span) {
-        let Some(time) = self.waiting.take() else { return };
-        let beyond = latest.and_then(|segment| segment.within(Span { start: time, end: Time::MAX }));
-        let now = Checkpoint {
-            time,
-            counter: self.counter,
-            integrated_mj: power.integral().unwrap_or(0.0) - beyond.map_or(0.0, |part| part.area() / 1e6),
-            covered_us: power.covered_us() - beyond.map_or(0, |part| part.span.duration_us()),
+impl Default for GpuEnergy {
+    fn default() -> Self {
+        let distribution = Distribution::of_gpu(Metric::POWER);
+        let totals = EnergyTotals {
+            power: SeriesStats::of_gpu(Metric::POWER),
+            bridged: TimeMean::new(),
+            bridged_in_job: TimeMean::new(),
+            bridged_gaps: 0,
+            counter_mj: 0.0,
+            integrated_mj: 0.0,
+            rates: CounterRates { pending: TimeMean::new(), moments: Moments::EMPTY, distribution },
+            shares: None,
         };
-        if let Some(before) = self.settled.replace(now) {
-            self.compare(&before, &now, job);
+        Self { merge: PowerMerge::default(), totals }
+    }
+}
+
+impl GpuEnergy {
+    #[inline]
+    pub(super) fn push(&mut self, time: Time, source: PowerSource, reading: Reading, bounds: &Bounds) {
+        self.merge.push(time, source, reading, &mut |item| self.totals.take(item, bounds));
+    }
+
+    pub(super) fn complete_before(&mut self, time: Time, bounds: &Bounds) {
+        self.merge.complete_before(time, &mut |item| self.totals.take(item, bounds));
+    }
+
+    /// Takes all that has counted so far as lead.
+    pub(super) fn forget_lead(&mut self) {
+        if let Some(shares) = &mut self.totals.shares {
+            shares.forget_lead();
         }
     }
 
-    fn compare(&mut self, before: &Checkpoint, now: &Checkpoint, job: Span) {
-        let interval = Span { start: before.time, end: now.time };
-        let counted_mj = (now.counter.increase().unwrap_or(0) - before.counter.increase().unwrap_or(0)) as f64;
-        let integrated_mj = now.integrated_mj - before.integrated_mj;
-        let covered_us = now.covered_us - before.covered_us;
-        if interval.duration_us() == 0 {
-            return;
+    /// What the GPU did between two separate recordings belongs to neither.
+    pub(super) fn end_recording(&mut self, bounds: &Bounds) {
+        self.merge.finish(&mut |item| self.totals.take(item, bounds));
+        if let Some(shares) = &mut self.totals.shares {
+            shares.finish();
         }
-        if covered_us <= 0 || interval.duration_us() - covered_us > WORTH_BRIDGING_US {
-            let missed_mj = (counted_mj - integrated_mj).max(0.0);
-            self.bridged_mj += missed_mj;
-            self.bridged_in_job_mj +=
-                missed_mj * interval.overlap(job).duration_us() as f64 / interval.duration_us() as f64;
-        } else if now.counter.resets() == before.counter.resets() {
-            self.counter_mj += counted_mj;
+    }
+}
+
+impl EnergyTotals {
+    #[inline]
+    fn take(&mut self, item: PowerItem, bounds: &Bounds) {
+        if let (Some(shares), Some(segment)) = (&mut self.shares, item.segment()) {
+            self.power.new_in_job(&segment, bounds.job).for_each(|part| shares.add_power(&part));
+        }
+        match item {
+            PowerItem::Sample(sample) => self.power.push_merged(sample, bounds),
+            PowerItem::Bridged(segment) => self.bridge(&segment, bounds),
+            PowerItem::Compared { span, counter_mj, integrated_mj } => {
+                self.compare(span, counter_mj, integrated_mj, bounds.window);
+            }
+        }
+    }
+
+    fn bridge(&mut self, segment: &Segment, bounds: &Bounds) {
+        self.power.new_in_job(segment, bounds.job).for_each(|part| self.bridged_in_job.add(&part));
+        let new = self.power.cover(segment, bounds);
+        if new.covered_us() > 0 {
+            self.bridged.merge(new);
+            self.bridged_gaps = self.bridged_gaps.saturating_add(1);
+            self.rates.add(segment.span, segment.first);
+        }
+    }
+
+    fn compare(&mut self, span: Span, counter_mj: f64, integrated_mj: f64, window: Span) {
+        let is_new = !self.power.coverage.earlier.contains(span.end);
+        if span.overlap(window) == span && is_new {
+            self.counter_mj += counter_mj;
             self.integrated_mj += integrated_mj;
+            self.rates.add(span, (counter_mj / seconds(span.duration_us())) as i64);
         }
     }
 
-    /// Makes the next reading a first one: what the GPU did between two separate recordings belongs to neither.
-    pub(super) fn interrupt(&mut self) {
-        self.waiting = None;
-        self.settled = None;
+    /// Within the window.
+    pub(super) fn energy_j(&self) -> Option<f64> {
+        joules([self.power.moments.over_time().integral(), self.bridged.integral()])
     }
+
+    /// While the job ran.
+    pub(super) fn job_energy_j(&self) -> Option<f64> {
+        joules([self.power.activity.mean.integral(), self.bridged_in_job.integral()])
+    }
+
+    /// The time of the job for which energy is counted.
+    pub(super) fn job_covered_us(&self) -> i64 {
+        self.power.activity.mean.covered_us().saturating_add(self.bridged_in_job.covered_us())
+    }
+
+    /// What is wrong with the counter, if it implies a power that the GPU cannot draw.
+    pub(super) fn implausible_counter(&self, limits: Limits) -> Option<Implausible> {
+        limits.check(Metric::POWER, &self.rates.moments, &self.rates.distribution)
+    }
+
+    /// The gaps are those of `stand_in` if there is no power.
+    pub(super) fn summary(&self, window: Span, stand_in: Option<&SeriesStats>) -> EnergySummary {
+        let has_power = self.power.moments.max().is_some() || self.bridged.covered_us() > 0;
+        let timed = if has_power { Some(&self.power) } else { stand_in };
+        let gap_us = |series: &SeriesStats| {
+            series.coverage.earlier.extent().overlap(window).duration_us().saturating_sub(series.covered_us())
+        };
+        // With the counter alone, no sample is missing where it gives the energy.
+        let (bridged_gaps, sampled_by_counter_us) =
+            if self.power.covered_us() > 0 { (self.bridged_gaps, 0) } else { (0, self.bridged.covered_us()) };
+        let checked = |millijoules| joules([(self.counter_mj > 0.0).then_some(millijoules)]);
+        EnergySummary {
+            covered_s: seconds(self.power.covered_us()),
+            gaps: timed.map_or(0, |series| series.coverage.gaps(window)).saturating_add(bridged_gaps),
+            gap_s: seconds((timed.map_or(0, gap_us) - sampled_by_counter_us).max(0)),
+            bridged_j: joules([self.bridged.integral()]),
+            bridged_s: seconds(self.bridged.covered_us()),
+            counter_j: checked(self.counter_mj),
+            integrated_j: checked(self.integrated_mj),
+            ..EnergySummary::default()
+        }
+    }
+}
+
+/// The sum of whichever parts are known.
+fn joules(millijoules: impl IntoIterator<Item = Option<f64>>) -> Option<f64> {
+    sum_known(millijoules).map(|millijoules| millijoules.round() / 1000.0)
 }

@@ -1,5 +1,7 @@
 //! What is kept of an input, and of the recording that several rotated inputs make up.
 
+use std::collections::BTreeMap;
+
 use gpulse_core::stats::Span;
 use gpulse_core::{Clock, JobEnd, Time};
 
@@ -18,6 +20,8 @@ pub(super) struct Input {
     pub(super) has_begun: bool,
     pub(super) is_closed: bool,
     pub(super) is_replay: bool,
+    /// Whether it is one of several recordings in one file, and waits for that file's name.
+    pub(super) is_unnamed_part: bool,
     /// Once it has ended, each of its GPU indices and the position of that device.
     pub(super) devices: Vec<(u16, usize)>,
     pub(super) first_time: Option<Time>,
@@ -45,5 +49,6 @@ pub(super) struct Recording {
     pub(super) task: Option<usize>,
     /// The job's end. If damage took its first declaration, this comes before the next.
     pub(super) job_end: Option<(Time, JobEnd)>,
-    pub(super) devices: Vec<usize>,
+    /// From each GPU index to the position of that device.
+    pub(super) devices: BTreeMap<u16, usize>,
 }

@@ -1,11 +1,13 @@
 //! The job's figures: which GPUs it used, and what is charged to it.
 
-use gpulse_core::stats::{Span, TimeMean};
+use gpulse_core::stats::Span;
 use gpulse_core::{Absence, Metric, Role, Unit};
 
+use super::process::GpuProcess;
 use super::task::{PeakSum, Task};
 use super::totals::Totals;
-use crate::numbers::{rounded, sum_known};
+use crate::numbers::{rounded, seconds, sum_known};
+use crate::spans::SpanSet;
 use crate::summary::{GpuSummary, JobOnGpu, JobSummary, TaskSummary};
 use crate::words::non_empty;
 
@@ -23,7 +25,10 @@ struct Occupancy {
     job_sm: Option<f64>,
     other_sm: Option<f64>,
     energy_j: Option<f64>,
-    power: TimeMean,
+    /// The part of that which falls to other processes.
+    others_j: f64,
+    /// The position of the whole GPU's device.
+    device: usize,
 }
 
 impl Occupancy {
@@ -59,13 +64,7 @@ impl Occupancy {
 
 impl Totals {
     /// Sums up the job, and says in each of `gpus` what it did there. `positions` leads from a device to its whole GPU.
-    pub(super) fn job(
-        &self,
-        whole: Span,
-        window: Span,
-        gpus: &mut [GpuSummary],
-        positions: &[usize],
-    ) -> Option<JobSummary> {
+    pub(super) fn job(&self, whole: Span, gpus: &mut [GpuSummary], positions: &[usize]) -> Option<JobSummary> {
         let first = self.tasks.first()?;
         let span = self.tasks.iter().map(|task| task.span).fold(Span::EMPTY, Span::hull);
         let occupancies = self.occupancies(gpus, positions);
@@ -79,28 +78,33 @@ impl Totals {
             .filter(|_| seen_on == 0);
         let is_known = cannot_attribute.is_none();
 
-        // Which task used which GPU is not kept, so a GPU is compared with the shortest task.
-        let lengths = self.tasks.iter().map(|task| task.span.overlap(window).duration_us());
-        let shortest_us = lengths.min().unwrap_or(0);
         for (gpu, occupancy) in gpus.iter_mut().zip(&occupancies) {
+            let device = &self.registry.devices[occupancy.device];
+            let (ran_us, sampled) = (device.job_times.duration_us(), device.energy.totals.power.activity.mean);
             gpu.job = Some(JobOnGpu {
                 used: (occupancy.has_job || is_known && gpu.status == "ok" && !occupancy.may_be_unseen())
                     .then_some(occupancy.has_job),
                 energy_j: occupancy.energy_j,
-                uncovered_s: (shortest_us - occupancy.power.covered_us()).max(0) as f64 / 1e6,
+                ran_s: seconds(ran_us),
+                uncovered_s: seconds((ran_us - sampled.covered_us()).max(0)),
                 sm_share_percent: occupancy.sm_share().map(|share| rounded(100.0 * share)),
             });
         }
         let charged =
             || occupancies.iter().filter(|occupancy| occupancy.has_job || !is_known || occupancy.may_be_unseen());
-        let own_j = |occupancy: &Occupancy| occupancy.energy_j.map(|all_j| all_j * occupancy.sm_share().unwrap_or(1.0));
+        let own_j = |occupancy: &Occupancy| {
+            let others_j = occupancy.sm_share().map_or(0.0, |_| occupancy.others_j);
+            occupancy.energy_j.map(|all_j| (all_j - others_j).max(0.0))
+        };
+        let energy_j = sum_known(charged().map(|occupancy| occupancy.energy_j));
+        let known_s = self.time_with_energy_s(charged().map(|occupancy| occupancy.device));
         let is_shared = charged().any(|occupancy| occupancy.sm_share().is_some());
         let is_unused = is_known && seen_on == 0 && !gpus.is_empty();
         let mean = |metric| self.summed_mean(metric, span.overlap(whole));
         Some(JobSummary {
             gpus_used: is_known.then_some(seen_on).filter(|_| !gpus.is_empty()),
-            energy_j: sum_known(charged().map(|occupancy| occupancy.energy_j)).or(is_unused.then_some(0.0)),
-            mean_w: sum_known(charged().map(|occupancy| occupancy.power.mean().map(|mean| mean / 1000.0))),
+            energy_j: energy_j.or(is_unused.then_some(0.0)),
+            mean_w: energy_j.filter(|_| known_s > 0.0).map(|energy_j| rounded(energy_j / known_s)),
             estimated_energy_share_j: sum_known(charged().map(own_j)).filter(|_| is_shared),
             peak_mem_used: self.summed_peak(|task| &task.memory, Metric::PROCESS_MEM_USED),
             mean_mem_used: mean(Metric::PROCESS_MEM_USED).map(f64::round),
@@ -150,12 +154,15 @@ impl Totals {
                 occupancy.unlisted = occupancy.unlisted.or(device.unlisted);
             }
             if device.parent.is_none() {
-                occupancy.power = device.job_power();
-                occupancy.energy_j = device.job_energy_j(self.is_recorded(number));
+                occupancy.device = number;
+                occupancy.energy_j = device.energy.totals.job_energy_j();
             }
         }
-        for process in &self.processes.entries {
+        for (position, process) in self.processes.entries.iter().enumerate() {
             let occupancy = &mut occupancies[positions[process.device]];
+            if process.role != Role::Job {
+                occupancy.others_j += self.energy_share_j(position).unwrap_or(0.0);
+            }
             let (is_there, sm_use) = match process.role {
                 Role::Job => (&mut occupancy.has_job, &mut occupancy.job_sm),
                 _ if !process.was_present_in_job => continue,
@@ -168,10 +175,26 @@ impl Totals {
         occupancies
     }
 
+    /// The time of the job in which any of these devices has energy.
+    fn time_with_energy_s(&self, devices: impl Iterator<Item = usize> + Clone) -> f64 {
+        let energies = devices.map(|device| &self.registry.devices[device].energy.totals);
+        let times: SpanSet = energies.clone().flat_map(|it| it.power.coverage.earlier_in_job.iter()).collect();
+        // A full set holds more than it was given.
+        seconds(times.duration_us().min(energies.map(|it| it.job_covered_us()).fold(0, i64::saturating_add)))
+    }
+
+    /// What a process's integral must be scaled by to stand for the time in which it could not be read too.
+    fn outage_factor(&self, process: &GpuProcess) -> f64 {
+        let device = &self.registry.devices[process.device];
+        let ran_us = device.job_times.duration_us();
+        let known_us = ran_us - device.job_outage_us().max(process.unread_us);
+        if known_us > 0 { ran_us as f64 / known_us as f64 } else { 1.0 }
+    }
+
     /// The mean over `span` of a metric summed over the job's processes.
     fn summed_mean(&self, metric: Metric, span: Span) -> Option<f64> {
         let own = self.processes.entries.iter().filter(|process| process.role == Role::Job);
-        let integral = sum_known(own.map(|process| process.integral(metric)))?;
+        let integral = sum_known(own.map(|process| Some(process.integral(metric)? * self.outage_factor(process))))?;
         (span.duration_us() > 0).then(|| integral * 1e6 / span.duration_us() as f64)
     }
 
@@ -187,6 +210,6 @@ impl Totals {
         });
         // Samples from before the job was declared, as after damage, are in no sum.
         let own = self.processes.entries.iter().filter(|process| process.role == Role::Job);
-        sums.max().or_else(|| own.filter_map(|process| process.series(metric)?.gauge.max()).max())
+        sums.max().or_else(|| own.filter_map(|process| process.series(metric)?.moments.max()).max())
     }
 }

@@ -8,15 +8,20 @@ mod assemble;
 mod bins;
 mod bounds;
 mod columns;
+mod coverage;
 mod device;
+mod distribution;
 mod energy;
 mod events;
 mod input;
 mod job;
+mod machines;
+mod plausible;
 mod process;
 mod registry;
+mod runs;
 mod series;
-mod spans;
+mod shares;
 mod task;
 mod totals;
 
@@ -24,14 +29,16 @@ use std::collections::HashMap;
 use std::mem::take;
 
 use gpulse_core::stats::{Cadence, Span};
-use gpulse_core::{Dropped, Event, EventKind, Job, Loss, Meaning, Observation, Origin, Record, Sample, Sink, Time};
+use gpulse_core::{
+    Boundary, Dropped, Event, EventKind, Job, Loss, Metric, Observation, Origin, Record, Sample, Sink, Time, Watermark,
+};
 
 use self::bounds::Bounds;
 use self::input::{Input, Recording};
 use self::series::SeriesStats;
 use self::task::Task;
 use self::totals::Totals;
-use crate::input::InputInfo;
+use crate::input::{InputInfo, is_next_file};
 use crate::options::SummaryOptions;
 use crate::phases::Phases;
 use crate::summary::Summary;
@@ -53,8 +60,8 @@ use crate::words::non_empty;
 /// assert!(summary.to_string().contains("2.50 kJ"));
 /// ```
 ///
-/// Several inputs are one job: a GPU, a process or a stretch of time that two of them hold counts once. They may come
-/// in any order, but the rotated files of one recorder join seamlessly only if they come in theirs, with none between.
+/// Several inputs are one job: a GPU, a process or a stretch of time that two of them hold counts once, by the first
+/// that holds it. They may come in any order, but a phase runs on through rotated files only if those come in theirs.
 #[derive(Debug)]
 pub struct Summarizer {
     options: SummaryOptions,
@@ -69,13 +76,15 @@ pub struct Summarizer {
 impl Summarizer {
     /// A summarizer that has seen nothing.
     pub fn new(options: SummaryOptions) -> Self {
+        let mut totals = Totals::default();
+        totals.registry.machines = options.machines;
         Self {
             bounds: Bounds { window: options.window(), job: options.window() },
             options,
             input: Input::default(),
             recording: Recording::default(),
             task_positions: HashMap::new(),
-            totals: Totals::default(),
+            totals,
         }
     }
 
@@ -83,6 +92,11 @@ impl Summarizer {
     ///
     /// A single live stream needs no such call.
     pub fn end_input(&mut self, name: &str, info: &InputInfo) {
+        for part in self.totals.inputs.iter_mut().rev().take_while(|input| input.is_unnamed_part) {
+            part.is_unnamed_part = false;
+            part.summary.name = Some(name.to_owned());
+            part.summary.info.format = info.format;
+        }
         self.input.summary.name = Some(name.to_owned());
         self.input.summary.cut = info.format == "recording" && !self.input.is_closed;
         self.input.summary.info = info.clone();
@@ -117,29 +131,29 @@ impl Summarizer {
     }
 
     #[inline]
-    fn push_of_gpu(&mut self, device: usize, time: Option<Time>, observation: Observation) {
-        if let Some(metric) = self.totals.columns.resolve(observation.metric) {
-            self.totals.registry.devices[device].push(
-                metric,
-                observation.meaning,
-                time,
-                observation.value,
-                &self.bounds,
-            );
-        }
+    fn push_of_gpu(&mut self, device: usize, time: Option<Time>, mut observation: Observation) {
+        let Totals { columns, registry, .. } = &mut self.totals;
+        let Some(metric) = columns.resolve(observation.metric) else { return };
+        observation.metric = metric;
+        registry.devices[device].push(time, observation, &self.bounds, &mut columns.series_left);
     }
 
-    fn push_of_process(&mut self, device: usize, pid: u32, time: Option<Time>, observation: Observation) {
-        let Observation { metric, meaning, value, .. } = observation;
-        let Some(metric) = self.totals.columns.resolve(metric) else { return };
-        let Some((process, is_of_job)) = self.totals.processes.find(device, pid) else { return };
-        let job_start = self.recording.task.map(|task| self.totals.tasks[task].span.start.max(self.input.span.start));
-        let since = time.zip(job_start).filter(|_| meaning == Meaning::Mean).map(|(time, job_start)| {
-            time.plus(-metric.info().map_or(0, |info| info.period_us)).max(job_start.min(time))
-        });
-        process.push(metric, time, value, since, &self.bounds);
+    fn push_of_process(&mut self, device: usize, pid: u32, time: Option<Time>, mut observation: Observation) {
+        let Totals { columns, registry, processes, tasks, .. } = &mut self.totals;
+        let Some(metric) = columns.resolve(observation.metric) else { return };
+        observation.metric = metric;
+        let Some((position, is_of_job)) = processes.find(device, pid) else { return };
+        let process = &mut processes.entries[position];
+        let job_start = self.recording.task.map(|task| tasks[task].span.start.max(self.input.span.start));
+        let segment = process.push(time, observation, job_start, &self.bounds);
         if let Some((task, time)) = self.recording.task.zip(time).filter(|_| is_of_job) {
-            self.totals.tasks[task].push(&mut process.contributions, metric, time, value, self.bounds.window);
+            tasks[task].push(&mut process.contributions, metric, time, observation.value, self.bounds.window);
+        }
+        let whole = registry.whole(device);
+        if let (Metric::PROCESS_SM_UTIL, Some(sm_use), Some(shares)) =
+            (metric, segment, &mut registry.devices[whole].energy.totals.shares)
+        {
+            shares.add_sm_use(position, sm_use);
         }
     }
 
@@ -166,6 +180,8 @@ impl Summarizer {
             self.end_job();
         } else if seen.end.since(start) <= start.since(seen.start).max(Cadence::MIN_GAP_US) {
             self.each_series(SeriesStats::forget_lead);
+            let registry = &mut self.totals.registry;
+            registry.present.iter().for_each(|&device| registry.devices[device].energy.forget_lead());
             self.totals.processes.each_present(|process| process.was_present_in_job = false);
         }
     }
@@ -184,7 +200,7 @@ impl Summarizer {
     /// Visits every series of this input.
     fn each_series(&mut self, visit: impl Fn(&mut SeriesStats) + Copy) {
         for &device in &self.totals.registry.present {
-            self.totals.registry.devices[device].series.iter_mut().for_each(visit);
+            self.totals.registry.devices[device].all_series_mut().for_each(visit);
         }
         self.totals.processes.each_present(|process| process.series.iter_mut().for_each(visit));
     }
@@ -228,6 +244,17 @@ impl Summarizer {
         }
     }
 
+    fn note_watermark(&mut self, Watermark { gpu, time }: Watermark) {
+        // A log's row may have a time and no sample, as pmon's has for an idle GPU.
+        if self.input.clock.is_none() {
+            self.input.include(time);
+        }
+        if let Some(device) = self.totals.registry.position(gpu) {
+            let time = self.unix(time);
+            self.totals.registry.devices[device].energy.complete_before(time, &self.bounds);
+        }
+    }
+
     fn note_loss(&mut self, loss: Loss) {
         let is_in_window = self.bounds.window.contains(self.unix(loss.time));
         let total = match loss.what {
@@ -248,10 +275,10 @@ impl Summarizer {
         if !self.input.has_begun {
             self.begin_input(None);
         }
-        let job = self.bounds.job;
-        self.each_series(|series| series.end_input(job));
-        self.input.devices = self.totals.registry.end_input();
-        self.recording.devices = self.input.devices.iter().map(|&(_, position)| position).collect();
+        let bounds = self.bounds;
+        self.each_series(|series| series.end_input(&bounds));
+        self.input.devices = self.totals.registry.end_input(self.input.span);
+        self.recording.devices.extend(self.input.devices.iter().copied());
         self.totals.columns.end_input();
         self.totals.processes.end_input();
         if let Some(task) = self.running_task() {
@@ -273,6 +300,7 @@ impl Summarizer {
             self.recording.offset_us = self.input.clock.map_or(0, |clock| clock.to_unix_us(Time::ZERO));
             self.recording.phases = Some(Phases::new(&self.options.for_phases()));
         }
+        self.totals.registry.origin.is_recording = self.input.clock.is_some();
         if let Some(clock) = self.input.clock {
             self.recording.phases.record(Record::Clock(clock));
         }
@@ -284,18 +312,18 @@ impl Summarizer {
         };
         let is_same_recorder = last.clock.is_some()
             && (origin.host, origin.job_id, origin.rank) == (last.host(), last.job_id.as_str(), last.rank);
-        let since_end_us = self.unix(clock.time).since(last.span.end);
-        let is_next = since_end_us.abs() <= Cadence::MIN_GAP_US && -since_end_us < last.span.duration_us() / 2;
-        is_same_recorder && is_next && self.recording.task == self.running_task()
+        is_same_recorder && is_next_file(last.span, self.unix(clock.time)) && self.recording.task == self.running_task()
     }
 
     fn end_recording(&mut self) {
         let recording = take(&mut self.recording);
-        for position in recording.devices {
-            self.totals.registry.devices[position].end_recording(self.bounds.job);
+        let job = recording.task.map_or(Span::EMPTY, |task| self.totals.tasks[task].span);
+        for &position in recording.devices.values() {
+            self.totals.registry.devices[position].end_recording(&self.bounds, job);
         }
-        if let Some(phases) = recording.phases {
-            self.totals.summary.phases.merge(phases.finish());
+        if let Some(mut table) = recording.phases.map(Phases::finish) {
+            table.identify(recording.task, |index| recording.devices.get(&index).copied());
+            self.totals.summary.phases.merge(table);
         }
         self.bounds.job = self.bounds.window;
     }
@@ -306,7 +334,7 @@ impl Summarizer {
         input.rank = origin.rank;
         origin.job_id.clone_into(&mut input.job_id);
         input.is_unallocated = origin.is_unallocated;
-        origin.host.clone_into(&mut self.totals.registry.host);
+        self.totals.registry.origin.note(&origin);
         input.summary.source = non_empty(origin.source_name()).or(input.summary.source.take());
         input.summary.driver = non_empty(origin.driver).or(input.summary.driver.take());
         input.summary.host = non_empty(origin.host);
@@ -337,8 +365,7 @@ impl Sink for Summarizer {
             Record::Job(job) => self.note_job(job),
             Record::Event(event) => self.note_event(event),
             Record::Loss(loss) => self.note_loss(loss),
-            // A log's row may have a time and no sample, as pmon's has for an idle GPU.
-            Record::Watermark(watermark) if self.input.clock.is_none() => self.input.include(watermark.time),
+            Record::Watermark(watermark) => self.note_watermark(watermark),
             _ => {}
         }
         self.recording.phases.record(record);
@@ -365,6 +392,16 @@ impl Sink for Summarizer {
             let (unix, device) = self.locate(Some(time), gpu);
             observations.iter().for_each(|&observation| self.push_of_gpu(device, unix, observation));
             self.recording.phases.row(time, gpu, observations);
+        }
+    }
+
+    fn boundary(&mut self, boundary: Boundary) {
+        if boundary != Boundary::NewFile {
+            self.recording.phases.boundary(boundary);
+        } else if self.input.has_begun {
+            self.input.is_unnamed_part = true;
+            self.input.summary.cut = !self.input.is_closed;
+            self.close_input();
         }
     }
 }

@@ -2,8 +2,8 @@
 
 use std::collections::HashMap;
 
-use gpulse_core::stats::Span;
-use gpulse_core::{Metric, Process, Reading, Role, Time};
+use gpulse_core::stats::{Segment, Span};
+use gpulse_core::{Absence, Meaning, Metric, Observation, Process, Role, Time};
 
 use super::bounds::Bounds;
 use super::series::SeriesStats;
@@ -26,33 +26,49 @@ pub(super) struct GpuProcess {
     /// Whether it had a sample within the window, and within the job.
     pub(super) is_in_window: bool,
     pub(super) was_present_in_job: bool,
+    /// For how much of the job its memory could not be read although it was there.
+    pub(super) unread_us: i64,
     is_charted: bool,
 }
 
 impl GpuProcess {
-    /// Takes a sample. If it is a mean over a window, `since` is where that began.
+    /// Takes a sample, and returns the segment that leads to it. No segment begins before `not_before`.
     #[inline]
     pub(super) fn push(
         &mut self,
-        metric: Metric,
         time: Option<Time>,
-        reading: Reading,
-        since: Option<Time>,
+        observation: Observation,
+        not_before: Option<Time>,
         bounds: &Bounds,
-    ) {
+    ) -> Option<Segment> {
+        let Observation { metric, meaning, value, .. } = observation;
         let position = self.series.iter().position(|series| series.metric == metric).unwrap_or_else(|| {
             self.series.reserve_exact(1);
             self.series.push(SeriesStats::of_process(metric, self.is_charted && metric == Metric::PROCESS_SM_UTIL));
             self.series.len() - 1
         });
         let series = &mut self.series[position];
-        if let (Some(start), Ok(value)) = (since, reading) {
-            series.hold_from(start, value);
+        let (before, was_gone) = (series.newest(), series.latest == Some(Err(Absence::Gone)));
+        let mut segment = series.push(time, meaning, value, bounds);
+        match (segment, before, time, value) {
+            // A first mean is over the usual period before it.
+            (None, None, Some(end), Ok(value)) if meaning == Meaning::Mean => {
+                let start = end.plus(-metric.info().map_or(0, |info| info.period_us));
+                let span = Span { start: start.max(not_before.unwrap_or(end)), end };
+                segment = Segment { span, first: value, last: value }.within(Span::ALL);
+                if let Some(segment) = &segment {
+                    series.add_segment(segment, bounds);
+                }
+            }
+            (None, Some(start), Some(end), _) if metric == Metric::PROCESS_MEM_USED && !was_gone => {
+                self.unread_us = self.unread_us.saturating_add(Span { start, end }.overlap(bounds.job).duration_us());
+            }
+            _ => {}
         }
-        series.push(time, reading, bounds);
         let is_in = |span: Span| time.is_none_or(|time| span.contains(time)) || series.activity.mean.covered_us() > 0;
         self.is_in_window |= is_in(bounds.window);
         self.was_present_in_job |= is_in(bounds.job);
+        segment
     }
 
     pub(super) fn series(&self, metric: Metric) -> Option<&SeriesStats> {
@@ -117,9 +133,9 @@ impl Processes {
         }
     }
 
-    /// The process that a sample belongs to, and whether this input holds it to be the job's.
+    /// The position of the process that a sample belongs to, and whether this input holds it to be the job's.
     #[inline]
-    pub(super) fn find(&mut self, device: usize, pid: u32) -> Option<(&mut GpuProcess, bool)> {
+    pub(super) fn find(&mut self, device: usize, pid: u32) -> Option<(usize, bool)> {
         let seen = self.declared.get(&pid).and_then(|declared| {
             declared
                 .positions
@@ -131,7 +147,7 @@ impl Processes {
             self.unlisted_samples += 1;
             return None;
         };
-        Some((&mut self.entries[position], role == Role::Job))
+        Some((position, role == Role::Job))
     }
 
     #[cold]
@@ -156,6 +172,7 @@ impl Processes {
                 contributions: Default::default(),
                 is_in_window: false,
                 was_present_in_job: false,
+                unread_us: 0,
                 is_charted: position < MAX_CHARTED,
             });
         }

@@ -2,26 +2,38 @@
 
 use std::collections::HashMap;
 
+use gpulse_core::stats::Span;
 use gpulse_core::{Gpu, Time};
 
 use super::device::{DeviceStats, Identity};
+use super::machines::{self, History, InputOrigin};
+use crate::options::Machines;
+use crate::summary::Assumption;
 
 /// Every GPU of every input, each once.
 ///
-/// A UUID tells a GPU for certain, and so does an index on a named host. With neither, as in most logs, a GPU is taken
-/// for an earlier one with its index and model if it starts after that has ended, and otherwise for another machine's.
+/// A UUID tells a GPU for certain, and so does an index on a named host. Most logs have neither: see [`machines`].
+///
+/// [`machines`]: super::machines
 #[derive(Debug, Default)]
 pub(super) struct GpuRegistry {
     pub(super) devices: Vec<DeviceStats>,
+    /// For each device, the inputs that have held it.
+    histories: Vec<History>,
+    /// The devices by UUID and by host, and the whole GPUs by index.
     known: HashMap<String, usize>,
+    by_index: HashMap<u16, Vec<usize>>,
     /// From this input's indices to positions in `devices`.
     positions: Vec<Option<usize>>,
     /// The positions of this input's devices.
     pub(super) present: Vec<usize>,
     /// GPUs that this input has declared and not yet sampled. Who they are may turn on when they start.
     waiting: Vec<Identity>,
-    pub(super) input: usize,
-    pub(super) host: String,
+    pub(super) origin: InputOrigin,
+    pub(super) machines: Machines,
+    pub(super) assumptions: Vec<Assumption>,
+    /// Whether the devices of the inputs that have ended are not all of one machine's first input.
+    pub(super) has_many_machines: bool,
 }
 
 impl GpuRegistry {
@@ -37,12 +49,7 @@ impl GpuRegistry {
                 &mut self.waiting[position]
             }
         };
-        for (known, declared) in [(&mut identity.uuid, gpu.uuid), (&mut identity.name, gpu.name)] {
-            if known.is_empty() {
-                known.push_str(declared);
-            }
-        }
-        identity.parent = identity.parent.or(gpu.parent);
+        identity.learn(gpu.uuid, gpu.name, gpu.parent);
     }
 
     /// The position of a GPU that this input has sampled.
@@ -67,27 +74,49 @@ impl GpuRegistry {
             Some(position) => self.waiting.swap_remove(position),
             None => Identity { index, ..Identity::default() },
         };
-        let is_certain = !identity.uuid.is_empty() || !self.host.is_empty();
-        let key = if identity.uuid.is_empty() {
-            format!("{}/{index}/{}", self.host, identity.name)
-        } else {
-            identity.uuid.clone()
+        let key = match (identity.uuid.as_str(), self.origin.host.as_str()) {
+            ("", "") => None,
+            ("", host) => Some(format!("{host}/{index}/{}", identity.name)),
+            (uuid, _) => Some(uuid.to_owned()),
         };
-        let follows = |position: usize| time.is_some_and(|time| self.devices[position].extent().end <= time);
-        let same = self
-            .known
-            .get(&key)
-            .copied()
-            .filter(|&position| !self.present.contains(&position) && (is_certain || follows(position)));
-        let position = same.unwrap_or(self.devices.len());
-        if same.is_none() {
-            self.devices.push(DeviceStats::new(identity, self.input));
-            self.known.insert(key, position);
+        let certain = key.as_ref().and_then(|key| self.known.get(key).copied());
+        let certain = certain.filter(|position| !self.present.contains(position));
+        let position = certain.or_else(|| self.guess(&identity, time)).unwrap_or(self.devices.len());
+        match self.devices.get_mut(position) {
+            Some(device) => device.identity.learn(&identity.uuid, &identity.name, identity.parent),
+            None => {
+                self.by_index.entry(index).or_default().push(position);
+                self.devices.push(DeviceStats::new(identity, self.origin.input));
+                self.histories.push(History::default());
+            }
         }
+        if self.origin.is_recording {
+            self.devices[position].energy.totals.shares.get_or_insert_default();
+        }
+        self.histories[position].add(&self.origin, time);
+        self.known.extend(key.map(|key| (key, position)));
         self.positions.resize(self.positions.len().max(usize::from(index) + 1), None);
         self.positions[usize::from(index)] = Some(position);
         self.present.push(position);
         position
+    }
+
+    /// The earlier device that a GPU with no certain match is taken for, if any.
+    fn guess(&mut self, identity: &Identity, time: Option<Time>) -> Option<usize> {
+        let same_index = self.by_index.get(&identity.index)?.iter().filter(|position| !self.present.contains(position));
+        let candidates = same_index.map(|&position| (position, &self.devices[position], &self.histories[position]));
+        let (position, relation) = machines::closest(candidates, identity, &self.origin, time, self.machines)?;
+        let inputs = [self.devices[position].input, self.origin.input];
+        let assumption = relation.assumption(inputs).filter(|_| self.machines == Machines::Guessed);
+        self.assumptions.extend(assumption.filter(|assumption| self.assumptions.last() != Some(assumption)));
+        relation.is_same_gpu().then_some(position)
+    }
+
+    /// The device on which the power of this one is counted.
+    #[inline]
+    pub(super) fn whole(&self, position: usize) -> usize {
+        let DeviceStats { parent, identity, .. } = &self.devices[position];
+        parent.or_else(|| self.position(identity.parent?)).unwrap_or(position)
     }
 
     /// Registers the GPUs that were declared and never sampled.
@@ -97,17 +126,22 @@ impl GpuRegistry {
         }
     }
 
-    /// Forgets this input's indices, and returns each with the position of its device.
-    pub(super) fn end_input(&mut self) -> Vec<(u16, usize)> {
+    /// Forgets the indices of this input, which lasted for `span`, and returns each with the position of its device.
+    pub(super) fn end_input(&mut self, span: Span) -> Vec<(u16, usize)> {
         self.register_waiting();
+        // An input that names no host is of the machine on which one of its GPUs was seen before.
+        let first = self.present.iter().map(|&position| self.devices[position].input).min();
+        let machine = first.filter(|_| self.origin.host.is_empty()).unwrap_or(self.origin.input);
         for position in std::mem::take(&mut self.present) {
             let parent = self.devices[position].identity.parent.and_then(|index| self.position(index));
             let parent = parent.filter(|&parent| self.devices[parent].identity.parent.is_none());
+            self.histories[position].span = self.histories[position].span.hull(span);
             let device = &mut self.devices[position];
             device.parent = device.parent.or(parent);
+            device.input = device.input.min(machine);
+            self.has_many_machines |= device.input > 0;
         }
-        self.host.clear();
-        self.input += 1;
+        self.origin = self.origin.next();
         (0..=u16::MAX).zip(self.positions.drain(..)).filter_map(|(index, position)| Some((index, position?))).collect()
     }
 }

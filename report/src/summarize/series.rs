@@ -1,186 +1,238 @@
 //! All that is kept of one series.
 
-use gpulse_core::stats::{Counter, Gauge, Quantiles, Segment, Span, Step};
-use gpulse_core::{Absence, Kind, Metric, Reading, Time, Unit};
+use gpulse_core::stats::power::PowerSample;
+use gpulse_core::stats::{Moments, Segment, Shape, Span, Step, TimeMean};
+use gpulse_core::{Absence, Meaning, Metric, Reading, Time, Unit};
 
 use super::activity::ActivityStats;
 use super::bins::ChartBins;
 use super::bounds::Bounds;
-use super::spans::SpanSet;
-use crate::numbers::rounded;
+use super::coverage::Coverage;
+use super::distribution::Distribution;
+use super::plausible::Limits;
+use super::runs::Runs;
+use crate::numbers::{rounded, seconds};
 use crate::summary::{Chart, Stats};
-
-/// What only some kinds of series need.
-#[derive(Clone, Debug)]
-enum Detail {
-    /// A process's series: there may be many thousands.
-    Plain,
-    /// The percentiles are left out for as long as the value has never changed, as most never do.
-    Level(Option<Box<Quantiles<256>>>),
-    /// That of this recording, and the increase in those before it. What lies between two is in neither.
-    Counter(Counter, Option<i64>),
-    Flags,
-}
 
 /// The accumulators of one series, over every input that holds a part of it.
 #[derive(Clone, Debug)]
 pub(super) struct SeriesStats {
     pub(super) metric: Metric,
-    pub(super) gauge: Gauge,
+    shape: (Meaning, Shape),
+    /// Of the window.
+    pub(super) moments: Moments,
+    distribution: Distribution,
+    bins: Option<Box<ChartBins>>,
+    /// Of the job.
     pub(super) activity: ActivityStats,
     /// `activity` as it was when this input began, to go back to if what came since turns out to be lead.
     activity_before: ActivityStats,
-    pub(super) gap_us: i64,
-    pub(super) absence: Option<Absence>,
-    detail: Detail,
-    bins: Option<Box<ChartBins>>,
-    /// The times of its samples in this input.
-    pub(super) span: Span,
-    /// The times that earlier inputs have given, and those of them that went into `activity`. One task's tail may be
-    /// the middle of another task.
-    earlier: SpanSet,
-    earlier_in_job: SpanSet,
-    /// Times at which a value needs none of the checks: they are within the job, the window and one bin of the chart,
-    /// as the latest sample was, and no earlier input has them.
+    /// The latest sample's reading, and the latest reason that one had no value.
+    pub(super) latest: Option<Reading>,
+    absence: Option<Absence>,
+    runs: Runs,
+    pub(super) coverage: Coverage,
+    /// Whether time has run back in this input, and how much of the window an input has then given once more.
+    has_run_back: bool,
+    pub(super) repeated_us: i64,
+    /// A segment that lies in this needs none of the checks. It is within the job, the window and one bin of the chart,
+    /// and no earlier run has covered it.
     fast_span: Span,
 }
 
 impl SeriesStats {
     pub(super) fn of_gpu(metric: Metric) -> Self {
         let is_charted = matches!(metric, Metric::GPU_UTIL | Metric::MEM_USED | Metric::POWER | Metric::TEMPERATURE);
-        let detail = match metric.info().map(|info| info.kind) {
-            Some(Kind::Counter) => Detail::Counter(Counter::new(), None),
-            Some(Kind::Flags) => Detail::Flags,
-            _ => Detail::Level(None),
-        };
-        Self { detail, ..Self::of_process(metric, is_charted) }
+        Self { distribution: Distribution::of_gpu(metric), ..Self::of_process(metric, is_charted) }
     }
 
     pub(super) fn of_process(metric: Metric, is_charted: bool) -> Self {
         Self {
             metric,
-            gauge: Gauge::new(),
+            shape: (Meaning::Point, Shape::of(metric, Meaning::Point)),
+            moments: Moments::EMPTY,
+            distribution: Distribution::Omitted,
+            bins: is_charted.then(|| Box::new(ChartBins::new())),
             activity: ActivityStats::default(),
             activity_before: ActivityStats::default(),
-            gap_us: 0,
+            latest: None,
             absence: None,
-            detail: Detail::Plain,
-            bins: is_charted.then(|| Box::new(ChartBins::new())),
-            span: Span::EMPTY,
-            earlier: SpanSet::default(),
-            earlier_in_job: SpanSet::default(),
+            runs: Runs::default(),
+            coverage: Coverage::default(),
+            has_run_back: false,
+            repeated_us: 0,
             fast_span: Span::EMPTY,
         }
     }
 
-    /// Takes any sample, and returns the step to it within the window, less the times of earlier inputs.
+    /// Takes a sample, and returns the whole of the segment that leads to it.
     #[inline]
-    pub(super) fn push(&mut self, time: Option<Time>, reading: Reading, bounds: &Bounds) -> Step {
-        match (time, reading) {
-            (Some(time), Ok(value)) if self.fast_span.contains(time) => self.push_fast(time, value),
-            _ => self.push_checked(time, reading, bounds),
+    pub(super) fn push(
+        &mut self,
+        time: Option<Time>,
+        meaning: Meaning,
+        reading: Reading,
+        bounds: &Bounds,
+    ) -> Option<Segment> {
+        let Some(time) = time else {
+            self.add_untimed(reading);
+            return None;
+        };
+        if meaning != self.shape.0 && reading.is_ok() {
+            self.shape = (meaning, Shape::of(self.metric, meaning));
+        }
+        if self.runs.is_begun_by(time) {
+            self.begin_run(time, reading, bounds);
+        }
+        let segment = self.join(time, reading);
+        self.add(time, reading, segment, bounds);
+        segment
+    }
+
+    /// Takes a sample of merged power. The merge has joined it to the one before, unless that is of another recording.
+    #[inline]
+    pub(super) fn push_merged(&mut self, sample: PowerSample, bounds: &Bounds) {
+        let PowerSample { time, reading, segment, .. } = sample;
+        let begins_run = self.runs.is_begun_by(time);
+        if begins_run {
+            self.begin_run(time, reading, bounds);
+        }
+        let seam = self.join(time, reading).filter(|_| begins_run);
+        self.add(time, reading, segment.or(seam), bounds);
+    }
+
+    #[inline]
+    fn join(&mut self, time: Time, reading: Reading) -> Option<Segment> {
+        match self.runs.joiner.push(time, reading) {
+            Step::Joined(line) => Some(self.shape.1.apply(line)),
+            Step::Gap(_) | Step::Nothing => None,
         }
     }
 
-    /// What [`push_checked`](Self::push_checked) comes to within `fast_span`, which holds nearly every sample.
     #[inline]
-    fn push_fast(&mut self, time: Time, value: i64) -> Step {
-        match &mut self.detail {
-            Detail::Level(Some(quantiles)) => quantiles.push(value),
-            _ if self.gauge.current() == Some(value) => {}
-            _ => self.count(value, true),
-        }
-        self.span.end = self.span.end.max(time);
-        let step = self.gauge.advance(time, Ok(value));
-        match &step {
-            Step::Joined(segment) => {
-                self.activity.add(self.metric, segment);
-                if let Some(bins) = &mut self.bins {
-                    bins.add_to_open(segment);
-                }
+    fn add(&mut self, time: Time, reading: Reading, segment: Option<Segment>, bounds: &Bounds) {
+        self.runs.include(time);
+        self.latest = Some(reading);
+        match (reading, segment) {
+            (Ok(value), Some(segment)) if self.fast_span.start <= segment.span.start && time <= self.fast_span.end => {
+                self.add_fast(value, &segment, bounds);
             }
-            Step::Gap(gap) => self.gap_us = self.gap_us.saturating_add(gap.duration_us()),
-            Step::Nothing => {}
+            (Err(absence), None) => self.note_absence(absence),
+            _ => self.add_checked(time, reading, segment, bounds),
         }
-        step
     }
 
+    /// What [`add_checked`](Self::add_checked) comes to within `fast_span`, which holds nearly every sample.
+    #[inline]
+    fn add_fast(&mut self, value: i64, segment: &Segment, bounds: &Bounds) {
+        self.moments.add_value(value);
+        self.distribution.add(value);
+        self.moments.add_segment(segment);
+        self.activity.add(self.metric, segment);
+        if let Some(bins) = &mut self.bins {
+            bins.add_to_open(segment);
+        }
+        self.coverage.add(segment.span, bounds.window);
+    }
+
+    fn add_checked(&mut self, time: Time, reading: Reading, segment: Option<Segment>, bounds: &Bounds) {
+        if let Some(segment) = segment {
+            self.add_segment(&segment, bounds);
+        }
+        match reading {
+            Ok(value) => self.add_value(Some(time), value, bounds.window),
+            Err(absence) => self.note_absence(absence),
+        }
+        let bin = self.bins.as_deref().map_or(Span::ALL, ChartBins::open);
+        let is_counter = matches!(self.distribution, Distribution::Counter(_));
+        self.fast_span = if is_counter { Span::EMPTY } else { self.coverage.free_from(time, bounds).overlap(bin) };
+    }
+
+    fn add_value(&mut self, time: Option<Time>, value: i64, window: Span) {
+        let earlier = &self.coverage.earlier;
+        if let Distribution::Counter(rise) = &mut self.distribution {
+            let free_us = |span| earlier.free_within(span).map(Span::duration_us).sum::<i64>();
+            rise.add(time, value, window, |span| free_us(span) == span.duration_us());
+        }
+        if time.is_none_or(|time| window.contains(time) && !earlier.contains(time)) {
+            self.moments.add_value(value);
+            self.distribution.add(value);
+        }
+        if let Some(time) = time {
+            self.coverage.add(Span { start: time, end: time }, window);
+        }
+    }
+
+    /// Adds the parts of a segment that are within the bounds, and that no earlier run has covered.
+    pub(super) fn add_segment(&mut self, whole: &Segment, bounds: &Bounds) {
+        let mut repeated_us = whole.span.overlap(bounds.window).duration_us();
+        for part in new_parts(&self.coverage, whole, bounds) {
+            repeated_us -= part.span.duration_us();
+            self.moments.add_part(&part);
+            if let Some(bins) = &mut self.bins {
+                bins.add(&part);
+            }
+        }
+        for span in self.coverage.earlier_in_job.free_within(whole.span.overlap(bounds.job)) {
+            self.activity.add_part(self.metric, whole, span);
+        }
+        self.repeated_us = self.repeated_us.saturating_add(if self.has_run_back { repeated_us } else { 0 });
+        self.coverage.add(whole.span, bounds.window);
+    }
+
+    /// Takes the time of a segment that is not from this series' samples. Returns what is new of it in the window.
+    pub(super) fn cover(&mut self, whole: &Segment, bounds: &Bounds) -> TimeMean {
+        let mut new = TimeMean::new();
+        new_parts(&self.coverage, whole, bounds).for_each(|part| new.add(&part));
+        self.coverage.add(whole.span, bounds.window);
+        new
+    }
+
+    /// The parts of a segment that are within the job, and that no earlier run has covered in a job.
+    #[inline]
+    pub(super) fn new_in_job<'a>(&'a self, whole: &'a Segment, job: Span) -> impl Iterator<Item = Segment> + 'a {
+        self.coverage.earlier_in_job.free_within(whole.span.overlap(job)).filter_map(|span| whole.within(span))
+    }
+
+    /// With no times every sample weighs the same, which is enough for shares of the time.
+    fn add_untimed(&mut self, reading: Reading) {
+        self.latest = Some(reading);
+        match reading {
+            Ok(value) => {
+                self.add_value(None, value, Span::ALL);
+                let span = Span { start: Time::ZERO, end: Time::from_us(1) };
+                self.activity.add(self.metric, &Segment { span, first: value, last: value });
+            }
+            Err(absence) => self.note_absence(absence),
+        }
+    }
+
+    #[inline]
     fn note_absence(&mut self, absence: Absence) {
         if absence != Absence::Gone || self.absence.is_none() {
             self.absence = Some(absence);
         }
     }
 
-    fn push_checked(&mut self, time: Option<Time>, reading: Reading, bounds: &Bounds) -> Step {
-        let window = bounds.window.overlap(self.earlier.free_around(time));
-        let job = bounds.job.overlap(self.earlier_in_job.free_around(time));
-        let is_latest = self.is_after_earlier_inputs(time);
-        if self.span.is_empty() && !is_latest {
-            self.gauge.interrupt();
+    #[cold]
+    fn begin_run(&mut self, time: Time, reading: Reading, bounds: &Bounds) {
+        self.has_run_back |= self.runs.is_in_run();
+        self.end_run(bounds);
+        if self.runs.newest() > Some(time) {
+            self.distribution.interrupt();
         }
-        match (time, reading) {
-            (Some(time), _) => self.span.include(time),
-            (None, Ok(value)) => self.count_untimed(value),
-            (None, Err(_)) => {}
-        }
-        match reading {
-            Ok(value) if time.is_none_or(|time| window.contains(time)) => self.count(value, is_latest),
-            Err(absence) => self.note_absence(absence),
-            Ok(_) => {}
-        }
-        if let Some(Step::Joined(whole)) = time.map(|time| self.gauge.step_to(time, reading)) {
-            self.add_activity(&whole, job);
-        }
-        let step = self.gauge.push_within(time, reading, window);
-        match &step {
-            Step::Joined(segment) => {
-                // The time that is bridged from the last input's end is this one's too.
-                self.span.include(segment.span.start);
-                if let Some(bins) = &mut self.bins {
-                    bins.add(segment);
-                }
-            }
-            Step::Gap(gap) => self.gap_us = self.gap_us.saturating_add(gap.duration_us()),
-            Step::Nothing => {}
-        }
-
-        let fast_span = window.overlap(job).overlap(self.bins.as_deref().map_or(Span::ALL, ChartBins::open));
-        let start = time.filter(|&time| fast_span.contains(time) && !matches!(self.detail, Detail::Counter(..)));
-        self.fast_span = start.map_or(Span::EMPTY, |start| Span { start, ..fast_span });
-        step
+        self.runs.begin(time, reading);
     }
 
-    pub(super) fn is_after_earlier_inputs(&self, time: Option<Time>) -> bool {
-        time.is_none_or(|time| time >= self.extent().end)
-    }
-
-    /// Takes a first value as having held since `start`, as a mean over a window has, without counting a sample.
-    pub(super) fn hold_from(&mut self, start: Time, value: i64) {
-        if self.gauge.count() == 0 && self.gauge.covered_us() == 0 {
-            self.gauge.push_within(Some(start), Ok(value), Span::EMPTY);
+    fn end_run(&mut self, bounds: &Bounds) {
+        if let Some((time, reading)) = self.runs.next().filter(|_| self.runs.is_in_run())
+            && let Step::Joined(line) = { self.runs.joiner }.push(time, reading)
+        {
+            self.add_segment(&self.shape.1.apply(line), bounds);
         }
-    }
-
-    fn count(&mut self, value: i64, is_latest: bool) {
-        match &mut self.detail {
-            Detail::Level(Some(quantiles)) => quantiles.push(value),
-            Detail::Level(quantiles) => *quantiles = first_quantiles(&self.gauge, value),
-            // Going back in time would look like a reset.
-            Detail::Counter(counter, _) if is_latest => _ = counter.push(Ok(value)),
-            _ => {}
-        }
-    }
-
-    fn add_activity(&mut self, whole: &Segment, job: Span) {
-        match self.detail {
-            // Bits have no values in between, so their segment must not be cut along its line.
-            Detail::Flags => self.activity.add(self.metric, &Segment { span: whole.span.overlap(job), ..*whole }),
-            _ => {
-                if let Some(part) = whole.within(job) {
-                    self.activity.add(self.metric, &part);
-                }
-            }
-        }
+        self.runs.end();
+        self.coverage.end_run(bounds);
+        self.leave_fast_path();
     }
 
     /// Has the next sample checked in full, as it must be when the job's bounds have changed.
@@ -188,34 +240,36 @@ impl SeriesStats {
         self.fast_span = Span::EMPTY;
     }
 
-    /// With no times every sample weighs the same, which is enough for shares of the time.
-    fn count_untimed(&mut self, value: i64) {
-        let span = Span { start: Time::ZERO, end: Time::from_us(1) };
-        self.activity.add(self.metric, &Segment { span, first: value, last: value });
-    }
-
     /// Takes all that this input has given so far as lead.
     pub(super) fn forget_lead(&mut self) {
         self.activity = self.activity_before;
     }
 
-    pub(super) fn end_input(&mut self, job: Span) {
-        self.leave_fast_path();
+    pub(super) fn end_input(&mut self, bounds: &Bounds) {
+        self.end_run(bounds);
         self.activity_before = self.activity;
-        let span = std::mem::take(&mut self.span);
-        self.earlier.insert(span);
-        self.earlier_in_job.insert(span.overlap(job));
+        self.has_run_back = false;
     }
 
-    pub(super) fn end_recording(&mut self) {
-        if let Some(increase) = self.increase() {
-            self.detail = Detail::Counter(Counter::new(), Some(increase));
-        }
+    /// What a counter does between two recordings belongs to neither.
+    pub(super) fn end_recording(&mut self, bounds: &Bounds) {
+        self.end_input(bounds);
+        self.distribution.interrupt();
+    }
+
+    /// The time of its latest sample.
+    pub(super) fn newest(&self) -> Option<Time> {
+        self.runs.newest()
     }
 
     /// From its first sample to its last, in the inputs that have ended.
     pub(super) fn extent(&self) -> Span {
-        self.earlier.extent()
+        self.runs.extent
+    }
+
+    /// For how much of the window it was known.
+    pub(super) fn covered_us(&self) -> i64 {
+        self.moments.over_time().covered_us()
     }
 
     /// Its means over the steps of `whole`.
@@ -225,44 +279,31 @@ impl SeriesStats {
     }
 
     pub(super) fn increase(&self) -> Option<i64> {
-        let Detail::Counter(counter, before) = &self.detail else { return None };
-        before.iter().copied().chain(counter.increase()).reduce(i64::saturating_add)
+        self.distribution.increase()
     }
 
-    /// Its statistics in `unit`; `None` for a set of bits, which has none.
-    pub(super) fn stats(&self, unit: Unit) -> Option<Stats> {
+    /// Its statistics in `unit`.
+    pub(super) fn stats(&self, unit: Unit, limits: Limits) -> Stats {
         let quantity = |raw: Option<i64>| raw.map(|raw| unit.quantity(raw));
-        let percentile = |percent| match &self.detail {
-            Detail::Level(Some(quantiles)) => quantiles.percentile(percent),
-            Detail::Level(None) => constant(&self.gauge),
-            _ => None,
-        };
-        (!matches!(self.detail, Detail::Flags)).then(|| Stats {
-            count: self.gauge.count(),
-            min: quantity(self.gauge.min()),
-            mean: self.gauge.mean().map(|mean| rounded(mean / unit.scale() as f64)),
-            max: quantity(self.gauge.max()),
-            p50: quantity(percentile(50)),
-            p95: quantity(percentile(95)),
+        Stats {
+            count: self.moments.count(),
+            min: quantity(self.moments.min()),
+            mean: self.moments.mean().map(|mean| rounded(mean / unit.scale() as f64)),
+            max: quantity(self.moments.max()),
+            p50: quantity(self.distribution.percentile(50)),
+            p95: quantity(self.distribution.percentile(95)),
             increase: quantity(self.increase()),
-            status: self.absence.filter(|_| self.gauge.max().is_none()).map(Absence::name),
+            covered_s: Some(seconds(self.covered_us())).filter(|&covered_s| covered_s > 0.0),
+            status: self.absence.filter(|_| self.moments.max().is_none()).map(Absence::name),
             unit: Some(unit),
-        })
+            implausible: limits.check(self.metric, &self.moments, &self.distribution),
+        }
     }
 }
 
-/// The value of a series that has had only one.
-fn constant(gauge: &Gauge) -> Option<i64> {
-    gauge.current().or(gauge.max())
-}
-
-/// The percentiles of such a series, once it has `value` too; `None` if that is the same one.
-fn first_quantiles(gauge: &Gauge, value: i64) -> Option<Box<Quantiles<256>>> {
-    let constant = constant(gauge).filter(|&constant| constant != value)?;
-    let mut quantiles = Box::new(Quantiles::new());
-    (0..gauge.count()).for_each(|_| quantiles.push(constant));
-    quantiles.push(value);
-    Some(quantiles)
+/// The parts of a segment that are within the window, and that no earlier run has covered.
+fn new_parts<'a>(coverage: &'a Coverage, whole: &'a Segment, bounds: &Bounds) -> impl Iterator<Item = Segment> + 'a {
+    coverage.earlier.free_within(whole.span.overlap(bounds.window)).filter_map(|span| whole.within(span))
 }
 
 #[cfg(test)]
@@ -290,6 +331,7 @@ mod tests {
         fn the_fast_path_gives_what_the_checked_one_gives(
             samples in proptest::collection::vec(any_sample(), 0..4_000),
             metric in proptest::sample::select(&METRICS),
+            meaning in proptest::sample::select(&[Meaning::Point, Meaning::Mean]),
             start_s in 0..10_i64,
             length_s in 0..40_i64,
         ) {
@@ -300,12 +342,13 @@ mod tests {
             let mut time = Time::ZERO;
             for (step_ms, reading, ends_input) in samples {
                 if ends_input {
-                    fast.end_input(job);
-                    checked.end_input(job);
+                    fast.end_input(&bounds);
+                    checked.end_input(&bounds);
                 }
                 time = time.plus(step_ms * MILLISECOND);
-                let step = fast.push(Some(time), reading, &bounds);
-                prop_assert_eq!(step, checked.push_checked(Some(time), reading, &bounds));
+                checked.leave_fast_path();
+                let segment = fast.push(Some(time), meaning, reading, &bounds);
+                prop_assert_eq!(segment, checked.push(Some(time), meaning, reading, &bounds));
             }
             fast.leave_fast_path();
             checked.leave_fast_path();

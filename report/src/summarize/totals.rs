@@ -24,8 +24,14 @@ impl Totals {
     /// What to call the machine of an input's GPUs.
     pub(super) fn host(&self, input: usize) -> Option<String> {
         let InputSummary { host, name, .. } = &self.inputs.get(input)?.summary;
-        let is_ambiguous = self.registry.devices.last().is_some_and(|device| device.input > 0);
+        let is_ambiguous = self.registry.has_many_machines;
         host.as_ref().or(name.as_ref().filter(|_| is_ambiguous)).cloned()
+    }
+
+    /// The part of its GPU's energy that falls to the process at this position, by its use of the SMs.
+    pub(super) fn energy_share_j(&self, process: usize) -> Option<f64> {
+        let device = self.registry.whole(self.processes.entries[process].device);
+        Some(self.registry.devices[device].energy.totals.shares.as_ref()?.of(process)? / 1000.0)
     }
 
     pub(super) fn is_recorded(&self, device: usize) -> bool {

@@ -4,7 +4,8 @@ use gpulse_core::stats::Span;
 use serde::Serialize;
 
 use super::job::JobOnGpu;
-use super::stats::{Metrics, Named};
+use super::stats::{Implausible, Metrics, Named};
+use crate::numbers::seconds;
 
 /// One GPU, or one partition of a GPU.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -18,7 +19,7 @@ pub struct GpuSummary {
     pub uuid: Option<String>,
     /// Its machine or, among several logs that name none, its file.
     pub host: Option<String>,
-    /// `ok`, or the fault that it was left in: `lost`, `hung` or `crashed`.
+    /// `ok`, or the fault that it was left in: `lost`, `hung`, `crashed` or, in a log, `failed`.
     pub status: &'static str,
     /// The energy that it used, with lead and tail.
     pub energy_j: Option<f64>,
@@ -39,6 +40,9 @@ pub struct GpuSummary {
     /// The first and the last of its samples' times.
     #[serde(skip)]
     pub(crate) span: Span,
+    /// How much of its time one input gave more than once.
+    #[serde(skip)]
+    pub(crate) repeated_s: f64,
 }
 
 impl GpuSummary {
@@ -47,6 +51,11 @@ impl GpuSummary {
         let metrics = &self.metrics;
         let sum = || Some(metrics.max("mem_used")? + metrics.get("mem_free")?.min?);
         metrics.max("mem_total").or_else(sum).filter(|&total| total > 0.0)
+    }
+
+    /// How long it was followed: while the job ran or, with no job, from its first sample to its last.
+    pub(crate) fn followed_s(&self) -> f64 {
+        self.job.as_ref().map_or(seconds(self.span.duration_us()), |job| job.ran_s)
     }
 
     /// Whether the job is known to have stayed off it.
@@ -80,12 +89,16 @@ pub struct EnergySummary {
     pub gap_s: f64,
     /// The part of `energy_j` that the driver's counter gave, for times without power samples.
     pub bridged_j: Option<f64>,
+    /// How long those times lasted.
+    pub bridged_s: f64,
     /// The rise of the driver's counter over the times when power was known too.
     pub counter_j: Option<f64>,
     /// Integrated power over those same times, to compare with `counter_j`.
     pub integrated_j: Option<f64>,
     /// The energy of a module that holds a CPU beside the GPU. It is never part of `energy_j`.
     pub module_j: Option<f64>,
+    #[serde(skip)]
+    pub(crate) implausible_counter: Option<Implausible>,
 }
 
 /// How a GPU spent its time, without lead and tail.
@@ -108,4 +121,9 @@ pub struct Activity {
     pub throttled_s: Option<f64>,
     /// The share of the time for each cause that did.
     pub throttled_percent: Named<f64>,
+    /// The time for which utilisation was known, which is what `gpu_util` and `idle_percent` are over.
+    pub covered_s: Option<f64>,
+    /// The same, for `throttled_percent`.
+    #[serde(skip)]
+    pub(crate) throttle_covered_s: Option<f64>,
 }

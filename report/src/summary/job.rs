@@ -14,6 +14,9 @@ pub struct JobOnGpu {
     pub uncovered_s: f64,
     /// If other processes were busy on it too: the job's share of all SM use.
     pub sm_share_percent: Option<f64>,
+    /// For how long the job ran while this GPU was followed.
+    #[serde(skip)]
+    pub(crate) ran_s: f64,
 }
 
 /// A job, or all the tasks of one.
@@ -26,7 +29,7 @@ pub struct JobSummary {
     pub gpus_used: Option<u32>,
     /// The energy of those GPUs, or of all if they are not known, without lead and tail.
     pub energy_j: Option<f64>,
-    /// The sum of those GPUs' mean power, each over the time that it was known.
+    /// That energy, over the time in which any of those GPUs had it counted.
     pub mean_w: Option<f64>,
     /// The peak of its processes' summed GPU memory.
     pub peak_mem_used: Option<i64>,
@@ -36,7 +39,7 @@ pub struct JobSummary {
     pub peak_sm_util: Option<f64>,
     /// The mean of that sum.
     pub mean_sm_util: Option<f64>,
-    /// If it shared a GPU: an estimate of its own part of `energy_j`, by its share of SM use.
+    /// If it shared a GPU: an estimate of its own part of `energy_j`, by its share of SM use at each time.
     pub estimated_energy_share_j: Option<f64>,
     /// Why its use of the GPUs cannot be told from that of others, if so.
     pub cannot_attribute: Option<&'static str>,

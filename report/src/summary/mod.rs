@@ -15,6 +15,7 @@ pub use self::gpu::{Activity, EnergySummary, GpuSummary};
 pub(crate) use self::gpu::{CHART_STEPS, Chart, Charts};
 pub use self::job::{JobOnGpu, JobSummary, TaskSummary};
 pub use self::owner::ProcessOwner;
+pub(crate) use self::stats::Implausible;
 pub use self::stats::{Metrics, Named, Stats};
 use crate::input::InputInfo;
 use crate::phases::PhaseTable;
@@ -73,12 +74,33 @@ pub struct Summary {
     /// Whether it is of a part of the input only.
     #[serde(skip)]
     pub(crate) is_windowed: bool,
+    /// From the start of the whole input to the start of that part.
+    #[serde(skip)]
+    pub(crate) offset_s: f64,
+    /// Whether some of the inputs' own columns were left out for want of room.
+    #[serde(skip)]
+    pub(crate) has_too_many_columns: bool,
+    #[serde(skip)]
+    pub(crate) assumptions: Vec<Assumption>,
     /// The local zone's offset from UTC at the start.
     #[serde(skip)]
     pub(crate) utc_offset_s: i32,
 }
 
+/// What was taken for true of two inputs that do not say which machine they are of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Assumption {
+    /// Their positions in [`Summary::inputs`].
+    pub(crate) inputs: [usize; 2],
+    pub(crate) is_one_machine: bool,
+}
+
 impl Summary {
+    /// What its shares of time are shares of.
+    pub(crate) fn scope(&self) -> &'static str {
+        if self.is_windowed { "this span" } else { "the run" }
+    }
+
     /// Whether the driver hid the SM use of the job's processes, although it listed them.
     pub(crate) fn hides_sm_use(&self) -> bool {
         let is_hidden = |process: &ProcessSummary| {
@@ -151,7 +173,7 @@ pub struct EventSummary {
     pub text: String,
     /// 1, or more if later ones of its kind were folded into it.
     pub count: u64,
-    /// Microseconds since the start of the report.
+    /// Microseconds since the start of the whole input, whatever the window.
     #[serde(skip)]
     pub(crate) after_us: Option<i64>,
 }

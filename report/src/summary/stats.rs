@@ -26,11 +26,25 @@ pub struct Stats {
     /// For a counter, how far it rose.
     #[serde(serialize_with = "whole_if_possible", skip_serializing_if = "Option::is_none")]
     pub increase: Option<f64>,
+    /// The time for which it was known, which is what `mean` is over.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub covered_s: Option<f64>,
     /// If there is no value at all, the reason.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<&'static str>,
     #[serde(skip)]
     pub(crate) unit: Option<Unit>,
+    #[serde(skip)]
+    pub(crate) implausible: Option<Implausible>,
+}
+
+/// The values of a series that cannot be true.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Implausible {
+    pub(crate) samples: u64,
+    pub(crate) worst: f64,
+    /// The unit in which they could be true.
+    pub(crate) likely_unit: Option<&'static str>,
 }
 
 /// Bytes and counts stay integers in JSON.

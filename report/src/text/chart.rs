@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use crate::summary::GpuSummary;
+use crate::summary::{CHART_STEPS, GpuSummary};
+use crate::units::duration;
 
 /// The full block is left out, since it would run into the chart above.
 const LEVELS: [char; 7] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇'];
@@ -57,4 +58,10 @@ mod tests {
         assert_eq!(draw(&steps, 1, 0.0..100.0).unwrap(), "▁▂ ▄▇▇");
         assert_eq!(draw(&steps, 3, 0.0..100.0).unwrap(), "▂▇");
     }
+}
+
+/// The times at the two ends of a chart, as the whole input counts them.
+pub(super) fn axis(offset_s: f64, length_s: f64) -> String {
+    let start = if offset_s > 0.0 { duration(offset_s) } else { "0".to_owned() };
+    format!("{start}{:>1$}", duration(offset_s + length_s), CHART_STEPS.saturating_sub(start.len()))
 }

@@ -1,11 +1,11 @@
 //! One GPU as a block of charts.
 
-use gpulse_core::{Kind, Metric, Unit};
+use gpulse_core::{Kind, Metric};
 
 use super::chart;
 use crate::page::{Page, listed, shorten};
-use crate::summary::{CHART_STEPS, GpuSummary, Stats, Summary};
-use crate::units::{byte_rate, bytes, celsius, duration, energy, energy_and_watt_hours, percent, watts};
+use crate::summary::{GpuSummary, Stats, Summary};
+use crate::units::{bytes, celsius, energy, energy_and_watt_hours, percent, quantity, watts};
 
 /// Metrics that have a row of their own or a finding, or that say what the GPU is and not what it did.
 const NOT_AMONG_MEANS: [&str; 8] =
@@ -67,7 +67,7 @@ pub(super) fn write(page: &mut Page, summary: &Summary, gpu: &GpuSummary) {
         }
     }
     if let Some(length_s) = summary.duration_s.filter(|_| rows.iter().any(|(_, chart, _)| chart.is_some())) {
-        page.row("", &format!("0{:>1$}", duration(length_s), CHART_STEPS - 1));
+        page.row("", &chart::axis(summary.offset_s, length_s));
     }
     page.row("Energy", &energy_figures(gpu));
     page.row(
@@ -120,15 +120,7 @@ fn energy_figures(gpu: &GpuSummary) -> String {
 }
 
 fn mean(stats: &Stats) -> Option<String> {
-    let mean = stats.mean?;
-    Some(match stats.unit? {
-        Unit::Percent => percent(mean),
-        Unit::Bytes => bytes(mean),
-        Unit::BytesPerSecond => byte_rate(mean),
-        Unit::Watts => watts(mean),
-        Unit::Number | Unit::Whole if mean.abs() < 100.0 && mean.fract() != 0.0 => format!("{mean:.2}"),
-        unit => format!("{mean:.0} {}", unit.name()).trim_end().to_owned(),
-    })
+    Some(quantity(stats.mean?, stats.unit?))
 }
 
 /// The means of the other metrics that show anything, those that changed first.

@@ -116,7 +116,7 @@ fn job_rows(page: &mut Page, summary: &Summary, job: &JobSummary) {
         Some(_) => CANNOT_ATTRIBUTE.to_owned(),
         None => listed([
             peak.map(|peak| format!("peak {}", spell(peak))),
-            mean.map(|mean| format!("mean {} over the run", spell(mean))),
+            mean.map(|mean| format!("mean {} over {}", spell(mean), summary.scope())),
         ]),
     };
     page.row("GPU memory", &summed(job.peak_mem_used.map(|peak| peak as f64), job.mean_mem_used, bytes));

@@ -19,6 +19,7 @@ const ABSENT: u64 = 3;
 const WATERMARK: u64 = 4;
 const OTHER: u64 = 5;
 const ROW: u64 = 6;
+const DAMAGE: u64 = 7;
 const NEW_TIME: u64 = 1 << 3;
 const JOINED: u64 = 1 << 4;
 const FLAG_BITS: u32 = 5;
@@ -45,6 +46,8 @@ pub(super) enum Entry<'a> {
     Watermark(Watermark),
     /// The next of [`Block::others`].
     Other,
+    /// Records were lost here.
+    Damage,
 }
 
 pub(super) enum Value {
@@ -122,6 +125,10 @@ impl Block {
         self.push_tag(gpu.into(), WATERMARK, time);
     }
 
+    pub(super) fn push_damage(&mut self) {
+        self.push_varint(DAMAGE);
+    }
+
     pub(super) fn push_other(&mut self, record: Record<'_>) {
         let kept = map_text(record, |text| {
             self.text.push_str(text);
@@ -192,6 +199,7 @@ impl Block {
                 }
                 WATERMARK => Entry::Watermark(Watermark { gpu: track as u16, time }),
                 OTHER => Entry::Other,
+                DAMAGE => Entry::Damage,
                 kind => {
                     latest[track] = match kind {
                         UNCHANGED => latest[track],

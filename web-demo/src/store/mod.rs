@@ -22,7 +22,7 @@ use std::collections::HashMap;
 pub(crate) use block::Point;
 use block::{Block, Entry, Value};
 use gpulse_core::stats::{Joiner, Span, Step};
-use gpulse_core::{Observation, Record, SECOND, Sample, Series, Sink, Time};
+use gpulse_core::{Boundary, Observation, Record, SECOND, Sample, Series, Sink, Time};
 use row_group::RowGroup;
 pub(crate) use track::Track;
 
@@ -78,6 +78,11 @@ impl Store {
         self.blocks().for_each(|block| self.replay_block(block, rounds, sink));
     }
 
+    /// Gives `sink` the first of the records: a block of them.
+    pub(crate) fn replay_start(&self, sink: &mut impl Sink) {
+        self.blocks().take(1).for_each(|block| self.replay_block(block, Span::ALL, sink));
+    }
+
     // A browser swaps in a function's optimised code only at its next call, so each block gets a call of its own.
     #[inline(never)]
     fn scan_block(block: &Block, reach: Span, visit: &mut impl FnMut(Point)) {
@@ -110,6 +115,7 @@ impl Store {
                 sink.row(first.time, self.tracks[first.track].series.gpu, &row);
             }
             Entry::Watermark(watermark) => sink.record(Record::Watermark(watermark)),
+            Entry::Damage => sink.boundary(Boundary::Damage),
             Entry::Other => {
                 if let Some(record) = others.next() {
                     sink.record(record);
@@ -226,6 +232,12 @@ impl Sink for Store {
         self.longest_join_us = self.longest_join_us.max(join_us);
         self.size_in_samples += observations.len() as u64;
         self.close_if_full();
+    }
+
+    fn boundary(&mut self, boundary: Boundary) {
+        if boundary == Boundary::Damage {
+            self.open.push_damage();
+        }
     }
 
     /// Brings the [tracks](Self::tracks) up to date.

@@ -12,7 +12,7 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use gpulse_report::input::{DateOrder, InputInfo, ReadOptions, TimeZone};
 use gpulse_report::phases::PhaseList;
-use gpulse_report::{Summarizer, Summary, SummaryOptions, printable};
+use gpulse_report::{Machines, Summarizer, Summary, SummaryOptions, printable};
 use jiff::{Timestamp, Zoned};
 
 use self::instant::Instant;
@@ -45,6 +45,17 @@ pub(super) struct ReadArgs {
     /// The order of a date such as 01/02/2026, where a log leaves it in doubt
     #[arg(long, value_name = "dmy|mdy", value_parser = date_order)]
     dates: Option<DateOrder>,
+    /// Whether several logs are of one machine, where they do not say
+    #[arg(long, value_name = "one|separate", value_parser = machines)]
+    machines: Option<Machines>,
+}
+
+fn machines(text: &str) -> Result<Machines, &'static str> {
+    match text {
+        "one" => Ok(Machines::One),
+        "separate" => Ok(Machines::Separate),
+        _ => Err("expected one if the logs are of one machine, or separate if each is of its own"),
+    }
 }
 
 fn date_order(text: &str) -> Result<DateOrder, &'static str> {
@@ -79,6 +90,7 @@ impl ReadArgs {
         files.read_options.date_order = self.dates;
         files.read_options.row_period_us = self.row_period.map(micros);
         files.read_options.zone = files.options.zone.clone();
+        files.options.machines = self.machines.unwrap_or_default();
         files.options.phases = self.phases.as_deref().map(read_phases).transpose()?.unwrap_or_default();
         if files.sources.len() > 1 || self.from.is_some() || self.to.is_some() {
             files.put_in_order()?;

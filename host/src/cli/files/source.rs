@@ -7,8 +7,8 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, bail};
-use gpulse_core::{Clock, Record, Sink, Time};
-use gpulse_report::input::{InputInfo, ReadOptions, Reader};
+use gpulse_core::Sink;
+use gpulse_report::input::{Head, HeadReader, InputInfo, ReadOptions, Reader};
 use gpulse_report::printable;
 
 use super::progress::Progress;
@@ -36,15 +36,6 @@ enum Content {
     Stream(File),
     /// A stream's bytes, in a temporary file.
     Spooled(File),
-}
-
-/// How a file starts. This sorts the rotated files of each recorder together, and in order.
-#[derive(Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Head {
-    recorder: (String, String, Option<u32>),
-    /// When a recording was opened. Its first samples, if buffered, may be older than those of the file before it.
-    opened_us: Option<i64>,
-    pub(super) start_us: Option<i64>,
 }
 
 impl Source {
@@ -153,49 +144,14 @@ impl Source {
         self.keep()?;
         let mut reader = HeadReader::default();
         // What is wrong with a file is said when it is read in earnest.
-        self.feed(options, &mut reader, HEAD_PIECE_BYTES, |reader, _| reader.has_samples).ok();
-        Ok(reader.head)
+        self.feed(options, &mut reader, HEAD_PIECE_BYTES, |reader, _| reader.is_done()).ok();
+        Ok(reader.finish())
     }
 
     /// Whether it goes on until `unix_us`. It is read no further than that, and must have been [kept](Self::keep).
     pub(super) fn reaches(&mut self, unix_us: i64, options: &ReadOptions) -> bool {
         let mut reader = HeadReader::default();
-        self.feed(options, &mut reader, PIECE_BYTES, |reader, _| reader.end_us >= Some(unix_us)).ok();
-        reader.end_us >= Some(unix_us)
-    }
-}
-
-#[derive(Debug, Default)]
-struct HeadReader {
-    head: Head,
-    clock: Option<Clock>,
-    has_samples: bool,
-    /// The latest time so far.
-    end_us: Option<i64>,
-}
-
-impl HeadReader {
-    fn include(&mut self, time: Option<Time>) {
-        self.has_samples = true;
-        let unix_us = time.map(|time| self.clock.map_or(time.as_us(), |clock| clock.to_unix_us(time)));
-        self.head.start_us = self.head.start_us.into_iter().chain(unix_us).min();
-        self.end_us = self.end_us.max(unix_us);
-    }
-}
-
-impl Sink for HeadReader {
-    fn record(&mut self, record: Record<'_>) {
-        match record {
-            Record::Clock(clock) => {
-                self.head.opened_us.get_or_insert(clock.unix_us);
-                self.clock = Some(clock);
-            }
-            Record::Origin(origin) => {
-                self.head.recorder = (origin.host.to_owned(), origin.job_id.to_owned(), origin.rank)
-            }
-            Record::Sample(sample) => self.include(sample.time),
-            Record::Watermark(watermark) if self.clock.is_none() => self.include(Some(watermark.time)),
-            _ => {}
-        }
+        self.feed(options, &mut reader, PIECE_BYTES, |reader, _| reader.has_reached(unix_us)).ok();
+        reader.has_reached(unix_us)
     }
 }

@@ -2,18 +2,18 @@
 
 use std::collections::BTreeMap;
 
-use gpulse_core::stats::{Cadence, Gauge, Joiner, Step};
-use gpulse_core::{Meaning, Metric, Reading, SECOND, Sample, Time};
+use gpulse_core::stats::{Cadence, Joiner, Step, TimeMean};
+use gpulse_core::{Metric, Reading, SECOND, Sample, Time};
 use gpulse_report::ThrottleCause;
+use gpulse_report::power::{PowerItem, PowerMerge, source_of};
 
 /// More than the driver has ever defined for one GPU to raise.
 const MOST_XIDS: usize = 256;
 
 #[derive(Debug, Default)]
 pub(super) struct Counters {
-    power: Gauge,
-    /// The time of the latest power from the driver's buffer.
-    buffered: Option<Time>,
+    merge: PowerMerge,
+    power: TimeMean,
     /// What the driver's energy counter said when we began.
     energy_before_mj: Option<i64>,
     /// The most power in each second of the window.
@@ -31,10 +31,13 @@ pub(super) struct Xid {
 }
 
 impl Counters {
-    pub(super) fn sample(&mut self, Sample { time, series, value, .. }: Sample, window_us: i64) {
+    pub(super) fn sample(&mut self, sample: Sample, window_us: i64) {
+        let Sample { time, series, value, .. } = sample;
+        if let Some((time, source)) = time.zip(source_of(&sample)) {
+            self.merge.push(time, source, value, &mut |item| integrate(&mut self.power, item));
+        }
         match (time, series.metric) {
             (Some(time), Metric::POWER) => {
-                self.integrate(time, series.meaning, value);
                 value.into_iter().for_each(|power_mw| self.note_peak(time, power_mw, window_us));
             }
             // Adding it any later would make our counter leap.
@@ -46,15 +49,9 @@ impl Counters {
         }
     }
 
-    /// Polled power counts only while the driver's buffer gives none.
-    fn integrate(&mut self, time: Time, meaning: Meaning, power_mw: Reading) {
-        let is_buffered = meaning == Meaning::Filtered;
-        if is_buffered || self.buffered.is_none_or(|latest| time.since(latest) > Cadence::MIN_GAP_US) {
-            self.power.push(time, power_mw.map(|power_mw| power_mw.max(0)));
-        }
-        if is_buffered && power_mw.is_ok() {
-            self.buffered = Some(time);
-        }
+    /// Takes a watermark.
+    pub(super) fn complete_before(&mut self, time: Time) {
+        self.merge.complete_before(time, &mut |item| integrate(&mut self.power, item));
     }
 
     fn note_peak(&mut self, time: Time, power_mw: i64, window_us: i64) {
@@ -102,13 +99,20 @@ impl Counters {
     }
 }
 
+/// A counter never falls, so negative power adds nothing.
+fn integrate(power: &mut TimeMean, item: PowerItem) {
+    if let Some(segment) = item.segment().filter(|segment| segment.area() >= 0.0) {
+        power.add(&segment);
+    }
+}
+
 fn second_of(time: Time) -> i64 {
     time.as_us().div_euclid(SECOND)
 }
 
 #[cfg(test)]
 mod tests {
-    use gpulse_core::{Absence, MILLISECOND, Series, throttle};
+    use gpulse_core::{Absence, MILLISECOND, Meaning, Series, throttle};
 
     use super::*;
 
@@ -136,14 +140,9 @@ mod tests {
         let mut counters = Counters::default();
         give(&mut counters, 0, Metric::ENERGY, Meaning::Counter, Ok(5_000));
         for ms in [0, 1000, 2000, 30_000, 31_000] {
-            give(
-                &mut counters,
-                ms,
-                Metric::POWER,
-                Meaning::Filtered,
-                if ms == 2000 { Err(Absence::Lost) } else { Ok(100_000) },
-            );
-            give(&mut counters, ms + 500, Metric::POWER, Meaning::Point, Ok(900_000));
+            let reading = |power_mw| if ms == 2000 { Err(Absence::Lost) } else { Ok(power_mw) };
+            give(&mut counters, ms, Metric::POWER, Meaning::Filtered, reading(100_000));
+            give(&mut counters, ms + 500, Metric::POWER, Meaning::Point, reading(900_000));
         }
         assert_eq!((counters.energy_mj(), counters.energy_since_driver_load_mj()), (300_000.0, 305_000.0));
     }

@@ -95,6 +95,9 @@ impl Sink for State {
                     self.counters.entry(gpu).or_default().note_xid(number, clock::anchor().unix_us);
                 }
             }
+            Record::Watermark(watermark) => {
+                self.counters.entry(watermark.gpu).or_default().complete_before(watermark.time);
+            }
             // After a release, an index may be another card's.
             Record::Gpu(new) if !new.uuid.is_empty() => {
                 let old = self.latest.gpus.get(&new.index).map_or("", |old| &old.info.uuid);

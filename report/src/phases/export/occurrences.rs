@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use gpulse_core::{Record, Sink};
+use gpulse_core::{Boundary, Record, Sink};
 
 use crate::numbers::seconds;
 use crate::output::{Output, csv_cell, joules};
@@ -45,6 +45,10 @@ impl<W: Write> PhasesExport<W> {
 impl<W: Write> Sink for PhasesExport<W> {
     fn record(&mut self, record: Record<'_>) {
         self.tracker.record(record, &mut |occurrence| write(&mut self.output, occurrence));
+    }
+
+    fn boundary(&mut self, boundary: Boundary) {
+        self.tracker.boundary(boundary);
     }
 }
 

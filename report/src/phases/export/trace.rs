@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Write};
 
 use gpulse_core::stats::Span;
-use gpulse_core::{Event, EventKind, Meaning, Metric, Record, SECOND, Sample, Sink, Time, Unit};
+use gpulse_core::{Boundary, Event, EventKind, Meaning, Metric, Record, SECOND, Sample, Sink, Time, Unit};
 
 use super::profile::{BASE_KEY, Profile, TraceError};
 use crate::output::{Output, joules, json_string};
@@ -124,6 +124,10 @@ impl<W: Write> Sink for TraceExport<W> {
             Record::Column(column) => _ = self.columns.insert(column.metric, (column.name.to_owned(), column.unit)),
             _ => {}
         }
+    }
+
+    fn boundary(&mut self, boundary: Boundary) {
+        self.tracker.boundary(boundary);
     }
 }
 

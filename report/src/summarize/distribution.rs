@@ -1,0 +1,100 @@
+//! What is kept of a series' values beside their moments. That depends on the kind of its metric.
+
+use std::ops::RangeInclusive;
+
+use gpulse_core::stats::{Counter, Quantiles, Span};
+use gpulse_core::{Kind, Metric, Time};
+
+#[derive(Clone, Debug)]
+pub(super) enum Distribution {
+    /// Nothing: a set of bits has no percentiles, and there may be many thousands of processes.
+    Omitted,
+    /// A level that has never changed, as most never do: its value, and how often that came.
+    Constant(i64, u64),
+    Varied(Box<Quantiles<256>>),
+    Counter(Box<Rise>),
+}
+
+/// How far a counter has risen.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Rise {
+    counter: Counter,
+    latest: Option<Time>,
+    total: Option<i64>,
+}
+
+impl Distribution {
+    pub(super) fn of_gpu(metric: Metric) -> Self {
+        match metric.info().map(|info| info.kind) {
+            Some(Kind::Counter) => Self::Counter(Box::default()),
+            Some(Kind::Flags) => Self::Omitted,
+            _ => Self::Constant(0, 0),
+        }
+    }
+
+    /// Counts the value of a level.
+    #[inline]
+    pub(super) fn add(&mut self, value: i64) {
+        match self {
+            Self::Varied(quantiles) => quantiles.push(value),
+            Self::Constant(constant, count) if *constant == value || *count == 0 => {
+                *constant = value;
+                *count += 1;
+            }
+            &mut Self::Constant(constant, count) => *self = Self::varied(constant, count, value),
+            Self::Omitted | Self::Counter(_) => {}
+        }
+    }
+
+    #[cold]
+    fn varied(constant: i64, count: u64, value: i64) -> Self {
+        let mut quantiles = Box::new(Quantiles::new());
+        (0..count).for_each(|_| quantiles.push(constant));
+        quantiles.push(value);
+        Self::Varied(quantiles)
+    }
+
+    pub(super) fn percentile(&self, percent: u8) -> Option<i64> {
+        match self {
+            Self::Varied(quantiles) => quantiles.percentile(percent),
+            &Self::Constant(value, 1..) => Some(value),
+            _ => None,
+        }
+    }
+
+    /// How many values lie outside `range`, if that is kept.
+    pub(super) fn count_outside(&self, range: &RangeInclusive<i64>) -> Option<u64> {
+        match self {
+            Self::Varied(quantiles) => Some(quantiles.count_outside(range)),
+            Self::Constant(value, count) => Some(if range.contains(value) { 0 } else { *count }),
+            _ => None,
+        }
+    }
+
+    pub(super) fn increase(&self) -> Option<i64> {
+        if let Self::Counter(rise) = self { rise.total } else { None }
+    }
+
+    /// Makes a counter's next value a first one.
+    pub(super) fn interrupt(&mut self) {
+        if let Self::Counter(rise) = self {
+            **rise = Rise { total: rise.total, ..Rise::default() };
+        }
+    }
+}
+
+impl Rise {
+    /// Takes a total. Its rise since the last one belongs to its own time, and counts if the time between `is_new`.
+    pub(super) fn add(&mut self, time: Option<Time>, total: i64, window: Span, is_new: impl Fn(Span) -> bool) {
+        // Going back in time would look like a reset.
+        if time.is_some() && time < self.latest {
+            return;
+        }
+        let step = self.counter.push(Ok(total));
+        let since = std::mem::replace(&mut self.latest, time).zip(time).map(|(start, end)| Span { start, end });
+        if time.is_none_or(|time| window.contains(time)) {
+            let counts = since.is_none_or(|span| span.end > window.start && is_new(span));
+            self.total = Some(self.total.unwrap_or(0).saturating_add(if counts { step } else { 0 }));
+        }
+    }
+}
