@@ -48,6 +48,10 @@ pub(super) struct PhaseTracker {
     /// A time up to which no mark has been lost to damage, and the boundary that has come since, if one has.
     intact_until: Option<Time>,
     boundary: Option<Boundary>,
+    /// The first clock of the latest file.
+    opening: Option<Clock>,
+    /// Whether this file is a copy of the one before it, and has not yet gone further than that did.
+    is_repeating: bool,
     /// The phases of the recordings that came before this one in the same file.
     earlier: Option<PhaseTable>,
 }
@@ -71,6 +75,8 @@ impl PhaseTracker {
             occurrences: keeps_occurrences.then(|| OccurrenceQueue::new(window)),
             intact_until: None,
             boundary: None,
+            opening: None,
+            is_repeating: false,
             earlier: None,
         }
     }
@@ -81,10 +87,11 @@ impl PhaseTracker {
 
     pub(super) fn record(&mut self, record: Record<'_>, each: OnOccurrence<'_>) {
         match record {
+            Record::Clock(clock) => self.clock(clock, each),
+            _ if self.is_repeating => {}
             Record::Sample(sample) => self.sample(sample, each),
             Record::Mark(mark) => self.mark(&mark, each),
             Record::Watermark(watermark) if !self.is_idle && !self.is_listed_log() => self.watermark(watermark, each),
-            Record::Clock(clock) => self.clock(clock, each),
             Record::Origin(_) => self.is_idle = self.offset_us.is_none() && self.marks.list().is_empty(),
             Record::Gpu(Gpu { index, name, parent, .. }) => {
                 if let Some(gpu) = self.gpu(index) {
@@ -115,7 +122,7 @@ impl PhaseTracker {
 
     #[inline]
     pub(super) fn sample(&mut self, sample: Sample, each: OnOccurrence<'_>) {
-        if let (false, Some(time)) = (self.is_idle, sample.time) {
+        if let (false, Some(time)) = (self.is_idle || self.is_repeating, sample.time) {
             self.queue(self.unix(time), sample, each);
         }
     }
@@ -130,12 +137,9 @@ impl PhaseTracker {
     /// Each chunk begins with a clock.
     fn clock(&mut self, clock: Clock, each: OnOccurrence<'_>) {
         if self.boundary.take_if(|boundary| *boundary == Boundary::NewFile).is_some() {
-            let has_job_ended = self.timeline.job.end < Time::MAX;
-            if has_job_ended || !is_next_file(self.timeline.sampled, self.unix(clock.time)) {
-                let next = Self::of(self.marks.list().clone(), self.timeline.window, self.occurrences.is_some());
-                self.earlier = Some(std::mem::replace(self, next).finish(each));
-            }
+            self.begin_file(clock, each);
         }
+        self.opening.get_or_insert(clock);
         self.offset_us.get_or_insert(clock.to_unix_us(Time::ZERO));
         self.is_idle = false;
         let time = self.unix(clock.time);
@@ -143,6 +147,16 @@ impl PhaseTracker {
         if Some(time) > self.intact_until {
             self.end_damage(time);
             self.intact_until = Some(time);
+            self.is_repeating = false;
+        }
+    }
+
+    fn begin_file(&mut self, clock: Clock, each: OnOccurrence<'_>) {
+        self.is_repeating = self.opening.take() == Some(clock);
+        let is_next = self.timeline.job.end == Time::MAX && is_next_file(self.timeline.sampled, self.unix(clock.time));
+        if !self.is_repeating && !is_next {
+            let next = Self::of(self.marks.list().clone(), self.timeline.window, self.occurrences.is_some());
+            self.earlier = Some(std::mem::replace(self, next).finish(each));
         }
     }
 

@@ -295,7 +295,9 @@ impl Summarizer {
     #[cold]
     fn begin_input(&mut self, origin: Option<&Origin<'_>>) {
         self.input.has_begun = true;
-        if !self.continues(origin) {
+        if self.continues(origin) {
+            self.recording.phases.boundary(Boundary::NewFile);
+        } else {
             self.end_recording();
             self.recording.offset_us = self.input.clock.map_or(0, |clock| clock.to_unix_us(Time::ZERO));
             self.recording.phases = Some(Phases::new(&self.options.for_phases()));
@@ -312,7 +314,9 @@ impl Summarizer {
         };
         let is_same_recorder = last.clock.is_some()
             && (origin.host, origin.job_id, origin.rank) == (last.host(), last.job_id.as_str(), last.rank);
-        is_same_recorder && is_next_file(last.span, self.unix(clock.time)) && self.recording.task == self.running_task()
+        let is_next = is_next_file(last.span, self.unix(clock.time)) && self.recording.task == self.running_task();
+        let is_copy = last.clock == Some(clock);
+        is_same_recorder && (is_next || is_copy)
     }
 
     fn end_recording(&mut self) {

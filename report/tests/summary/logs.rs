@@ -29,15 +29,21 @@ fn log(options: SummaryOptions, write: impl FnOnce(&mut Summarizer)) -> Summary 
 }
 
 #[test]
-fn a_long_gap_is_not_energy_even_with_a_counter() {
-    let summary = log(SummaryOptions::default(), |log| {
-        for second in (0..=600).chain(1800..=2400) {
-            let cells = [(Metric::POWER, 200_000), (Metric::GPU_UTIL, 80_000), (Metric::ENERGY, second * 200_000)];
-            row(log, Some(second), 0, &cells);
-        }
-    });
+fn a_long_gap_is_not_energy_unless_a_counter_covers_it() {
+    let with_columns = |count: usize| {
+        log(SummaryOptions::default(), |log| {
+            for second in (0..=600).chain(1800..=2400) {
+                let cells = [(Metric::POWER, 200_000), (Metric::GPU_UTIL, 80_000), (Metric::ENERGY, second * 200_000)];
+                row(log, Some(second), 0, &cells[..count]);
+            }
+        })
+    };
+    let summary = with_columns(2);
     assert_eq!((summary.energy_j, finding(&summary, "gap").value), (Some(240_000.0), Some(1200.0)));
     insta::assert_snapshot!(screen(&summary));
+    let summary = with_columns(3);
+    assert_eq!((summary.energy_j, summary.gpus[0].energy.bridged_j), (Some(480_000.0), Some(240_000.0)));
+    assert!(finding(&summary, "gap").text.contains("counter gave the 240 kJ"), "{summary}");
 }
 
 #[test]

@@ -111,7 +111,8 @@ fn a_module_s_energy_is_kept_apart_and_unified_memory_is_not_zero() {
 fn energy_comes_from_the_buffer_beside_faster_polling() {
     let mut stream = Stream::of(1);
     for second in 0..=10 {
-        (0..100).for_each(|step| stream.value(f64::from(second) + f64::from(step) / 100.0, 0, Metric::POWER, Ok(1000)));
+        let polls = (0..100).map(|step| f64::from(second) + f64::from(step) / 100.0).filter(|&time| time <= 10.0);
+        polls.for_each(|time| stream.value(time, 0, Metric::POWER, Ok(1000)));
         stream.tick(second, 0, BUSY);
     }
     assert_eq!(stream.finish().gpus[0].energy_j, Some(5000.0));

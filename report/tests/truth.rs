@@ -1,0 +1,186 @@
+//! Random jobs with a known truth, under any split into windows and files, any order and any repeat.
+
+use std::ops::Range;
+
+use gpulse_report::export::{Export, Format, Pass};
+use gpulse_report::input::{HeadReader, InputInfo, ReadOptions, Reader};
+use gpulse_report::phases::PhaseRow;
+use gpulse_report::{Summarizer, Summary, SummaryOptions};
+use gpulse_scenarios::{SM_PERCENT, Scenario, WORK, length, overlap, unix_us};
+
+fn each_scenario(check: impl Fn(u64, &Scenario)) {
+    for seed in 0..24 {
+        println!("seed {seed}");
+        check(seed, &Scenario::new(seed));
+    }
+}
+
+fn read(bytes: &[u8], sink: &mut impl gpulse_core::Sink) -> InputInfo {
+    let mut reader = Reader::new(&ReadOptions::default());
+    reader.feed(bytes, sink).unwrap();
+    reader.finish(sink).unwrap()
+}
+
+/// What `gpulse report` gives for these files.
+fn report(files: &[&[u8]], window: Option<&Range<i64>>) -> Summary {
+    let mut options = SummaryOptions::default();
+    options.from_us = window.map(|window| unix_us(window.start));
+    options.to_us = window.map(|window| unix_us(window.end));
+    let mut files = files.to_vec();
+    files.sort_by_cached_key(|bytes| {
+        let mut head = HeadReader::default();
+        read(bytes, &mut head);
+        head.finish()
+    });
+    let mut summarizer = Summarizer::new(options);
+    for bytes in files {
+        let info = read(bytes, &mut summarizer);
+        summarizer.end_input("file", &info);
+    }
+    summarizer.finish()
+}
+
+fn export(format: Format, bytes: &[u8]) -> Vec<u8> {
+    let mut text = Vec::new();
+    let mut pass = Pass::Again(Export::new(format, vec![&mut text], &SummaryOptions::default()).unwrap());
+    while let Pass::Again(mut export) = pass {
+        read(bytes, &mut export);
+        pass = export.end_pass().unwrap();
+    }
+    drop(pass);
+    text
+}
+
+fn work(summary: &Summary) -> Option<&PhaseRow> {
+    summary.phases.rows.iter().find(|row| row.name == WORK)
+}
+
+/// The figures of the GPUs that add up over time. One that is absent adds nothing.
+fn sums_of_gpus(summary: &Summary, gpus: usize) -> Vec<f64> {
+    let of_gpu = |index| {
+        let gpu = summary.gpus.iter().find(|gpu| usize::from(gpu.index) == index);
+        gpu.map_or([None; 3], |gpu| [gpu.energy_j, gpu.energy.bridged_j, Some(gpu.energy.covered_s)])
+    };
+    (0..gpus).flat_map(of_gpu).map(|figure| figure.unwrap_or(0.0)).collect()
+}
+
+/// Those, and the job's and its phase's.
+fn sums(summary: &Summary, gpus: usize) -> Vec<f64> {
+    let throttled_s = summary.gpus.iter().filter_map(|gpu| gpu.activity.throttled_s).sum();
+    let (job, work) = (summary.job.as_ref(), work(summary));
+    let figures = [
+        Some(throttled_s),
+        job.and_then(|job| job.energy_j),
+        work.and_then(|row| row.energy_j),
+        work.map(|row| row.seconds),
+    ];
+    sums_of_gpus(summary, gpus).into_iter().chain(figures.map(|figure| figure.unwrap_or(0.0))).collect()
+}
+
+#[track_caller]
+fn assert_same(found: &[f64], expected: &[f64]) {
+    let is_same = |(found, expected): (&f64, &f64)| (found - expected).abs() <= 0.01 + 1e-6 * expected;
+    assert!(found.len() == expected.len() && found.iter().zip(expected).all(is_same), "{found:.3?}\n{expected:.3?}");
+}
+
+#[track_caller]
+fn assert_near(found: Option<f64>, expected: f64, tolerance: f64) {
+    assert!(found.is_some_and(|found| (found - expected).abs() <= tolerance), "{found:?}, not {expected} ± {tolerance}");
+}
+
+#[test]
+fn energy_is_the_truth_and_what_is_missing_is_said() {
+    each_scenario(|_, scenario| {
+        let summary = report(&[&scenario.recording()], None);
+        for (gpu, truth) in summary.gpus.iter().zip(&scenario.gpus) {
+            assert_near(gpu.energy_j, scenario.known_j(truth, 0..scenario.length_ms), scenario.tolerance_j(truth));
+            assert_near(Some(gpu.energy.gap_s), length(&truth.outage) as f64 / 1000.0, 0.001);
+            let gap = summary.findings.iter().find(|it| it.kind == "gap" && it.gpu == Some(gpu.index));
+            assert_eq!(gap.is_some(), !truth.outage.is_empty());
+            assert_eq!(gap.is_some_and(|gap| gap.text.contains("no energy is counted")), truth.is_reset, "{gap:?}");
+        }
+    });
+}
+
+#[test]
+fn a_job_s_means_leave_out_an_outage_and_its_share_follows_time() {
+    each_scenario(|_, scenario| {
+        let summary = report(&[&scenario.recording()], None);
+        let job = summary.job.as_ref().unwrap();
+        let sm_percent = (SM_PERCENT * scenario.gpus.len() as i64) as f64;
+        assert_near(job.mean_sm_util, sm_percent, 0.04 * sm_percent);
+
+        let own_j = |gpu| {
+            scenario.known_j(gpu, scenario.job.clone())
+                - scenario.known_j(gpu, overlap(&gpu.neighbour, &scenario.job)) / 2.0
+        };
+        // A neighbour's first reading stands for 2 s, and its last holds until it is missed.
+        let tolerance_j = |gpu| scenario.tolerance_j(gpu) + 650.0;
+        let gpus = || scenario.gpus.iter();
+        assert_near(job.estimated_energy_share_j.or(job.energy_j), gpus().map(own_j).sum(), gpus().map(tolerance_j).sum());
+    });
+}
+
+#[test]
+fn windows_add_up_to_the_whole() {
+    each_scenario(|seed, scenario| {
+        let (recording, gpus) = (scenario.recording(), scenario.gpus.len());
+        let parts = scenario.windows(seed).into_iter().map(|window| sums(&report(&[&recording], Some(&window)), gpus));
+        let added = parts.reduce(|sum, part| sum.iter().zip(part).map(|(sum, part)| sum + part).collect());
+        assert_same(&added.unwrap(), &sums(&report(&[&recording], None), gpus));
+    });
+}
+
+#[test]
+fn files_in_any_order_and_repeated_give_what_one_file_does() {
+    each_scenario(|seed, scenario| {
+        let gpus = scenario.gpus.len();
+        let whole = sums(&report(&[&scenario.recording()], None), gpus);
+        let rotated = scenario.rotated(&scenario.instants(seed, 3));
+        let mut files: Vec<&[u8]> = rotated.iter().map(Vec::as_slice).collect();
+        assert_same(&sums(&report(&[&files.concat()], None), gpus), &whole);
+        files.reverse();
+        assert_same(&sums(&report(&files, None), gpus), &whole);
+        files.push(files[seed as usize % files.len()]);
+        assert_same(&sums(&report(&files, None), gpus), &whole);
+    });
+}
+
+#[test]
+fn a_recording_that_is_given_twice_counts_once() {
+    each_scenario(|_, scenario| {
+        let (recording, gpus) = (scenario.recording(), scenario.gpus.len());
+        let whole = sums(&report(&[&recording], None), gpus);
+        assert_same(&sums(&report(&[&recording, &recording], None), gpus), &whole);
+        assert_same(&sums(&report(&[&recording.repeat(2)], None), gpus), &whole);
+    });
+}
+
+#[test]
+fn an_export_reads_back_with_the_same_energy() {
+    each_scenario(|_, scenario| {
+        let (recording, gpus) = (scenario.recording(), scenario.gpus.len());
+        let whole = sums_of_gpus(&report(&[&recording], None), gpus);
+        for format in [Format::Csv, Format::Jsonl] {
+            let text = export(format, &recording);
+            assert_same(&sums_of_gpus(&report(&[&text], None), gpus), &whole);
+            assert_same(&sums_of_gpus(&report(&[&text, &recording], None), gpus), &whole);
+        }
+    });
+}
+
+#[test]
+fn damage_leaves_a_figure_within_its_bound_or_gives_a_warning() {
+    each_scenario(|seed, scenario| {
+        let recording = scenario.recording();
+        let whole = report(&[&recording], None);
+        for ms in scenario.instants(seed, 4) {
+            let mut damaged = recording.clone();
+            damaged[64 + (recording.len() - 64) * ms as usize / scenario.length_ms as usize] ^= 0x55;
+            let summary = report(&[&damaged], None);
+            assert!(summary.findings.iter().any(|finding| finding.kind == "skipped" || finding.kind == "cut"));
+            let (row, expected) = (work(&summary).unwrap(), work(&whole).unwrap());
+            assert_near(row.energy_j, expected.energy_j.unwrap(), row.energy_error_j.unwrap());
+        }
+    });
+}
