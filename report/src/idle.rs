@@ -1,6 +1,7 @@
 //! The one rule for when a GPU, or a process that holds its memory, is idle.
 
 use gpulse_core::Unit;
+use gpulse_core::stats::Segment;
 
 /// More memory than a display or an empty context takes.
 pub const HELD_BYTES: i64 = 1 << 30;
@@ -11,6 +12,12 @@ pub const SHORTEST_US: i64 = 10 * gpulse_core::SECOND;
 #[inline]
 pub const fn is_idle(utilisation: i64) -> bool {
     utilisation < Unit::Percent.scale()
+}
+
+/// The same, for the time between two samples.
+#[inline]
+pub(crate) fn is_idle_throughout(utilisation: &Segment) -> bool {
+    is_idle(utilisation.first.max(utilisation.last))
 }
 
 /// Whether a process is idle; `None` if the GPU is busy, and the driver does not say with whose work.

@@ -16,6 +16,7 @@ mod findings;
 #[doc(hidden)]
 pub mod idle;
 pub mod input;
+mod local_metrics;
 mod numbers;
 mod options;
 mod output;
@@ -29,6 +30,8 @@ mod summary;
 mod text;
 #[doc(hidden)]
 pub mod units;
+#[doc(hidden)]
+pub mod usage;
 mod words;
 
 pub use options::{Machines, SummaryOptions};

@@ -2,6 +2,7 @@ use gpulse_core::stats::Span;
 
 use crate::input::TimeZone;
 use crate::phases::{PhaseList, PhaseOptions};
+use crate::usage::Grouping;
 
 /// What to summarise or export. Start from `default`.
 #[derive(Clone, Debug)]
@@ -17,6 +18,9 @@ pub struct SummaryOptions {
     pub zone: TimeZone,
     /// Whether inputs that name no host are of one machine.
     pub machines: Machines,
+    /// Work out [`Summary::usage`](crate::Summary), in place of the job, the processes and the phases.
+    #[doc(hidden)]
+    pub usage_by: Option<Grouping>,
 }
 
 /// Whether the GPUs of several inputs are the same, where no UUID and no host says so.
@@ -40,6 +44,7 @@ impl Default for SummaryOptions {
             phases: PhaseList::default(),
             zone: TimeZone::UTC,
             machines: Machines::Guessed,
+            usage_by: None,
         }
     }
 }

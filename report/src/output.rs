@@ -95,6 +95,13 @@ pub(crate) fn joules(joules: f64) -> String {
     rounded(joules).to_string()
 }
 
+/// Indented JSON that ends in a newline, with nothing in it that could steer a terminal.
+pub(crate) fn pretty_json(value: &impl serde::Serialize) -> String {
+    // Nothing of ours can fail to serialize. Newlines within strings are escaped, so these are the layout's.
+    let json = serde_json::to_string_pretty(value).unwrap_or_default();
+    json.lines().map(|line| printable(line).into_owned() + "\n").collect()
+}
+
 /// `text` as a JSON string that is also safe on a terminal.
 pub(crate) fn json_string(text: &str) -> String {
     serde_json::to_string(&printable(text)).unwrap_or_default()

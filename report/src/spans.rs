@@ -60,6 +60,28 @@ impl SpanSet {
         starts.zip(ends).map(|(start, end)| Span { start, end }).filter(|free| free.start < free.end)
     }
 
+    pub(crate) fn union(&self, other: &Self) -> Self {
+        self.iter().chain(other.iter()).collect()
+    }
+
+    /// Its times that are not in `other`. Lone instants are left out.
+    pub(crate) fn without(&self, other: &Self) -> Self {
+        self.iter().flat_map(|span| other.free_within(span)).collect()
+    }
+
+    /// The times that are in both. Lone instants are left out.
+    pub(crate) fn intersection(&self, other: &Self) -> Self {
+        self.without(&self.without(other))
+    }
+
+    /// Keeps only what is after `time`.
+    pub(crate) fn forget_before(&mut self, time: Time) {
+        self.0.retain(|span| span.end > time);
+        if let Some(first) = self.0.first_mut() {
+            first.start = first.start.max(time);
+        }
+    }
+
     /// From `time` to just before the next instant of the set; empty if `time` is in it.
     pub(crate) fn free_from(&self, time: Time) -> Span {
         let next = self.0.get(self.0.partition_point(|span| span.end < time));
@@ -92,6 +114,17 @@ mod tests {
         assert_eq!(free(span(0, 60)), [span(0, 10), span(20, 30), span(40, 50), span(50, 60)]);
         assert_eq!(free(span(12, 35)), [span(20, 30)]);
         assert_eq!(free(span(31, 39)), []);
+    }
+
+    #[test]
+    fn sets_join_meet_and_subtract() {
+        let a: SpanSet = [span(0, 10), span(20, 30)].into_iter().collect();
+        let mut b: SpanSet = [span(5, 20), span(25, 26)].into_iter().collect();
+        assert_eq!(a.union(&b).0, [span(0, 30)]);
+        assert_eq!(a.intersection(&b).0, [span(5, 10), span(25, 26)]);
+        assert_eq!(a.without(&b).0, [span(0, 5), span(20, 25), span(26, 30)]);
+        b.forget_before(Time::from_us(7));
+        assert_eq!(b.0, [span(7, 20), span(25, 26)]);
     }
 
     #[test]

@@ -1,6 +1,9 @@
 //! Quantities as people like to read them: about three figures, and a unit that fits.
 
 use gpulse_core::Unit;
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::Offset;
 
 /// Three significant figures, with no exponent.
 fn figures(value: f64) -> String {
@@ -101,6 +104,19 @@ pub fn duration(seconds: f64) -> String {
         ..172_770.0 => pair(minutes / 60, "h", minutes % 60, "min"),
         _ => pair(hours / 24, "d", hours % 24, "h"),
     }
+}
+
+pub(crate) fn local_time(unix_us: i64, utc_offset_s: i32) -> Option<DateTime> {
+    Some(Offset::from_seconds(utc_offset_s).ok()?.to_datetime(Timestamp::from_microsecond(unix_us).ok()?))
+}
+
+/// `2026-12-25 14:53:35`.
+pub(crate) fn date_and_time(time: DateTime) -> String {
+    format!("{} {}", time.date(), time_of_day(time))
+}
+
+pub(crate) fn time_of_day(time: DateTime) -> String {
+    format!("{:02}:{:02}:{:02}", time.hour(), time.minute(), time.second())
 }
 
 /// A number with commas between its thousands.

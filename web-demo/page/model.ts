@@ -10,6 +10,8 @@ export interface Options {
   row_period_us: number | null;
   /** For dates such as 01/02/2026, where the log does not show their order. */
   day_first: boolean | null;
+  /** The only GPUs to read, as `--gpus` gave them. */
+  gpus?: string[];
   /** The text of a `--phases` file. */
   phases: string | null;
   zone: Zone;

@@ -36,6 +36,10 @@ export interface ProcessSummary {
   command: string;
   host: string | null;
   role: string;
+  user: string | null;
+  label: string | null;
+  job_id: string | null;
+  container: string | null;
   metrics: Metrics;
 }
 

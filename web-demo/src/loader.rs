@@ -74,6 +74,9 @@ pub(crate) struct Options {
     pub(crate) columns: Option<String>,
     pub(crate) row_period_us: Option<i64>,
     pub(crate) day_first: Option<bool>,
+    /// The only GPUs to read, as `--gpus` gave them.
+    #[serde(default)]
+    pub(crate) gpus: Vec<String>,
     /// The text of a `--phases` file.
     pub(crate) phases: Option<String>,
     pub(crate) zone: Vec<(i32, i32)>,
@@ -145,6 +148,7 @@ impl Loader {
         let mut read_options = ReadOptions::default();
         read_options.columns = options.columns;
         read_options.row_period_us = options.row_period_us;
+        read_options.gpus = options.gpus;
         read_options.date_order =
             options.day_first.map(|is| if is { DateOrder::DayFirst } else { DateOrder::MonthFirst });
         read_options.zone = zone::from_changes(&options.zone).ok_or(Error::Zone)?;
@@ -227,7 +231,14 @@ pub(crate) mod tests {
     use super::*;
 
     pub(crate) fn options() -> Options {
-        Options { columns: None, row_period_us: None, day_first: None, phases: None, zone: vec![(0, 0)] }
+        Options {
+            columns: None,
+            row_period_us: None,
+            day_first: None,
+            gpus: Vec::new(),
+            phases: None,
+            zone: vec![(0, 0)],
+        }
     }
 
     pub(crate) fn load(options: Options, files: &[(&str, &[u8])]) -> Result<Run, Error> {

@@ -5,16 +5,18 @@ use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use gpulse_report::SummaryOptions;
+use gpulse_core::{Boundary, Sink};
 use gpulse_report::export::{Export, Format, Pass};
+use gpulse_report::{Machines, SummaryOptions};
 
 use super::console::{self, Usage};
-use super::files::{self, Files, OutputFile, ReadArgs};
+use super::files::{self, Files, OutputFile, ReadArgs, Source};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
-    /// A recording or a log, gzipped or not; - is stdin
-    file: PathBuf,
+    /// Recordings or logs, gzipped or not; - is stdin. Several make one export
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
     /// What to write
     #[arg(long, value_parser = format_parser())]
     format: Format,
@@ -24,8 +26,8 @@ pub(super) struct Args {
     /// Overwrite OUT if it exists
     #[arg(long)]
     force: bool,
-    /// Only the GPU with this index
-    #[arg(long, alias = "gpus", value_name = "INDEX")]
+    /// Only the GPU with this index, without its partitions
+    #[arg(long, conflicts_with = "gpus", value_name = "INDEX")]
     gpu: Option<u16>,
     /// With --format trace: add to this trace of PyTorch's profiler, on the same clock
     #[arg(long, value_name = "TRACE.json")]
@@ -46,7 +48,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<()> {
     if args.merge.is_some() && args.format != Format::Trace {
         bail!(Usage("--merge goes only with --format trace".to_owned()));
     }
-    let mut files = args.read.open(std::slice::from_ref(&args.file))?;
+    let mut files = args.read.open(&args.files)?;
     let mut outputs = create_outputs(&args, &files)?;
     let mut stdout = io::stdout();
     let shows_progress = !outputs.is_empty() || !stdout.is_terminal();
@@ -55,24 +57,50 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<()> {
         outputs => outputs.iter_mut().map(|output| output as _).collect(),
     };
     let mut export = start(&args, writers, &files.options)?;
+    if files.sources.len() > 1 {
+        export = export.of_many_files(has_many_hosts(&files)?)?;
+        files.put_recorders_in_time_order();
+    }
+    if matches!(args.format, Format::Jsonl | Format::Csv | Format::UtilMatrix) {
+        files.skip_rotated_outside_window();
+    }
 
-    let source = &mut files.sources[0];
     if args.format.reads_twice() {
-        source.keep()?;
+        files.sources.iter_mut().try_for_each(Source::keep)?;
     }
     let passes = 1 + u64::from(args.format.reads_twice());
-    let mut progress = files::Progress::new(source.size().map(|size| size * passes), shows_progress);
-    let (info, notes) = loop {
-        let info = source.read(&files.read_options, &mut export, &mut progress, Export::has_failed)?;
+    let size: Option<u64> = files.sources.iter().map(Source::size).sum();
+    let mut progress = files::Progress::new(size.map(|size| size * passes), shows_progress);
+    let (infos, notes) = loop {
+        let mut files_left = files.sources.len();
+        let infos = files.read_all(&mut export, &mut progress, Export::has_failed, |export, _, _| {
+            files_left -= 1;
+            if files_left > 0 {
+                export.boundary(Boundary::NewFile);
+            }
+        })?;
         match export.end_pass()? {
             Pass::Again(next) => export = next,
-            Pass::Done(notes) => break (info, notes),
+            Pass::Done(notes) => break (infos, notes),
         }
     };
     drop(progress);
-    files::warn_of(source.name(), &info);
+    files.warn_of(&infos);
     notes.iter().for_each(|note| console::say(format_args!("gpulse: {note}")));
     outputs.into_iter().try_for_each(OutputFile::commit)
+}
+
+/// Whether several files are of several machines. It is an error if no export could tell their rows apart.
+fn has_many_hosts(files: &Files) -> anyhow::Result<bool> {
+    const HINT: &str = "hint: export each by itself";
+    let heads: Vec<_> = files.heads.iter().filter(|head| head.start_us.is_some()).collect();
+    if heads.windows(2).any(|pair| pair[0].is_log != pair[1].is_log) {
+        bail!("recordings and logs cannot go in one export\n{HINT}");
+    }
+    if files.options.machines == Machines::Separate {
+        bail!(Usage(format!("logs of separate machines cannot go in one export\n{HINT}")));
+    }
+    Ok(heads.windows(2).any(|pair| pair[0].recorder.0 != pair[1].recorder.0))
 }
 
 fn start<W: Write>(args: &Args, mut writers: Vec<W>, options: &SummaryOptions) -> anyhow::Result<Export<W>> {

@@ -19,6 +19,7 @@ mod serve;
 mod terminal;
 mod top;
 mod units;
+mod usage;
 mod view;
 
 use std::ffi::OsString;
@@ -60,7 +61,9 @@ enum Command {
     List(list::Args),
     /// Summarise recordings or nvidia-smi logs
     Report(report::Args),
-    /// Convert a recording or a log to another format
+    /// Say who held the GPUs in recordings, and for how much of that time they were idle
+    Usage(usage::Args),
+    /// Convert recordings or logs to another format
     Export(export::Args),
     /// Write a self-contained web page of recordings or logs
     View(view::Args),
@@ -119,6 +122,7 @@ fn dispatch(command: Command, worker: &WorkerCommand) -> anyhow::Result<u8> {
         Command::Record(args) => record::run(args, worker),
         Command::List(args) => list::run(args, worker),
         Command::Report(args) => report::run(args),
+        Command::Usage(args) => usage::run(args),
         Command::Export(args) => export::run(args),
         Command::View(args) => view::run(args),
         Command::Mark(args) => mark::run(args),

@@ -1,5 +1,7 @@
 //! Which GPUs a list, or a job's environment, stands for.
 
+use gpulse_report::input::names_uuid;
+
 use crate::inventory::no_such_gpu;
 use crate::source::GpuIdentity;
 use crate::visibility::Entry;
@@ -20,11 +22,10 @@ pub(super) struct Candidate<'a> {
 impl Candidate<'_> {
     /// Whether its UUID, or that of a partition, starts so. The old `MIG-GPU-uuid/1/0` names the GPU.
     fn has_uuid(&self, start: &str) -> bool {
-        let start = start.split('/').next().unwrap_or_default().replace("MIG-GPU-", "GPU-").to_ascii_lowercase();
-        let uuids =
+        let start = start.split('/').next().unwrap_or_default().replace("MIG-GPU-", "GPU-");
+        let mut uuids =
             self.identity.iter().flat_map(|gpu| gpu.partitions.iter().map(|part| &part.uuid).chain([&gpu.uuid]));
-        let mut uuids = uuids.map(|uuid| uuid.to_ascii_lowercase());
-        !start.is_empty() && uuids.any(|uuid| uuid.starts_with(&start) || uuid.get(4..) == Some(&start))
+        uuids.any(|uuid| names_uuid(&start, uuid))
     }
 }
 

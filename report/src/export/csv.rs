@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use gpulse_core::{Absence, Boundary, Gpu, Meaning, Metric, MetricSet, Record, Sample, Series, Sink, Time, Unit};
 
-use super::context::{Names, Times};
+use super::context::{Names, OWNER_FIELDS, ProcessNames, Times};
 use super::layout::Layout;
 use super::order::InOrder;
 use crate::options::SummaryOptions;
@@ -38,6 +38,8 @@ impl<W: Write> Csv<W> {
     /// Writes the stream that `layout` has seen, within the window of `options`. A recording's rows are put in order.
     pub fn new(writer: W, layout: &Layout, options: &SummaryOptions) -> Self {
         let mut table = CsvTable::new(writer, layout.has_processes, layout.has_uuids, layout.has_partitions);
+        table.has_owners = layout.has_owners && layout.has_processes;
+        table.host = layout.has_hosts.then(String::new);
         for &(metric, of_process) in layout.gpus.iter().flat_map(|gpu| &gpu.metrics) {
             table.add_column(Key { of_process, metric, is_secondary: false }, &layout.names);
         }
@@ -94,11 +96,16 @@ impl<W: Write> Csv<W> {
 
     /// Writes what is left, and returns the first error.
     pub fn finish(mut self) -> io::Result<()> {
+        self.drain();
+        self.table.output.finish()
+    }
+
+    /// Writes the rows that wait for their turn.
+    fn drain(&mut self) {
         if let Some(order) = &mut self.order {
             order.drain(|_, cell| self.table.put(cell));
         }
         self.table.end_row();
-        self.table.output.finish()
     }
 }
 
@@ -109,6 +116,10 @@ impl<W: Write> Sink for Csv<W> {
         match record {
             Record::Sample(sample) => self.sample(sample),
             Record::Clock(_) => self.is_recording = true,
+            Record::Origin(origin) if self.table.host.as_ref().is_some_and(|host| *host != csv_cell(origin.host)) => {
+                self.drain();
+                self.table.host = Some(csv_cell(origin.host));
+            }
             Record::Gpu(gpu) => self.table.declare(gpu),
             _ => {}
         }
@@ -122,13 +133,13 @@ impl<W: Write> Sink for Csv<W> {
         if is_void || !self.times.wants(time) {
             return;
         }
-        let command = series.pid.and_then(|pid| self.names.command(pid).cloned());
+        let process = series.pid.and_then(|pid| self.names.process(pid).cloned());
         let is_secondary = match &self.second_power {
             SecondPower::Nothing => false,
             SecondPower::Buffered => series.meaning == Meaning::Filtered,
             SecondPower::PassedOver(plan) => plan.passes_over(&sample),
         };
-        let cell = Cell { time, time_us: self.times.known_us(time), series, is_secondary, value: value.ok(), command };
+        let cell = Cell { time, time_us: self.times.known_us(time), series, is_secondary, value: value.ok(), process };
         match self.order.as_mut().zip(time).filter(|_| self.is_recording) {
             Some((order, time)) => order.push(time, cell, |_, cell| self.table.put(cell)),
             None => self.table.put(cell),
@@ -144,6 +155,7 @@ impl<W: Write> Sink for Csv<W> {
 
     fn boundary(&mut self, boundary: Boundary) {
         self.times.boundary(boundary);
+        self.names.boundary(boundary);
     }
 }
 
@@ -155,7 +167,7 @@ struct Cell {
     series: Series,
     is_secondary: bool,
     value: Option<i64>,
-    command: Option<Arc<str>>,
+    process: Option<Arc<ProcessNames>>,
 }
 
 /// What a column holds. Columns are in this order.
@@ -185,6 +197,9 @@ struct CsvTable<W> {
     has_processes: bool,
     has_uuids: bool,
     has_partitions: bool,
+    has_owners: bool,
+    /// The cell that ends each row, if the rows are of several hosts.
+    host: Option<String>,
     /// In order, each GPU's index, its name, and the text at the end of its rows.
     gpus: Vec<(u16, String, String)>,
     /// The first cell of the open row.
@@ -200,6 +215,8 @@ impl<W: Write> CsvTable<W> {
             has_processes,
             has_uuids,
             has_partitions,
+            has_owners: false,
+            host: None,
             gpus: Vec::new(),
             row: None,
         }
@@ -243,7 +260,11 @@ impl<W: Write> CsvTable<W> {
         of_gpu.iter().for_each(|column| _ = self.output.text(",").text(&column.heading));
         self.output.text(if self.has_processes { ",pid,command" } else { "" });
         of_process.iter().for_each(|column| _ = self.output.text(",").text(&column.heading));
-        self.output.text(&ending).end_line();
+        self.output.text(&ending);
+        for heading in OWNER_FIELDS.into_iter().filter(|_| self.has_owners).chain(self.host.as_ref().map(|_| "host")) {
+            self.output.text(",").text(heading);
+        }
+        self.output.end_line();
     }
 
     fn put(&mut self, cell: Cell) {
@@ -263,7 +284,7 @@ impl<W: Write> CsvTable<W> {
     }
 
     fn end_row(&mut self) {
-        let Some(Cell { time_us, series, command, .. }) = self.row.take() else { return };
+        let Some(Cell { time_us, series, process, .. }) = self.row.take() else { return };
         let position = self.gpu_position(series.gpu);
         let ((_, name, ending), line) = (&self.gpus[position], &mut self.output);
         if let Some(time_us) = time_us {
@@ -274,11 +295,18 @@ impl<W: Write> CsvTable<W> {
         let (of_gpu, of_process) = self.columns.split_at_mut(first_of_process);
         write_cells(line, of_gpu);
         match series.pid {
-            Some(pid) => line.text(",").integer(pid).text(",").text(command.as_deref().unwrap_or("")),
+            Some(pid) => line.text(",").integer(pid).text(",").text(process.as_ref().map_or("", |it| &it.command)),
             None => line.text(if self.has_processes { ",," } else { "" }),
         };
         write_cells(line, of_process);
-        line.text(ending).end_line();
+        line.text(ending);
+        for field in (0..OWNER_FIELDS.len()).filter(|_| self.has_owners) {
+            line.text(",").text(process.as_ref().and_then(|it| it.owner[field].as_deref()).unwrap_or(""));
+        }
+        if let Some(host) = &self.host {
+            line.text(",").text(host);
+        }
+        line.end_line();
     }
 }
 

@@ -88,6 +88,9 @@ pub enum ExportError {
     /// The input has no values of the GPU that was asked for.
     #[error("the input has no GPU {0}\nhint: `gpulse report` lists its GPUs")]
     NoSuchGpu(u16),
+    /// The format cannot tell one machine's GPUs from another's.
+    #[error("the files are of several machines, and this format holds one\nhint: jsonl and csv name each row's host")]
+    ManyHosts,
     /// A write failed.
     #[error("cannot write the output")]
     Write(#[from] io::Error),

@@ -2,7 +2,7 @@ use std::io::{self, Write};
 
 use gpulse_core::{Boundary, Meaning, Metric, Record, Sample, Sink};
 
-use super::context::{Names, Times};
+use super::context::{Names, OWNER_FIELDS, Times};
 use crate::options::SummaryOptions;
 use crate::output::{Output, json_string};
 
@@ -24,6 +24,9 @@ pub struct Jsonl<W> {
     times: Times,
     names: Names,
     is_replay: bool,
+    /// Whether each line names its host, and that name as JSON.
+    pub(super) names_hosts: bool,
+    host: String,
 }
 
 impl<W: Write> Jsonl<W> {
@@ -34,6 +37,8 @@ impl<W: Write> Jsonl<W> {
             times: Times::new(options),
             names: Names::new(json_string),
             is_replay: false,
+            names_hosts: false,
+            host: "null".to_owned(),
         }
     }
 
@@ -54,7 +59,10 @@ impl<W: Write> Sink for Jsonl<W> {
         self.names.note(&record);
         match record {
             Record::Sample(sample) => self.sample(sample),
-            Record::Origin(origin) => self.is_replay = origin.replay,
+            Record::Origin(origin) => {
+                self.is_replay = origin.replay;
+                self.host = json_string(origin.host);
+            }
             _ => {}
         }
     }
@@ -74,16 +82,25 @@ impl<W: Write> Sink for Jsonl<W> {
             Some(time_us) => line.integer(time_us),
             None => line.text("null"),
         };
+        if self.names_hosts {
+            line.text(",\"host\":").text(&self.host);
+        }
         line.text(",\"gpu\":").integer(series.gpu);
+        let process = series.pid.and_then(|pid| self.names.process(pid));
         if let Some(pid) = series.pid {
             line.text(",\"pid\":").integer(pid).text(",\"command\":");
-            line.text(self.names.command(pid).map_or("\"\"", |command| command));
+            line.text(process.map_or("\"\"", |process| &process.command));
         }
         line.text(",\"metric\":").text(quote).text(name).text(quote).text(",\"value\":");
         match value {
             Ok(raw) => line.quantity(raw, unit),
             Err(absence) => line.text("null,\"status\":\"").text(absence.name()).text("\""),
         };
+        for (field, text) in process.iter().flat_map(|process| OWNER_FIELDS.iter().zip(&process.owner)) {
+            if let Some(text) = text {
+                line.text(",\"").text(field).text("\":").text(text);
+            }
+        }
         if series.metric == Metric::POWER && series.meaning == Meaning::Filtered {
             line.text(",\"buffered\":true");
         }
@@ -99,5 +116,6 @@ impl<W: Write> Sink for Jsonl<W> {
 
     fn boundary(&mut self, boundary: Boundary) {
         self.times.boundary(boundary);
+        self.names.boundary(boundary);
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use gpulse_core::{Boundary, Meaning, Metric, Record, Sample, Sink};
+use gpulse_core::{Boundary, Meaning, Metric, Owner, Record, Sample, Sink};
 
 use super::context::Names;
 use crate::power::{PowerPlan, PowerPlanner};
@@ -18,6 +18,8 @@ pub struct Layout {
     pub(super) names: Names,
     pub(super) has_times: bool,
     pub(super) has_processes: bool,
+    pub(super) has_owners: bool,
+    pub(super) has_hosts: bool,
     pub(super) has_uuids: bool,
     pub(super) has_partitions: bool,
     pub(super) phase_numbers: HashSet<i64>,
@@ -53,6 +55,8 @@ impl Default for Layout {
             names: Names::new(str::to_owned),
             has_times: false,
             has_processes: false,
+            has_owners: false,
+            has_hosts: false,
             has_uuids: false,
             has_partitions: false,
             phase_numbers: HashSet::new(),
@@ -67,6 +71,7 @@ impl Sink for Layout {
             Record::Sample(sample) => self.sample(sample),
             Record::Watermark(_) => self.power.record(record),
             Record::Column(_) => self.names.note(&record),
+            Record::Process(process) => self.has_owners |= process.owner != Owner::UNKNOWN,
             Record::Gpu(gpu) => {
                 self.has_uuids |= !gpu.uuid.is_empty();
                 self.has_partitions |= gpu.parent.is_some();

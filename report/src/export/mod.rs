@@ -11,6 +11,7 @@ mod current;
 mod format;
 mod jsonl;
 mod layout;
+mod many;
 mod matrix;
 mod order;
 mod passes;

@@ -8,6 +8,7 @@ use super::csv::Csv;
 use super::format::{ExportError, Format};
 use super::jsonl::Jsonl;
 use super::layout::Layout;
+use super::many::ManyFiles;
 use super::matrix::Matrix;
 use super::state_log::StateLog;
 use crate::options::SummaryOptions;
@@ -33,6 +34,7 @@ pub struct Export<W> {
     stage: Box<Stage<W>>,
     gpu: Option<u16>,
     has_met_gpu: bool,
+    many: Option<Box<ManyFiles>>,
 }
 
 /// What the end of a pass leads to.
@@ -76,13 +78,27 @@ impl<W: Write> Export<W> {
     }
 
     fn at(stage: Stage<W>) -> Self {
-        Self { stage: Box::new(stage), gpu: None, has_met_gpu: false }
+        Self { stage: Box::new(stage), gpu: None, has_met_gpu: false, many: None }
     }
 
     /// Leaves out the samples of every GPU but this one.
     #[must_use]
     pub fn only_gpu(self, index: u16) -> Self {
         Self { gpu: Some(index), ..self }
+    }
+
+    /// Makes it take several files, with a [`Boundary::NewFile`] between each two, and those of a host together.
+    ///
+    /// A time that two of them have for one series is written once. If they are of `many_hosts`, each row names its own.
+    #[doc(hidden)]
+    pub fn of_many_files(mut self, many_hosts: bool) -> Result<Self, ExportError> {
+        match &mut *self.stage {
+            Stage::Jsonl(export) => export.names_hosts = many_hosts,
+            Stage::Scanning { layout, format: Format::Csv, .. } => layout.has_hosts = many_hosts,
+            _ if many_hosts => return Err(ExportError::ManyHosts),
+            _ => {}
+        }
+        Ok(Self { many: Some(Box::new(ManyFiles::new())), ..self })
     }
 
     /// Whether a write has failed, so that there is no point in going on with the pass.
@@ -106,7 +122,8 @@ impl<W: Write> Export<W> {
         let notes = match *self.stage {
             Stage::Scanning { layout, format, writers, options } => {
                 let stage = Box::new(Stage::writing(format, writers, &layout, &options)?);
-                return Ok(Pass::Again(Self { stage, ..self }));
+                let many = self.many.map(|_| Box::new(ManyFiles::new()));
+                return Ok(Pass::Again(Self { stage, many, ..self }));
             }
             Stage::Jsonl(export) => export.finish().map(|()| Vec::new()),
             Stage::Csv(export) => export.finish().map(|()| Vec::new()),
@@ -119,7 +136,7 @@ impl<W: Write> Export<W> {
             }
             Stage::StateLog(export) => export.finish(),
         };
-        Ok(Pass::Done(notes?))
+        Ok(Pass::Done(notes?.into_iter().chain(self.many.and_then(|many| many.note())).collect()))
     }
 }
 
@@ -169,15 +186,19 @@ impl<W: Write> Stage<W> {
 
 impl<W: Write> Sink for Export<W> {
     fn record(&mut self, record: Record<'_>) {
-        match record {
-            Record::Sample(sample) => self.sample(sample),
-            _ => self.stage.each(|sink| sink.record(record)),
+        if let Record::Sample(sample) = record {
+            self.sample(sample);
+        } else if let Some(record) = self.many.as_mut().map_or(Some(record), |many| many.declaration(record)) {
+            self.stage.each(|sink| sink.record(record));
         }
     }
 
     fn sample(&mut self, sample: Sample) {
-        if self.gpu.is_none_or(|index| index == sample.series.gpu) {
-            self.has_met_gpu = true;
+        if self.gpu.is_some_and(|index| index != sample.series.gpu) {
+            return;
+        }
+        self.has_met_gpu = true;
+        if let Some(sample) = self.many.as_mut().map_or(Some(sample), |many| many.sample(sample)) {
             self.stage.each(|sink| sink.sample(sample));
         }
     }
@@ -187,6 +208,9 @@ impl<W: Write> Sink for Export<W> {
     }
 
     fn boundary(&mut self, boundary: Boundary) {
+        if let (Some(many), Boundary::NewFile) = (&mut self.many, boundary) {
+            many.end_file();
+        }
         self.stage.each(|sink| sink.boundary(boundary));
     }
 }

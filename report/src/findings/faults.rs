@@ -6,7 +6,7 @@ use gpulse_core::xid;
 
 use super::list::Findings;
 use crate::summary::{EventSummary, GpuSummary, Severity};
-use crate::units::{count, duration};
+use crate::units::{count, date_and_time, duration, time_of_day};
 
 const FAULT_ADVICE: &str = "Look for an Xid in dmesg, and tell the machine's administrator.";
 
@@ -68,7 +68,16 @@ fn incidents(events: &[EventSummary]) -> Vec<Incident<'_>> {
 }
 
 fn at(event: &EventSummary) -> String {
-    event.after_us.map(|after_us| format!(" at {}", duration(after_us as f64 / 1e6))).unwrap_or_default()
+    let since_start = || event.after_us.map(|after_us| duration(after_us as f64 / 1e6));
+    event.local_time.map(date_and_time).or_else(since_start).map(|when| format!(" at {when}")).unwrap_or_default()
+}
+
+/// The same, without the date if the sentence has given it already.
+fn later_at(event: &EventSummary, earlier: &EventSummary) -> String {
+    match event.local_time.zip(earlier.local_time) {
+        Some((time, earlier)) if time.date() == earlier.date() => format!(" at {}", time_of_day(time)),
+        _ => at(event),
+    }
 }
 
 fn event(findings: &mut Findings<'_>, &Incident { first, times, recovery }: &Incident<'_>) {
@@ -95,7 +104,7 @@ fn event(findings: &mut Findings<'_>, &Incident { first, times, recovery }: &Inc
             other => other,
         };
         let (severity, sequel) = match recovery {
-            Some(recovery) => (Severity::Warning, format!("and recovered{}", at(recovery))),
+            Some(recovery) => (Severity::Warning, format!("and recovered{}", later_at(recovery, first))),
             None => (Severity::Error, "and its figures end there".to_owned()),
         };
         let finding = findings.add("fault", severity, &format!("{subject} {verb}{when}, {sequel}."));

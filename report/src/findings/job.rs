@@ -1,7 +1,6 @@
 //! Whose the figures are.
 
 use super::list::Findings;
-use crate::page::shorten;
 use crate::summary::{GpuSummary, ProcessSummary, Severity};
 use crate::units::{bytes, count, percent};
 
@@ -27,7 +26,7 @@ pub(super) fn find(findings: &mut Findings<'_>) {
             "The report cannot attribute SM use to the job: the driver gives it under other pids, as in a container.";
         findings.add("cannot_attribute", Severity::Note, text).advice(CONTAINER_ADVICE);
     }
-    if job.gpus_used == Some(0) {
+    if job.gpus_used == Some(0) && !summary.has_other_gpus() {
         let advice = "Check the program's build, and what CUDA_VISIBLE_DEVICES allows.";
         findings.add("no_gpu_used", Severity::Warning, "The job never used a GPU.").value(0.0).advice(advice);
     }
@@ -54,8 +53,7 @@ pub(super) fn find(findings: &mut Findings<'_>) {
 fn shared(findings: &mut Findings<'_>, gpu: &GpuSummary, others: &[&ProcessSummary]) {
     let memory = |process: &ProcessSummary| process.metrics.max("mem_used");
     let Some(largest) = others.iter().max_by_key(|process| memory(process).map(|peak| peak as i64)) else { return };
-    let mut who = format!("{} (pid {}", shorten(&largest.command, 24), largest.pid).trim_start().to_owned();
-    who += &memory(largest).map_or(")".to_owned(), |peak| format!(", {})", bytes(peak)));
+    let who = largest.introduction(memory(largest).map(bytes));
     let text = match others.len() {
         1 => format!("was shared with another process: {who}."),
         many => format!("was shared with {}, such as {who}.", count(many as u64, "other process")),

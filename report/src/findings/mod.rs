@@ -4,6 +4,7 @@
 
 mod coverage;
 mod faults;
+mod holders;
 mod implausible;
 mod job;
 mod lag;
@@ -21,6 +22,7 @@ pub(crate) fn find(summary: &Summary) -> Vec<Finding> {
     job::find(&mut findings);
     lag::find(&mut findings);
     usage::find(&mut findings);
+    holders::find(&mut findings);
     record::find(&mut findings);
     coverage::find(&mut findings);
     let of = |severity| findings.list.iter().filter(move |finding| finding.severity == severity).cloned();

@@ -1,8 +1,8 @@
 //! How well each GPU was used.
 
 use super::coverage::scope;
+use super::holders::held_in_vain;
 use super::list::Findings;
-use crate::idle::HELD_BYTES;
 use crate::summary::{GpuSummary, Severity};
 use crate::units::{bytes, percent, watts};
 use crate::words::ThrottleCause;
@@ -53,12 +53,12 @@ pub(super) fn find(findings: &mut Findings<'_>) {
 
 fn idleness(findings: &mut Findings<'_>, gpu: &GpuSummary) {
     let has_job = gpu.job.as_ref().is_some_and(|job| job.used == Some(true));
-    let never_busy = gpu.metrics.get("gpu_util").is_some_and(|stats| stats.count > 1 && stats.max == Some(0.0));
-    if never_busy && !has_job {
-        let held = gpu.metrics.max("mem_used").filter(|&held| held >= HELD_BYTES as f64);
-        let holding = held.map(|held| format!(", though {} of its memory was held", bytes(held))).unwrap_or_default();
-        let unused = if findings.summary.is_windowed { "was not used in this span" } else { "was never used" };
-        findings.about(gpu, "unused", Severity::Warning, &format!("{unused}{holding}."));
+    if gpu.was_never_busy() && !has_job {
+        // One whose memory was held has an idle holder instead.
+        if held_in_vain(gpu).is_none() {
+            let text = if findings.summary.is_windowed { "was not used in this span." } else { "was never used." };
+            findings.about(gpu, "unused", Severity::Warning, text);
+        }
         return;
     }
     let Some((idle, mean)) = gpu.activity.idle_percent.zip(gpu.activity.gpu_util) else { return };

@@ -32,6 +32,12 @@ pub struct InputInfo {
     /// Where each GPU is, in a log that names hosts.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub hosts: Vec<HostInfo>,
+    /// Whether it has GPUs that [`ReadOptions::gpus`] left out.
+    #[serde(skip)]
+    pub has_other_gpus: bool,
+    /// Those of [`ReadOptions::gpus`] that it does not have.
+    #[serde(skip)]
+    pub missing_gpus: Vec<String>,
 }
 
 /// How a column of a log was understood.
@@ -74,6 +80,8 @@ impl InputInfo {
             format_title: Some(outcome.format.title()),
             columns: columns.collect(),
             hosts: hosts.collect(),
+            has_other_gpus: false,
+            missing_gpus: Vec::new(),
             skipped: outcome.skipped,
             first_skipped: outcome.first_skipped.into_iter().map(SkippedLine::of).collect(),
             has_relative_times: outcome.has_relative_times,

@@ -20,6 +20,7 @@ mod log;
 mod notebook;
 mod options;
 mod order;
+mod selection;
 mod spelling;
 mod text;
 mod zone;
@@ -38,11 +39,39 @@ pub use self::options::ReadOptions;
 pub(crate) use self::order::is_next_file;
 #[doc(hidden)]
 pub use self::order::{Head, HeadReader};
+#[doc(hidden)]
+pub use self::selection::names_uuid;
+use self::selection::{GpuSelection, Selected};
 pub use self::text::decode_text;
 
 /// Reads one input in bounded memory. How its bytes are split makes no difference.
 #[derive(Debug)]
 pub struct Reader {
+    layer: Layer,
+    selection: GpuSelection,
+}
+
+impl Reader {
+    /// A reader at the start of an input.
+    pub fn new(options: &ReadOptions) -> Self {
+        Self { layer: Layer::new(options), selection: GpuSelection::new(&options.gpus) }
+    }
+
+    /// Takes the next bytes. After an error the input can be read no further.
+    pub fn feed(&mut self, bytes: &[u8], sink: &mut impl Sink) -> Result<(), ReadError> {
+        self.layer.feed(bytes, &mut Selected { selection: &mut self.selection, sink })
+    }
+
+    /// Gives the records that were held back, and says what was read.
+    pub fn finish(mut self, sink: &mut impl Sink) -> Result<InputInfo, ReadError> {
+        let info = self.layer.finish(&mut Selected { selection: &mut self.selection, sink })?;
+        Ok(InputInfo { has_other_gpus: self.selection.has_left_out(), missing_gpus: self.selection.unmet(), ..info })
+    }
+}
+
+/// Reads the input itself, or what a layer of gzip holds.
+#[derive(Debug)]
+struct Layer {
     options: ReadOptions,
     /// How many layers of gzip are around it.
     depth: u8,
@@ -53,19 +82,17 @@ pub struct Reader {
 enum Stage {
     /// The first bytes, which do not yet show what the input is.
     Start(Vec<u8>),
-    Gzip(Box<(Gzip, Reader)>),
+    Gzip(Box<(Gzip, Layer)>),
     Recording(Box<Decoder<Vec<u8>>>),
     Log(Box<LogReader>),
 }
 
-impl Reader {
-    /// A reader at the start of an input.
-    pub fn new(options: &ReadOptions) -> Self {
+impl Layer {
+    fn new(options: &ReadOptions) -> Self {
         Self { options: options.clone(), depth: 0, stage: Stage::Start(Vec::new()) }
     }
 
-    /// Takes the next bytes. After an error the input can be read no further.
-    pub fn feed(&mut self, bytes: &[u8], sink: &mut impl Sink) -> Result<(), ReadError> {
+    fn feed(&mut self, bytes: &[u8], sink: &mut impl Sink) -> Result<(), ReadError> {
         match &mut self.stage {
             Stage::Start(start) => {
                 let (head, rest) = bytes.split_at(bytes.len().min(detect::ENOUGH - start.len()));
@@ -86,8 +113,7 @@ impl Reader {
         }
     }
 
-    /// Gives the records that were held back, and says what was read.
-    pub fn finish(mut self, sink: &mut impl Sink) -> Result<InputInfo, ReadError> {
+    fn finish(mut self, sink: &mut impl Sink) -> Result<InputInfo, ReadError> {
         match self.stage {
             Stage::Start(ref mut start) => {
                 let start = std::mem::take(start);

@@ -8,7 +8,8 @@ use gpulse_core::{Clock, Record, Sink, Time};
 /// Recordings come before logs, and the rotated files of each recorder come together and in order.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Head {
-    is_log: bool,
+    /// Whether it is no recording.
+    pub is_log: bool,
     /// The host, job id and rank that a recording names.
     pub recorder: (String, String, Option<u32>),
     /// When a recording was opened. Its first samples, if buffered, may be older than those of the file before it.

@@ -1,13 +1,11 @@
 //! The part of a series that the findings judge.
 
 use gpulse_core::stats::{Segment, Span, TimeMean};
-use gpulse_core::{Metric, Unit, throttle};
+use gpulse_core::{Metric, throttle};
 
+use crate::idle::is_idle;
 use crate::numbers::{rounded, seconds};
 use crate::words::ThrottleCause;
-
-/// Utilisation under this is idleness: 1%.
-const IDLE_BELOW: i64 = Unit::Percent.scale();
 
 /// What a series did while the job ran.
 #[derive(Clone, Copy, Debug, Default)]
@@ -54,7 +52,7 @@ impl ActivityStats {
     #[inline]
     fn add_times(&mut self, metric: Metric, whole: &Segment, span: Span) {
         match metric {
-            Metric::GPU_UTIL if whole.first.min(whole.last) < IDLE_BELOW => self.add_idleness(whole, span),
+            Metric::GPU_UTIL if is_idle(whole.first.min(whole.last)) => self.add_idleness(whole, span),
             Metric::THROTTLE_REASONS if whole.first & !throttle::IDLE != 0 => self.add_reasons(whole.first, span),
             _ => {}
         }
@@ -65,7 +63,7 @@ impl ActivityStats {
         let twice_us = 2 * span.duration_us();
         let early_twice_us = (whole.span.duration_us() - 2 * span.start.since(whole.span.start)).clamp(0, twice_us);
         for (value, twice_us) in [(whole.first, early_twice_us), (whole.last, twice_us - early_twice_us)] {
-            self.idle_twice_us = self.idle_twice_us.saturating_add(if value < IDLE_BELOW { twice_us } else { 0 });
+            self.idle_twice_us = self.idle_twice_us.saturating_add(if is_idle(value) { twice_us } else { 0 });
         }
     }
 

@@ -9,9 +9,10 @@ use super::plausible::Limits;
 use super::process::GpuProcess;
 use super::totals::Totals;
 use crate::findings;
+use crate::input::TimeZone;
 use crate::numbers::{seconds, sum_known};
 use crate::options::SummaryOptions;
-use crate::summary::{EventSummary, GpuSummary, InputSummary, ProcessSummary, Summary};
+use crate::summary::{EventSummary, GpuSummary, InputSummary, LONG_INPUT_US, ProcessSummary, Summary};
 use crate::words::describe_event;
 
 /// An event later than this after the last sample and the job's end is given no time in the report.
@@ -35,7 +36,8 @@ impl Totals {
             let list = if is_listed { &mut summary.processes } else { &mut summary.other_processes };
             list.push(self.process(process, positions[process.device], whole));
         }
-        summary.events = self.events.events.iter().filter_map(|logged| self.event(logged, recorded)).collect();
+        summary.events =
+            self.events.events.iter().filter_map(|logged| self.event(logged, recorded, &options.zone)).collect();
 
         summary.schema = 1;
         summary.start_us = self.start(whole).map(Time::as_us);
@@ -56,6 +58,7 @@ impl Totals {
             InputSummary { gpus, ..input.summary }
         };
         summary.inputs = self.inputs.into_iter().map(with_rows).collect();
+        summary.usage = self.ledger.map(|ledger| ledger.finish(&self.registry.devices, &summary));
         summary.findings = findings::find(&summary);
         summary
     }
@@ -116,12 +119,21 @@ impl Totals {
 
     fn process(&self, process: &GpuProcess, position: usize, whole: Span) -> ProcessSummary {
         let device = &self.registry.devices[process.device];
+        // The GPU's buffered utilisation may have come after the process's last sample.
+        let mut idleness = process.idleness;
+        idleness.measure(process.stand_in(device.idle), whole);
+        let is_dated = !process.seen.is_empty() && !self.inputs[device.input].summary.info.has_relative_times;
         ProcessSummary {
             gpu: device.identity.index,
             pid: process.pid,
             command: process.command.clone(),
             host: self.host(device.input),
             role: process.role.name(),
+            owner: process.owner.clone(),
+            first_us: is_dated.then(|| process.seen.start.as_us()),
+            last_us: is_dated.then(|| process.seen.end.as_us()),
+            longest_idle_s: (idleness.longest_us > 0).then(|| seconds(idleness.longest_us)),
+            idle_bytes: idleness.longest_bytes,
             metrics: self.columns.metrics(process.series.iter(), Limits::default()),
             position,
             was_present_in_job: process.was_present_in_job,
@@ -129,13 +141,17 @@ impl Totals {
         }
     }
 
-    fn event(&self, LoggedEvent { event, device, input, count }: &LoggedEvent, whole: Span) -> Option<EventSummary> {
+    fn event(&self, logged: &LoggedEvent, whole: Span, zone: &TimeZone) -> Option<EventSummary> {
+        let LoggedEvent { event, device, input, count } = logged;
         let ends = self.tasks.iter().map(|task| task.end.map_or(Time::MAX, |_| task.span.end));
         let end = ends.max().unwrap_or(Time::MAX).max(whole.end);
         let (kind, xid) = classify(event.kind)?;
         let is_relative = self.inputs[*input].summary.info.has_relative_times;
+        let time_us = event.time.filter(|_| !is_relative).map(Time::as_us);
+        let instant = time_us.and_then(|time_us| jiff::Timestamp::from_microsecond(time_us).ok());
         Some(EventSummary {
-            time_us: event.time.filter(|_| !is_relative).map(Time::as_us),
+            time_us,
+            local_time: instant.filter(|_| whole.duration_us() > LONG_INPUT_US).map(|it| zone.to_datetime(it)),
             gpu: event.gpu,
             host: self.host(device.map_or(*input, |device| self.registry.devices[device].input)),
             kind,

@@ -1,13 +1,15 @@
 //! All that is kept of one GPU.
 
-use gpulse_core::stats::Span;
+use gpulse_core::stats::{Segment, Span};
 use gpulse_core::{Absence, Fault, Metric, Observation, Time, Unit};
 
 use super::bounds::Bounds;
-use super::columns::{Columns, local_number};
+use super::columns::Columns;
 use super::energy::GpuEnergy;
+use super::idleness::Stretch;
 use super::plausible::Limits;
 use super::series::SeriesStats;
+use crate::local_metrics::local_number;
 use crate::numbers::{rounded, seconds};
 use crate::power::PowerSource;
 use crate::spans::SpanSet;
@@ -57,6 +59,8 @@ pub(super) struct DeviceStats {
     pub(super) energy: GpuEnergy,
     /// The times within the window at which a job was followed on it.
     pub(super) job_times: SpanSet,
+    /// The latest time in which it was idle.
+    pub(super) idle: Stretch,
 }
 
 /// Numbers the series of a GPU densely: the table's metrics, then the inputs' own columns.
@@ -70,22 +74,32 @@ impl DeviceStats {
         Self { identity, input, ..Self::default() }
     }
 
+    /// Takes a sample, and returns the segment that leads to it, unless it is of power.
+    ///
     /// `columns_left` is how many more series of the inputs' own columns there is room for.
     #[inline]
-    pub(super) fn push(&mut self, time: Option<Time>, of: Observation, bounds: &Bounds, columns_left: &mut usize) {
+    pub(super) fn push(
+        &mut self,
+        time: Option<Time>,
+        of: Observation,
+        bounds: &Bounds,
+        columns_left: &mut usize,
+    ) -> Option<Segment> {
         let Observation { metric, meaning, value, .. } = of;
         if let Some((time, source)) = time.zip(PowerSource::of(metric, meaning)) {
             self.energy.push(time, source, value, bounds);
             if metric == Metric::POWER {
-                return;
+                return None;
             }
         }
         let position = self.positions.get(slot(metric)).map_or(0, |&position| usize::from(position)).wrapping_sub(1);
         let series =
             if position < self.series.len() { self.series.get_mut(position) } else { self.add(of, columns_left) };
-        if let Some(series) = series {
-            series.push(time, meaning, value, bounds);
+        let segment = series?.push(time, meaning, value, bounds)?;
+        if metric == Metric::GPU_UTIL {
+            self.idle.extend_if_idle(&segment);
         }
+        Some(segment)
     }
 
     #[cold]

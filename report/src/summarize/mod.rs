@@ -13,8 +13,10 @@ mod device;
 mod distribution;
 mod energy;
 mod events;
+mod idleness;
 mod input;
 mod job;
+mod ledger;
 mod machines;
 mod plausible;
 mod process;
@@ -35,7 +37,9 @@ use gpulse_core::{
 
 use self::bounds::Bounds;
 use self::input::{Input, Recording};
+use self::ledger::Ledger;
 use self::series::SeriesStats;
+use self::shares::Claim;
 use self::task::Task;
 use self::totals::Totals;
 use crate::input::{InputInfo, is_next_file};
@@ -78,6 +82,7 @@ impl Summarizer {
     pub fn new(options: SummaryOptions) -> Self {
         let mut totals = Totals::default();
         totals.registry.machines = options.machines;
+        totals.ledger = options.usage_by.map(|by| Ledger::new(by, options.window()));
         Self {
             bounds: Bounds { window: options.window(), job: options.window() },
             options,
@@ -132,20 +137,26 @@ impl Summarizer {
 
     #[inline]
     fn push_of_gpu(&mut self, device: usize, time: Option<Time>, mut observation: Observation) {
-        let Totals { columns, registry, .. } = &mut self.totals;
-        let Some(metric) = columns.resolve(observation.metric) else { return };
+        let Totals { columns, registry, ledger, .. } = &mut self.totals;
+        let Some(metric) = columns.locals.resolve(observation.metric) else { return };
         observation.metric = metric;
-        registry.devices[device].push(time, observation, &self.bounds, &mut columns.series_left);
+        let segment = registry.devices[device].push(time, observation, &self.bounds, &mut columns.series_left);
+        if let (Some(ledger), Some(segment)) = (ledger, segment) {
+            ledger.add_of_gpu(registry, device, metric, &segment);
+        }
     }
 
     fn push_of_process(&mut self, device: usize, pid: u32, time: Option<Time>, mut observation: Observation) {
-        let Totals { columns, registry, processes, tasks, .. } = &mut self.totals;
-        let Some(metric) = columns.resolve(observation.metric) else { return };
+        let Totals { columns, registry, processes, ledger, tasks, .. } = &mut self.totals;
+        if let (Some(ledger), Some(time)) = (ledger, time) {
+            return ledger.push_of_process(registry, device, pid, time, observation);
+        }
+        let Some(metric) = columns.locals.resolve(observation.metric) else { return };
         observation.metric = metric;
         let Some((position, is_of_job)) = processes.find(device, pid) else { return };
         let process = &mut processes.entries[position];
         let job_start = self.recording.task.map(|task| tasks[task].span.start.max(self.input.span.start));
-        let segment = process.push(time, observation, job_start, &self.bounds);
+        let segment = process.push(time, observation, job_start, registry.devices[device].idle, &self.bounds);
         if let Some((task, time)) = self.recording.task.zip(time).filter(|_| is_of_job) {
             tasks[task].push(&mut process.contributions, metric, time, observation.value, self.bounds.window);
         }
@@ -153,7 +164,7 @@ impl Summarizer {
         if let (Metric::PROCESS_SM_UTIL, Some(sm_use), Some(shares)) =
             (metric, segment, &mut registry.devices[whole].energy.totals.shares)
         {
-            shares.add_sm_use(position, sm_use);
+            shares.claim(position, Claim::SmUse, sm_use);
         }
     }
 
@@ -279,7 +290,7 @@ impl Summarizer {
         self.each_series(|series| series.end_input(&bounds));
         self.input.devices = self.totals.registry.end_input(self.input.span);
         self.recording.devices.extend(self.input.devices.iter().copied());
-        self.totals.columns.end_input();
+        self.totals.columns.locals.end_input();
         self.totals.processes.end_input();
         if let Some(task) = self.running_task() {
             self.totals.tasks[task].span.end = self.totals.tasks[task].span.end.max(self.input.span.end);
@@ -300,7 +311,7 @@ impl Summarizer {
         } else {
             self.end_recording();
             self.recording.offset_us = self.input.clock.map_or(0, |clock| clock.to_unix_us(Time::ZERO));
-            self.recording.phases = Some(Phases::new(&self.options.for_phases()));
+            self.recording.phases = self.totals.ledger.is_none().then(|| Phases::new(&self.options.for_phases()));
         }
         self.totals.registry.origin.is_recording = self.input.clock.is_some();
         if let Some(clock) = self.input.clock {
@@ -320,6 +331,9 @@ impl Summarizer {
     }
 
     fn end_recording(&mut self) {
+        if let Some(ledger) = &mut self.totals.ledger {
+            ledger.end_recording(&mut self.totals.registry);
+        }
         let recording = take(&mut self.recording);
         let job = recording.task.map_or(Span::EMPTY, |task| self.totals.tasks[task].span);
         for &position in recording.devices.values() {
@@ -364,8 +378,14 @@ impl Sink for Summarizer {
             }
             Record::Origin(origin) => self.note_origin(origin),
             Record::Gpu(gpu) => self.totals.registry.declare(gpu),
-            Record::Process(process) => self.totals.processes.declare(process),
-            Record::Column(column) => self.totals.columns.declare(column),
+            Record::Process(process) => match &mut self.totals.ledger {
+                Some(ledger) => ledger.declare(process, self.input.host()),
+                None => self.totals.processes.declare(process),
+            },
+            // Usage is of all that was recorded, whether or not a job was followed.
+            Record::Job(_) | Record::Event(Event { kind: EventKind::JobEnd(_), .. })
+                if self.totals.ledger.is_some() => {}
+            Record::Column(column) => self.totals.columns.locals.declare(column),
             Record::Job(job) => self.note_job(job),
             Record::Event(event) => self.note_event(event),
             Record::Loss(loss) => self.note_loss(loss),

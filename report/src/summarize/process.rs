@@ -6,9 +6,10 @@ use gpulse_core::stats::{Segment, Span};
 use gpulse_core::{Absence, Meaning, Metric, Observation, Process, Role, Time};
 
 use super::bounds::Bounds;
+use super::idleness::{Idleness, Stretch};
 use super::series::SeriesStats;
 use super::task::Contribution;
-use crate::summary::MAX_PROCESSES;
+use crate::summary::{MAX_PROCESSES, ProcessOwner};
 
 /// How many processes get a chart, of 4 kB.
 const MAX_CHARTED: usize = 256;
@@ -20,6 +21,10 @@ pub(super) struct GpuProcess {
     pub(super) pid: u32,
     pub(super) command: String,
     pub(super) role: Role,
+    pub(super) owner: ProcessOwner,
+    /// From the first time within the window that it was seen to the last.
+    pub(super) seen: Span,
+    pub(super) idleness: Idleness,
     pub(super) series: Vec<SeriesStats>,
     /// What it adds at present to its task's summed memory and SM use.
     pub(super) contributions: [Contribution; 2],
@@ -39,6 +44,7 @@ impl GpuProcess {
         time: Option<Time>,
         observation: Observation,
         not_before: Option<Time>,
+        gpu_idle: Stretch,
         bounds: &Bounds,
     ) -> Option<Segment> {
         let Observation { metric, meaning, value, .. } = observation;
@@ -68,7 +74,19 @@ impl GpuProcess {
         let is_in = |span: Span| time.is_none_or(|time| span.contains(time)) || series.activity.mean.covered_us() > 0;
         self.is_in_window |= is_in(bounds.window);
         self.was_present_in_job |= is_in(bounds.job);
+        if let Some(time) = time.filter(|&time| value != Err(Absence::Gone) && bounds.window.contains(time)) {
+            self.seen.include(time);
+        }
+        if let Some(segment) = &segment {
+            self.idleness.add(metric, segment, self.stand_in(gpu_idle), bounds.window);
+        }
         segment
+    }
+
+    /// Its GPU's idleness, if the driver does not give its own use of the SMs.
+    pub(super) fn stand_in(&self, gpu_idle: Stretch) -> Option<Stretch> {
+        let latest = self.series(Metric::PROCESS_SM_UTIL).and_then(|series| series.latest);
+        (!matches!(latest, Some(Ok(_) | Err(Absence::Gone)))).then_some(gpu_idle)
     }
 
     pub(super) fn series(&self, metric: Metric) -> Option<&SeriesStats> {
@@ -87,6 +105,7 @@ struct Declared {
     start: Option<u64>,
     command: String,
     role: Role,
+    owner: ProcessOwner,
     /// Each device that it has been seen on in this input, and its position in the table.
     positions: Vec<(usize, usize)>,
 }
@@ -105,12 +124,13 @@ pub(super) struct Processes {
 
 impl Processes {
     pub(super) fn declare(&mut self, process: Process<'_>) {
-        let Process { pid, start, command, role, .. } = process;
+        let Process { pid, start, command, role, owner, .. } = process;
         let is_full = self.declared.len() >= MAX_PROCESSES;
         match self.declared.get_mut(&pid) {
             // A start that is not known is that of whoever has the pid: a process that has just ended has none.
             Some(known) if start.is_none() || known.start.is_none() || known.start == start => {
                 known.start = known.start.or(start);
+                let mut has_changed = known.owner.update(owner);
                 if (known.role != role || known.command != command)
                     && (known.role == Role::Unknown || role != Role::Unknown)
                 {
@@ -118,17 +138,16 @@ impl Processes {
                     if !command.is_empty() {
                         command.clone_into(&mut known.command);
                     }
-                    known
-                        .positions
-                        .iter()
-                        .for_each(|&(_, position)| apply_declaration(&mut self.entries[position], known));
+                    has_changed = true;
+                }
+                for &(_, position) in known.positions.iter().filter(|_| has_changed) {
+                    apply_declaration(&mut self.entries[position], known);
                 }
             }
             None if is_full => {}
             _ => {
-                _ = self
-                    .declared
-                    .insert(pid, Declared { start, command: command.to_owned(), role, positions: Vec::new() })
+                let (command, owner) = (command.to_owned(), owner.into());
+                self.declared.insert(pid, Declared { start, command, role, owner, positions: Vec::new() });
             }
         }
     }
@@ -168,6 +187,9 @@ impl Processes {
                 pid,
                 command: String::new(),
                 role: Role::Unknown,
+                owner: ProcessOwner::default(),
+                seen: Span::EMPTY,
+                idleness: Idleness::default(),
                 series: Vec::new(),
                 contributions: Default::default(),
                 is_in_window: false,
@@ -198,6 +220,7 @@ fn apply_declaration(process: &mut GpuProcess, declared: &Declared) {
     if !declared.command.is_empty() {
         process.command.clone_from(&declared.command);
     }
+    process.owner.update(declared.owner.declaration());
     if process.role != Role::Job && declared.role != Role::Unknown {
         process.role = declared.role;
     }

@@ -1,6 +1,6 @@
-//! Splits a GPU's energy among its processes, at each time by their use of the SMs then.
+//! Splits a GPU's energy among those who claim it: processes, or the accounts that they are charged to.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
 
 use gpulse_core::stats::{Segment, Span};
 use gpulse_core::{MILLISECOND, SECOND, Time, Watermark};
@@ -11,25 +11,46 @@ const BUCKET_US: i64 = 200 * MILLISECOND;
 const SETTLED_AFTER_US: i64 = Watermark::MAX_LAG_US + 5 * SECOND;
 /// A sample of SM use reaches back no further than this.
 const MAX_REACH_US: i64 = 120 * SECOND;
-/// Only a stream whose time runs back has more buckets or uses than these.
+/// Only a stream whose time runs back has more buckets or claims than these.
 const MAX_BUCKETS: usize = 4096;
-const MAX_USES: usize = 1 << 18;
+const MAX_CLAIMS: usize = 1 << 18;
+
+/// A reason for a share in the energy of a time. Only the first kind that anyone has then counts, in proportion.
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Claim {
+    SmUse,
+    Memory,
+}
 
 #[derive(Clone, Copy, Debug, Default)]
 struct Bucket {
+    /// What has not been given out.
     energy_mj: f64,
-    /// The SM use of all processes, integrated over the bucket.
-    sm_use: f64,
+    /// For each kind, the claims that have not been settled, integrated over the bucket.
+    claimed: [f64; 2],
 }
 
-/// The energy of a time in which no process used the SMs is nobody's.
+impl Bucket {
+    /// Settles one claim, and returns its millijoules. No more is given out than there is, however late a claim comes.
+    fn settle(&mut self, kind: Claim, area: f64) -> f64 {
+        let (stronger, claimed) = self.claimed.split_at_mut(kind as usize);
+        let is_outranked = stronger.iter().any(|&claimed| claimed > 0.0);
+        let share = if is_outranked || area <= 0.0 { 0.0 } else { area / claimed[0].max(area) };
+        claimed[0] -= area;
+        let millijoules = self.energy_mj * share;
+        self.energy_mj -= millijoules;
+        millijoules
+    }
+}
+
+/// The energy of a time that has no claim is nobody's.
 #[derive(Debug, Default)]
 pub(super) struct EnergyShares {
     buckets: BTreeMap<i64, Bucket>,
-    /// SM use that has not been settled, with the position of its process.
-    uses: VecDeque<(usize, Segment)>,
-    /// By the position of the process.
-    settled_mj: HashMap<usize, f64>,
+    /// Those that have not been settled, each with the number of its claimant.
+    claims: VecDeque<(usize, Claim, Segment)>,
+    /// By the number of the claimant.
+    settled_mj: BTreeMap<usize, f64>,
 }
 
 impl EnergyShares {
@@ -38,10 +59,10 @@ impl EnergyShares {
         self.spread(power, |bucket, area| bucket.energy_mj += area / 1e6);
     }
 
-    pub(super) fn add_sm_use(&mut self, process: usize, sm_use: Segment) {
-        if sm_use.first.min(sm_use.last) >= 0 && sm_use.area() > 0.0 {
-            self.spread(&sm_use, |bucket, area| bucket.sm_use += area);
-            self.uses.push_back((process, sm_use));
+    pub(super) fn claim(&mut self, claimant: usize, kind: Claim, amount: Segment) {
+        if amount.first.min(amount.last) >= 0 && amount.area() > 0.0 {
+            self.spread(&amount, |bucket, area| bucket.claimed[kind as usize] += area);
+            self.claims.push_back((claimant, kind, amount));
         }
     }
 
@@ -51,7 +72,7 @@ impl EnergyShares {
         for (number, area) in areas(segment) {
             add(self.buckets.entry(number).or_default(), area);
         }
-        if self.buckets.len() > MAX_BUCKETS || self.uses.len() > MAX_USES {
+        if self.buckets.len() > MAX_BUCKETS || self.claims.len() > MAX_CLAIMS {
             self.finish();
         } else if self.buckets.len() > before {
             self.settle_before(segment.span.end.plus(-SETTLED_AFTER_US));
@@ -59,12 +80,9 @@ impl EnergyShares {
     }
 
     fn settle_before(&mut self, time: Time) {
-        while let Some((process, sm_use)) = self.uses.pop_front_if(|(_, sm_use)| sm_use.span.end < time) {
-            let share = |(number, area)| {
-                let bucket = self.buckets.get(&number).filter(|bucket| bucket.sm_use > 0.0)?;
-                Some(bucket.energy_mj * area / bucket.sm_use)
-            };
-            *self.settled_mj.entry(process).or_default() += areas(&sm_use).filter_map(share).sum::<f64>();
+        while let Some((claimant, kind, amount)) = self.claims.pop_front_if(|(.., amount)| amount.span.end < time) {
+            let share = |(number, area)| Some(self.buckets.get_mut(&number)?.settle(kind, area));
+            *self.settled_mj.entry(claimant).or_default() += areas(&amount).filter_map(share).sum::<f64>();
         }
         while let Some(oldest) = self.buckets.first_entry().filter(|old| *old.key() < number(time.plus(-MAX_REACH_US)))
         {
@@ -81,12 +99,17 @@ impl EnergyShares {
     pub(super) fn finish(&mut self) {
         self.settle_before(Time::MAX);
         self.buckets.clear();
-        self.uses = VecDeque::new();
+        self.claims = VecDeque::new();
     }
 
-    /// The millijoules of the process at this position, if it ever used the SMs.
-    pub(super) fn of(&self, process: usize) -> Option<f64> {
-        self.settled_mj.get(&process).copied()
+    /// The millijoules of a claimant, if it ever had a claim.
+    pub(super) fn of(&self, claimant: usize) -> Option<f64> {
+        self.settled_mj.get(&claimant).copied()
+    }
+
+    /// Each claimant, and its millijoules.
+    pub(super) fn all(&self) -> impl Iterator<Item = (usize, f64)> + '_ {
+        self.settled_mj.iter().map(|(&claimant, &millijoules)| (claimant, millijoules))
     }
 }
 

@@ -58,7 +58,7 @@ pub(super) struct PeakSum {
 }
 
 impl PeakSum {
-    fn push(&mut self, contribution: &mut Contribution, time: Time, reading: Reading, window: Span) {
+    pub(super) fn push(&mut self, contribution: &mut Contribution, time: Time, reading: Reading, window: Span) {
         if contribution.round == self.round || time.since(self.round_start).abs() > ROUND_US {
             *self = Self { sum: self.sum, peak: self.peak(), round: self.round + 1, round_start: time, counts: false };
         }
@@ -66,6 +66,12 @@ impl PeakSum {
         self.sum = self.sum.saturating_sub(contribution.value).saturating_add(value);
         self.counts |= reading.is_ok() && window.contains(time);
         *contribution = Contribution { value, round: self.round };
+    }
+
+    /// Takes out a series that has ended with no absent sample.
+    pub(super) fn remove(&mut self, contribution: &mut Contribution) {
+        self.peak = self.peak();
+        self.sum = self.sum.saturating_sub(std::mem::take(contribution).value);
     }
 
     pub(super) fn peak(&self) -> Option<i64> {

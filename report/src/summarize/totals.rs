@@ -3,6 +3,7 @@
 use super::columns::Columns;
 use super::events::EventLog;
 use super::input::Input;
+use super::ledger::Ledger;
 use super::process::Processes;
 use super::registry::GpuRegistry;
 use super::task::Task;
@@ -14,6 +15,8 @@ pub(super) struct Totals {
     pub(super) registry: GpuRegistry,
     pub(super) columns: Columns,
     pub(super) processes: Processes,
+    /// It takes the place of `processes`, if usage is asked for.
+    pub(super) ledger: Option<Ledger>,
     pub(super) events: EventLog,
     pub(super) tasks: Vec<Task>,
     /// The losses and the phases so far.

@@ -58,6 +58,11 @@ impl GpuSummary {
         self.job.as_ref().map_or(seconds(self.span.duration_us()), |job| job.ran_s)
     }
 
+    /// Whether its utilisation was read more than once, and was always 0.
+    pub(crate) fn was_never_busy(&self) -> bool {
+        self.metrics.get("gpu_util").is_some_and(|stats| stats.count > 1 && stats.max == Some(0.0))
+    }
+
     /// Whether the job is known to have stayed off it.
     pub(crate) fn is_outside_job(&self) -> bool {
         self.job.as_ref().is_some_and(|job| job.used == Some(false))

@@ -18,11 +18,15 @@ pub use self::owner::ProcessOwner;
 pub(crate) use self::stats::Implausible;
 pub use self::stats::{Metrics, Named, Stats};
 use crate::input::InputInfo;
+use crate::output::pretty_json;
+use crate::page::{listed, shorten};
 use crate::phases::PhaseTable;
-use crate::words::printable;
+use crate::usage::Usage;
 
 /// How many pairs of a process and a GPU are kept: about 1 kB each. The samples of any more are counted.
 pub(crate) const MAX_PROCESSES: usize = 20_000;
+/// In a longer input than this, the text gives times by the wall clock.
+pub(crate) const LONG_INPUT_US: i64 = 3600 * gpulse_core::SECOND;
 
 /// The summary of one or more inputs. It serializes as the report's JSON, and displays as its text.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -65,6 +69,10 @@ pub struct Summary {
     pub events: Vec<EventSummary>,
     /// What was read.
     pub inputs: Vec<InputSummary>,
+    /// Who held the GPUs, if the options ask for that.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub usage: Option<Usage>,
     /// Samples of processes that came after the table of processes was full.
     #[serde(skip)]
     pub(crate) unlisted_samples: u64,
@@ -111,9 +119,7 @@ impl Summary {
 
     /// The JSON, indented and ending in a newline, with nothing in it that could steer a terminal.
     pub fn to_json(&self) -> String {
-        // Nothing in a summary can fail to serialize. Newlines within strings are escaped, so these are the layout's.
-        let json = serde_json::to_string_pretty(self).unwrap_or_default();
-        json.lines().map(|line| printable(line).into_owned() + "\n").collect()
+        pretty_json(self)
     }
 
     /// Whether it is of logs, such as pmon's, that say nothing of the GPUs themselves.
@@ -122,6 +128,11 @@ impl Summary {
         !self.inputs.is_empty()
             && self.inputs.iter().all(lists_processes)
             && self.gpus.iter().all(|gpu| gpu.metrics.0.is_empty())
+    }
+
+    /// Whether some of the inputs' GPUs were left out of it.
+    pub(crate) fn has_other_gpus(&self) -> bool {
+        self.inputs.iter().any(|input| input.info.has_other_gpus)
     }
 
     pub(crate) fn has_many_hosts(&self) -> bool {
@@ -143,6 +154,15 @@ pub struct ProcessSummary {
     pub host: Option<String>,
     /// `job`, `other` or `unknown`.
     pub role: &'static str,
+    /// Whose it is.
+    #[serde(flatten)]
+    pub owner: ProcessOwner,
+    /// When it was first seen, in Unix microseconds.
+    pub first_us: Option<i64>,
+    /// When it was last seen.
+    pub last_us: Option<i64>,
+    /// The longest time for which it is known to have held a GiB or more and not used the GPU.
+    pub longest_idle_s: Option<f64>,
     /// The statistics of each metric.
     pub metrics: Metrics,
     /// The position in `gpus` of the whole GPU.
@@ -153,6 +173,28 @@ pub struct ProcessSummary {
     pub(crate) was_present_in_job: bool,
     #[serde(skip)]
     pub(crate) sm_chart: Chart,
+    /// What it held at the end of `longest_idle_s`.
+    #[serde(skip)]
+    pub(crate) idle_bytes: i64,
+}
+
+impl ProcessSummary {
+    /// Its label, or failing that its program.
+    pub(crate) fn name(&self) -> &str {
+        self.owner.label.as_deref().unwrap_or(&self.command)
+    }
+
+    /// `python3 train.py (pid 614, user ada, job 4242)`, with `detail` last.
+    pub(crate) fn introduction(&self, detail: Option<String>) -> String {
+        let ProcessOwner { user, job_id, container, .. } = &self.owner;
+        let named = |noun: &str, name: &Option<String>| Some(format!("{noun} {}", shorten(name.as_ref()?, 24)));
+        let place = named("job", job_id).or_else(|| named("container", container));
+        let details = listed([Some(format!("pid {}", self.pid)), named("user", user), place, detail]);
+        match self.name() {
+            "" => format!("a process ({details})"),
+            name => format!("{} ({details})", shorten(name, 24)),
+        }
+    }
 }
 
 /// A fault, a recovery or an Xid error.
@@ -176,6 +218,9 @@ pub struct EventSummary {
     /// Microseconds since the start of the whole input, whatever the window.
     #[serde(skip)]
     pub(crate) after_us: Option<i64>,
+    /// The local date and time, in an input so long that the text gives those.
+    #[serde(skip)]
+    pub(crate) local_time: Option<jiff::civil::DateTime>,
 }
 
 /// One input.

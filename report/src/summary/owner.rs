@@ -23,11 +23,15 @@ pub struct ProcessOwner {
 
 impl ProcessOwner {
     /// Takes a later declaration of the same process. One that has just ended is declared with no owner, and keeps its own.
+    ///
+    /// Returns whether it has changed.
     #[doc(hidden)]
-    pub fn update(&mut self, owner: Owner<'_>) {
-        if owner != Owner::UNKNOWN && owner != self.declaration() {
+    pub fn update(&mut self, owner: Owner<'_>) -> bool {
+        let is_new = owner != Owner::UNKNOWN && owner != self.declaration();
+        if is_new {
             *self = owner.into();
         }
+        is_new
     }
 
     /// The same, as a stream has it.

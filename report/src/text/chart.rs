@@ -2,12 +2,14 @@
 
 use std::ops::Range;
 
-use crate::summary::{CHART_STEPS, GpuSummary};
-use crate::units::duration;
+use crate::numbers::seconds;
+use crate::summary::{CHART_STEPS, GpuSummary, LONG_INPUT_US, Summary};
+use crate::units::{duration, local_time, time_of_day};
 
 /// The full block is left out, since it would run into the chart above.
 const LEVELS: [char; 7] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇'];
 const TEMPERATURES: Range<f64> = 20.0..95.0;
+const DAY_S: f64 = 24.0 * 3600.0;
 /// How many steps of a chart share a character in a table.
 pub(super) const MERGED: usize = 4;
 
@@ -48,6 +50,20 @@ pub(super) fn temperature(gpu: &GpuSummary) -> Option<String> {
     draw(&gpu.charts.temperature, 1, TEMPERATURES)
 }
 
+/// The times at the two ends of a chart, as the whole input counts them. Far into it, they are the wall clock's.
+pub(super) fn axis(summary: &Summary, length_s: f64) -> String {
+    let offset_s = summary.offset_s;
+    let wall_clock = |after_s: f64| {
+        let start_us = summary.start_us.filter(|_| offset_s > seconds(LONG_INPUT_US) && length_s < DAY_S)?;
+        local_time(start_us.saturating_add((after_s * 1e6) as i64), summary.utc_offset_s).map(time_of_day)
+    };
+    let [start, end] = [0.0, length_s].map(|after_s| match offset_s + after_s {
+        0.0 => "0".to_owned(),
+        since_start_s => wall_clock(after_s).unwrap_or_else(|| duration(since_start_s)),
+    });
+    format!("{start}{end:>0$}", CHART_STEPS.saturating_sub(start.len()))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -58,10 +74,4 @@ mod tests {
         assert_eq!(draw(&steps, 1, 0.0..100.0).unwrap(), "▁▂ ▄▇▇");
         assert_eq!(draw(&steps, 3, 0.0..100.0).unwrap(), "▂▇");
     }
-}
-
-/// The times at the two ends of a chart, as the whole input counts them.
-pub(super) fn axis(offset_s: f64, length_s: f64) -> String {
-    let start = if offset_s > 0.0 { duration(offset_s) } else { "0".to_owned() };
-    format!("{start}{:>1$}", duration(offset_s + length_s), CHART_STEPS.saturating_sub(start.len()))
 }

@@ -19,8 +19,8 @@ pub(super) fn write(page: &mut Page, summary: &Summary) {
     page.line("Findings");
     let has_many_hosts = summary.has_many_hosts();
     for group in groups(&summary.findings) {
-        let is_folded =
-            group.iter().all(|finding| finding.gpu.is_some() && finding.kind != "fault" && finding.kind != "lagging");
+        let says_more = |finding: &Finding| matches!(finding.kind, "fault" | "lagging" | "idle_holder");
+        let is_folded = group.iter().all(|finding| finding.gpu.is_some() && !says_more(finding));
         let (full, rest) = group.split_at(if is_folded { 1 } else { group.len().min(MAX_IN_FULL) });
         for finding in full {
             let bullet = match finding.severity {

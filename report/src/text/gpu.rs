@@ -67,7 +67,7 @@ pub(super) fn write(page: &mut Page, summary: &Summary, gpu: &GpuSummary) {
         }
     }
     if let Some(length_s) = summary.duration_s.filter(|_| rows.iter().any(|(_, chart, _)| chart.is_some())) {
-        page.row("", &chart::axis(summary.offset_s, length_s));
+        page.row("", &chart::axis(summary, length_s));
     }
     page.row("Energy", &energy_figures(gpu));
     page.row(

@@ -1,17 +1,19 @@
 //! What the report is of, and the job's own figures.
 
-use jiff::Timestamp;
-use jiff::tz::Offset;
+use std::collections::BTreeSet;
 
 use crate::page::{Page, WIDTH, listed, shorten};
 use crate::summary::{InputSummary, JobSummary, Summary};
-use crate::units::{bytes, count, duration, energy, energy_and_watt_hours, percent, watts};
+use crate::units::{
+    bytes, count, date_and_time, duration, energy, energy_and_watt_hours, local_time, percent, ranges, watts,
+};
 
+pub(super) const REPLAY: &str = "REPLAY of an earlier recording: these figures are not from a live GPU.";
 const CANNOT_ATTRIBUTE: &str = "cannot attribute";
 
 pub(super) fn write(page: &mut Page, summary: &Summary) {
     if summary.replay {
-        page.line("REPLAY of an earlier recording: these figures are not from a live GPU.");
+        page.line(REPLAY);
         page.section();
     }
     page.line(&shorten(&title(summary), WIDTH));
@@ -23,6 +25,10 @@ pub(super) fn write(page: &mut Page, summary: &Summary) {
     page.row(label, &when(summary));
     page.row("Outside job", &summary.job.as_ref().and_then(|job| margins(summary, job)).unwrap_or_default());
     page.row("Source", &source(summary));
+    if summary.has_other_gpus() {
+        let indices: BTreeSet<_> = summary.gpus.iter().map(|gpu| gpu.index).collect();
+        page.row("Only GPUs", &ranges(indices.into_iter().collect()));
+    }
     match &summary.job {
         Some(job) => job_rows(page, summary, job),
         None if summary.gpus.len() > 1 => {
@@ -51,11 +57,7 @@ fn title(summary: &Summary) -> String {
 }
 
 fn when(summary: &Summary) -> String {
-    let start = summary.start_us.and_then(|start_us| {
-        let offset = Offset::from_seconds(summary.utc_offset_s).ok()?;
-        let time = offset.to_datetime(Timestamp::from_microsecond(start_us).ok()?);
-        Some(format!("{} {:02}:{:02}:{:02}", time.date(), time.hour(), time.minute(), time.second()))
-    });
+    let start = summary.start_us.and_then(|start_us| local_time(start_us, summary.utc_offset_s)).map(date_and_time);
     let length = summary.duration_s.filter(|_| !summary.snapshot).map(duration);
     let samples = summary.gpus.iter().flat_map(|gpu| gpu.metrics.iter()).map(|(_, stats)| stats.count).max();
     let untimed =

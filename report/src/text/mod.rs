@@ -9,6 +9,7 @@ mod gpu;
 mod header;
 mod overview;
 mod processes;
+mod usage;
 
 use std::fmt;
 

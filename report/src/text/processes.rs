@@ -33,6 +33,11 @@ pub(super) fn write(page: &mut Page, summary: &Summary) {
     // A line to say that one row is left out would take as much room as that row.
     let shown = if processes.len() > limit + 1 { limit } else { processes.len() };
     let (has_many_hosts, is_mixed) = (summary.has_many_hosts(), processes.len() > summary.processes.len());
+    let whose = |process: &ProcessSummary| {
+        let user = process.owner.user.as_deref().filter(|_| process.role != "job" && !has_many_hosts);
+        user.map(|user| shorten(user, 9)).or_else(|| is_mixed.then(|| process.role.to_owned()))
+    };
+    let is_wide = has_many_hosts || processes[..shown].iter().any(|process| whose(process).is_some());
     for process in &processes[..shown] {
         table.row(vec![
             process.host.as_deref().filter(|_| has_many_hosts).map(|host| shorten(host, 12)),
@@ -40,9 +45,8 @@ pub(super) fn write(page: &mut Page, summary: &Summary) {
             Some(process.pid.to_string()),
             process.metrics.max("mem_used").map(bytes),
             beside(chart::draw(&process.sm_chart, MERGED, 0.0..100.0), process.metrics.mean("sm_util").map(percent), 4),
-            is_mixed.then(|| process.role.to_owned()),
-            Some(shorten(&process.command, if has_many_hosts || is_mixed { 20 } else { 32 }))
-                .filter(|name| !name.is_empty()),
+            whose(process),
+            Some(shorten(process.name(), if is_wide { 20 } else { 32 })).filter(|name| !name.is_empty()),
         ]);
     }
     if shown < processes.len() {

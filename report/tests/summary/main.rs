@@ -4,6 +4,7 @@ mod faults;
 mod job;
 mod logs;
 mod many;
+mod owners;
 mod properties;
 mod stream;
 mod usage;

@@ -20,4 +20,5 @@ mod signals;
 mod slow_drivers;
 mod smi_source;
 mod top;
+mod usage;
 mod view;

@@ -165,7 +165,8 @@ fn it_records_what_it_serves_and_both_name_the_owners() {
 
     let report = sandbox.report("node-000001.gpulse node-000002.gpulse").unwrap();
     assert_eq!(report["gpus"][0]["metrics"]["power"]["max"], 350.0);
-    assert_eq!(report["processes"][0]["command"], "sh");
+    let process = &report["processes"][0];
+    assert_eq!((&process["command"], &process["job_id"]), (&"sh".into(), &"4711".into()));
     assert!(report["inputs"].as_array().unwrap().iter().all(|input| input["cut"] == false), "{report}");
 }
 

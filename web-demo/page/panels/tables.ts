@@ -35,7 +35,7 @@ const MEMORY_BUSY: Quantity = { title: "memory busy time", metric: "mem_util", u
 export function processTable(run: Run, onChoice: () => void): Panel | null {
   if (allProcesses(run.whole.summary).length === 0) return null;
   const name = (process: ProcessSummary): Child => {
-    const text = el("span", { title: process.command }, process.command || ABSENT);
+    const text = el("span", { title: process.command }, process.label ?? (process.command || ABSENT));
     if (run.isSnapshot) return text;
     const box = el("input", { type: "checkbox", checked: run.colourOf(process) !== undefined });
     const paint = (): void => box.style.setProperty("accent-color", run.colourOf(process) ?? "auto");
@@ -49,8 +49,11 @@ export function processTable(run: Run, onChoice: () => void): Panel | null {
   };
   const place = ({ host, gpu }: ProcessSummary): number => run.gpuIndex(host, gpu);
   const table = new Table<ProcessSummary>("Processes", [
-    { title: "Command", isText: true, value: ({ command }) => command, cell: name },
+    { title: "Command", isText: true, value: ({ label, command }) => label ?? command, cell: name },
     { title: "PID", value: ({ pid }) => pid },
+    { title: "User", isText: true, value: ({ user }) => user },
+    { title: "Job", isText: true, value: ({ job_id }) => job_id },
+    { title: "Container", isText: true, value: ({ container }) => container },
     { title: "GPU", isText: true, value: place, cell: (process) => run.gpuLabel(place(process)) },
     { title: "Part of", isText: true, value: ({ role }) => (role === "unknown" ? null : role) },
     ...statistic<ProcessSummary>(run, MEMORY, "max", "mean"),

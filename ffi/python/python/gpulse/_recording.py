@@ -24,7 +24,7 @@ Instant = Duration | datetime
 
 _FORMATS = {"samples": "csv", "occurrences": "phases"}
 _PHASE_COLUMNS = ["name", "count", "seconds", "energy_j", "energy_error_j"]
-_TEXT_COLUMNS = {"name", "command", "method"}
+_TEXT_COLUMNS = {"name", "command", "method", "host", "user", "label", "job_id", "container"}
 _INTEGER_COLUMNS = {"time_us", "start_us", "end_us", "gpu", "pid", "count", "items", "depth"}
 # Each of these gets a column of dates beside it.
 _TIME_COLUMNS = {"time_us": "time", "start_us": "start", "end_us": "end"}

@@ -1,16 +1,17 @@
-//! The flags and the reading that `report`, `export` and `view` share.
+//! The flags and the reading that `report`, `usage`, `export` and `view` share.
 
 mod instant;
 mod output;
 mod progress;
 mod source;
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, bail};
-use gpulse_report::input::{DateOrder, InputInfo, ReadOptions, TimeZone};
+use gpulse_core::Sink;
+use gpulse_report::input::{DateOrder, Head, InputInfo, ReadOptions, TimeZone};
 use gpulse_report::phases::PhaseList;
 use gpulse_report::{Machines, Summarizer, Summary, SummaryOptions, printable};
 use jiff::{Timestamp, Zoned};
@@ -20,12 +21,14 @@ pub(super) use self::output::{OutputFile, create};
 pub(super) use self::progress::Progress;
 pub(super) use self::source::Source;
 use super::console::{self, Usage};
+use super::rotation::is_next_name;
 use super::units;
+use crate::Gpus;
 use crate::clock::micros;
 
-/// How to read the files, and which part of them.
+/// Which part of the files to read.
 #[derive(Debug, clap::Args)]
-pub(super) struct ReadArgs {
+pub(super) struct PartArgs {
     /// Start here: a time from the start (90s) or before now (-1h), a time of day (14:05, 'yesterday 02:10'), a date
     /// and time, or Unix time
     #[arg(long, value_name = "T", allow_hyphen_values = true, value_parser = Instant::parse)]
@@ -33,6 +36,16 @@ pub(super) struct ReadArgs {
     /// End here, in the same forms as --from
     #[arg(long, value_name = "T", allow_hyphen_values = true, value_parser = Instant::parse)]
     to: Option<Instant>,
+    /// Only these GPUs: indices or UUIDs
+    #[arg(long, value_name = "A,B")]
+    gpus: Option<Gpus>,
+}
+
+/// How to read the files, and which part of them.
+#[derive(Debug, clap::Args)]
+pub(super) struct ReadArgs {
+    #[command(flatten)]
+    part: PartArgs,
     /// Apply the phases in this file, whose columns are name,start_us,end_us
     #[arg(long, value_name = "CSV")]
     pub(super) phases: Option<PathBuf>,
@@ -73,25 +86,37 @@ pub(super) struct Files {
     pub(super) sources: Vec<Source>,
     pub(super) read_options: ReadOptions,
     pub(super) options: SummaryOptions,
-    /// The first timestamp in any of them, if that had to be looked up.
-    start_us: Option<i64>,
+    /// How each of them starts, if that had to be looked up.
+    pub(super) heads: Vec<Head>,
 }
 
 impl ReadArgs {
     /// Checks the flags against the files at `paths`, where `-` is stdin.
     pub(super) fn open(&self, paths: &[PathBuf]) -> anyhow::Result<Files> {
+        let (mut read_options, mut options) = (ReadOptions::default(), summary_options());
+        read_options.columns.clone_from(&self.columns);
+        read_options.date_order = self.dates;
+        read_options.row_period_us = self.row_period.map(micros);
+        options.machines = self.machines.unwrap_or_default();
+        options.phases = self.phases.as_deref().map(read_phases).transpose()?.unwrap_or_default();
+        self.part.open(paths, read_options, options)
+    }
+}
+
+impl PartArgs {
+    /// Checks the flags against the files at `paths`, and adds what they ask for to the options.
+    pub(super) fn open(
+        &self,
+        paths: &[PathBuf],
+        read_options: ReadOptions,
+        options: SummaryOptions,
+    ) -> anyhow::Result<Files> {
         let mut seen = HashSet::new();
         let mut sources = paths.iter().map(|path| Source::open(path)).collect::<anyhow::Result<Vec<_>>>()?;
         sources.retain(|source| seen.insert(source.identity()));
 
-        let mut files =
-            Files { sources, read_options: ReadOptions::default(), options: summary_options(), start_us: None };
-        files.read_options.columns.clone_from(&self.columns);
-        files.read_options.date_order = self.dates;
-        files.read_options.row_period_us = self.row_period.map(micros);
+        let mut files = Files { sources, read_options, options, heads: Vec::new() };
         files.read_options.zone = files.options.zone.clone();
-        files.options.machines = self.machines.unwrap_or_default();
-        files.options.phases = self.phases.as_deref().map(read_phases).transpose()?.unwrap_or_default();
         if files.sources.len() > 1 || self.from.is_some() || self.to.is_some() {
             files.put_in_order()?;
         }
@@ -106,6 +131,10 @@ impl ReadArgs {
             (Some((Instant::TimeOfDay(_), unix_us)), _) => files.warn_of_day("--from", unix_us)?,
             (None, Some((Instant::TimeOfDay(_), unix_us))) => files.warn_of_day("--to", unix_us)?,
             _ => {}
+        }
+        // This comes last, so that a time means the same whichever GPUs are chosen.
+        if let Some(Gpus::Listed(names)) = &self.gpus {
+            files.read_options.gpus.clone_from(names);
         }
         Ok(files)
     }
@@ -127,15 +156,49 @@ impl Files {
     fn put_in_order(&mut self) -> anyhow::Result<()> {
         let heads = self.sources.iter_mut().map(|source| source.head(&self.read_options));
         let heads = heads.collect::<anyhow::Result<Vec<_>>>()?;
-        self.start_us = heads.iter().filter_map(|head| head.start_us).min();
         let mut sorted: Vec<_> = heads.into_iter().zip(self.sources.drain(..)).collect();
         sorted.sort_by(|(a, _), (b, _)| a.cmp(b));
-        self.sources = sorted.into_iter().map(|(_, source)| source).collect();
+        (self.heads, self.sources) = sorted.into_iter().unzip();
         Ok(())
     }
 
+    /// Puts the recorders of each host in the order in which they started, for an output that goes by time.
+    pub(super) fn put_recorders_in_time_order(&mut self) {
+        let mut starts = HashMap::new();
+        let key =
+            |head: &Head| (head.recorder.0.clone(), *starts.entry(head.recorder.clone()).or_insert(head.start_us));
+        let keys: Vec<_> = self.heads.iter().map(key).collect();
+        let mut sorted: Vec<_> = keys.into_iter().zip(self.heads.drain(..).zip(self.sources.drain(..))).collect();
+        sorted.sort_by(|(a, _), (b, _)| a.cmp(b));
+        (self.heads, self.sources) = sorted.into_iter().map(|(_, file)| file).unzip();
+    }
+
+    /// Leaves out the rotated files that lie well outside the window, for an output that only their samples matter to.
+    pub(super) fn skip_rotated_outside_window(&mut self) {
+        let from_us = self.options.from_us.unwrap_or(i64::MIN).saturating_sub(ROTATION_MARGIN_US);
+        let to_us = self.options.to_us.unwrap_or(i64::MAX).saturating_add(ROTATION_MARGIN_US);
+        let mut is_needed = vec![true; self.sources.len()];
+        for (position, (heads, sources)) in self.heads.windows(2).zip(self.sources.windows(2)).enumerate() {
+            let follows = heads[0].recorder == heads[1].recorder && is_next_name(sources[0].name(), sources[1].name());
+            if let Some(rotated_us) = heads[1].start_us.filter(|_| follows && !heads[1].is_log) {
+                is_needed[position] &= rotated_us >= from_us;
+                is_needed[position + 1] &= rotated_us <= to_us;
+            }
+        }
+        let mut is_needed = is_needed.into_iter();
+        if !self.heads.is_empty() {
+            let files = self.heads.drain(..).zip(self.sources.drain(..)).filter(|_| is_needed.next() == Some(true));
+            (self.heads, self.sources) = files.collect::<Vec<_>>().into_iter().unzip();
+        }
+    }
+
+    /// The first timestamp in any of the heads.
+    fn start_us(&self) -> Option<i64> {
+        self.heads.iter().filter_map(|head| head.start_us).min()
+    }
+
     fn resolve(&self, instant: Instant, flag: &str, after_us: Option<i64>, now: &Zoned) -> anyhow::Result<i64> {
-        let Some(start_us) = self.start_us else {
+        let Some(start_us) = self.start_us() else {
             bail!("{flag} needs times, and the input has none\nhint: for a log with no times, give --row-period");
         };
         instant.to_unix_us(start_us, after_us, now).map_err(|error| Usage(format!("{flag}: {error}")).into())
@@ -143,7 +206,7 @@ impl Files {
 
     /// Names the day that a bare time of day was taken to be on, if the input could have meant another.
     fn warn_of_day(&mut self, flag: &str, unix_us: i64) -> anyhow::Result<()> {
-        let a_day_later_us = self.start_us.unwrap_or(unix_us).min(unix_us).saturating_add(DAY_US);
+        let a_day_later_us = self.start_us().unwrap_or(unix_us).min(unix_us).saturating_add(DAY_US);
         if self.sources.iter_mut().rev().any(|source| source.reaches(a_day_later_us, &self.read_options)) {
             let taken = Timestamp::from_microsecond(unix_us)?.to_zoned(self.options.zone.clone());
             let (day, time) = (taken.strftime("%A %F"), taken.strftime("%F %T"));
@@ -155,16 +218,20 @@ impl Files {
         Ok(())
     }
 
-    /// Reads every file as part of one job.
+    /// Reads each file into `sink`, until `is_done`, and calls `end_file` with the name and the description of each.
     ///
     /// Among several, one that cannot be read at all is left out with a warning: a task may have died before its first write.
-    pub(super) fn summarize(&mut self) -> anyhow::Result<Summary> {
-        let mut summarizer = Summarizer::new(self.options.clone());
-        let mut progress = Progress::new(self.sources.iter().map(Source::size).sum(), true);
+    pub(super) fn read_all<S: Sink>(
+        &mut self,
+        sink: &mut S,
+        progress: &mut Progress,
+        is_done: fn(&S) -> bool,
+        mut end_file: impl FnMut(&mut S, &str, &InputInfo),
+    ) -> anyhow::Result<Vec<InputInfo>> {
         let count = self.sources.len();
-        let mut failures = 0;
+        let (mut infos, mut failures) = (Vec::new(), 0);
         for source in &mut self.sources {
-            let info = match source.read(&self.read_options, &mut summarizer, &mut progress, |_| false) {
+            let info = match source.read(&self.read_options, sink, progress, is_done) {
                 Ok(info) => info,
                 Err(error) if failures + 1 == count => return Err(error),
                 Err(error) => {
@@ -173,21 +240,43 @@ impl Files {
                     info.format = "unreadable";
                     info.skipped = 1;
                     info.warnings.push(format!("it is left out: {}", error.root_cause()));
+                    info.missing_gpus.clone_from(&self.read_options.gpus);
                     info
                 }
             };
-            summarizer.end_input(source.name(), &info);
+            end_file(sink, source.name(), &info);
+            infos.push(info);
+            if is_done(sink) {
+                break;
+            }
         }
-        drop(progress);
-        let summary = summarizer.finish();
-        let inputs = summary.inputs.iter().filter(|input| input.info.skipped > 0 || !input.info.warnings.is_empty());
-        for (number, input) in inputs.enumerate() {
+        let is_missing = |name: &&String| infos.iter().all(|info| info.missing_gpus.contains(name));
+        if let Some(name) = self.read_options.gpus.iter().find(is_missing) {
+            bail!("the input has no GPU {}\nhint: `gpulse report` lists its GPUs", printable(name));
+        }
+        Ok(infos)
+    }
+
+    /// Says on stderr what of the files could not be read. `infos` is what [`read_all`](Self::read_all) gave.
+    pub(super) fn warn_of(&self, infos: &[InputInfo]) {
+        let faulty = self.sources.iter().zip(infos).filter(|(_, info)| info.skipped > 0 || !info.warnings.is_empty());
+        for (number, (source, info)) in faulty.enumerate() {
             if number == MAX_FILES_WARNED_OF {
                 console::warn("more files have such faults: `gpulse report --json` lists them under `inputs`");
                 break;
             }
-            warn_of(input.name.as_deref().unwrap_or_default(), &input.info);
+            warn_of_file(source.name(), info);
         }
+    }
+
+    /// Reads every file as part of one job.
+    pub(super) fn summarize(&mut self) -> anyhow::Result<Summary> {
+        let mut summarizer = Summarizer::new(self.options.clone());
+        let mut progress = Progress::new(self.sources.iter().map(Source::size).sum(), true);
+        let infos = self.read_all(&mut summarizer, &mut progress, |_| false, Summarizer::end_input)?;
+        drop(progress);
+        self.warn_of(&infos);
+        let summary = summarizer.finish();
         let is_windowed = self.options.from_us.or(self.options.to_us).is_some();
         if is_windowed && summary.duration_s.is_none() {
             bail!(
@@ -199,10 +288,11 @@ impl Files {
 }
 
 const MAX_FILES_WARNED_OF: usize = 10;
+/// No sample is joined to one that lies further from it than this.
+const ROTATION_MARGIN_US: i64 = 15 * 60 * gpulse_core::SECOND;
 const DAY_US: i64 = 24 * 3600 * gpulse_core::SECOND;
 
-/// Says on stderr what of a file could not be read.
-pub(super) fn warn_of(name: &str, info: &InputInfo) {
+fn warn_of_file(name: &str, info: &InputInfo) {
     let name = printable(name);
     for warning in &info.warnings {
         console::warn(format_args!("{name}: {warning}"));

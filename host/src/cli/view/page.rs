@@ -35,6 +35,7 @@ pub(super) struct Options {
     columns: Option<String>,
     row_period_us: Option<i64>,
     day_first: Option<bool>,
+    gpus: Vec<String>,
     /// The text of the `--phases` file.
     pub(super) phases: Option<String>,
     /// The writer's zone goes along, so that a log's local times mean the same wherever the page is opened.
@@ -47,6 +48,7 @@ impl Manifest {
             columns: read.columns.clone(),
             row_period_us: read.row_period_us,
             day_first: read.date_order.map(|order| order == DateOrder::DayFirst),
+            gpus: read.gpus.clone(),
             phases: None,
             zone: changes(&read.zone),
         };
