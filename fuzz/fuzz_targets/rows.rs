@@ -1,4 +1,4 @@
-//! `RowReader` gives the same however its input is split. Its debug assertions check the short cut against the grammar.
+//! `RowReader` gives the same however its input is split. Its own assertions check the short cut against the grammar.
 
 #![no_main]
 

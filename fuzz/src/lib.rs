@@ -21,6 +21,7 @@ impl Sink for Digest {
     fn record(&mut self, record: Record<'_>) {
         match record {
             Record::Sample(sample) => (sample.time, sample.series, sample.value).hash(&mut self.0),
+            Record::Watermark(watermark) => (watermark.gpu, watermark.time).hash(&mut self.0),
             other => format!("{other:?}").hash(&mut self.0),
         }
     }
@@ -95,20 +96,24 @@ pub fn check_log(headers: &[&str], body: &[u8]) {
     let mut options = ReadOptions::default();
     options.row_period_us = body.len().is_multiple_of(7).then_some(250_000);
     // Enough blank space for the detector to take it for text.
-    let log = [&[b' '; 256], header.as_bytes(), body].concat();
+    let log = [&[b' '; 256][..], b"\n", header.as_bytes(), body].concat();
 
     let whole = read(&log, log.len(), &options, &mut LogRules::default());
-    assert_eq!(read(&log, 1 + body.len() % 61, &options, &mut ignore), whole, "the pieces made a difference");
+    // One more reading tries every change that must make no difference.
+    let changed = match log.contains(&b'\r') {
+        true => log.clone(),
+        false => log.split(|&byte| byte == b'\n').collect::<Vec<_>>().join(&b"\r\n\0\0"[..]),
+    };
+    let piece = 1 + body.len() % 61;
+    assert_eq!(read(&changed, piece, &options, &mut ignore), whole, "pieces, CRLF or NULs made a difference");
     match &whole.1 {
         Ok(info) => {
-            let lines = 1 + log.iter().filter(|byte| b"\r\n".contains(byte)).count() as u64;
+            let lines = 1 + log.iter().filter(|byte| b"\r\n\0".contains(byte)).count() as u64;
             assert!(info.skipped <= lines && info.first_skipped.iter().all(|line| line.number <= lines));
             info.first_skipped.iter().for_each(|line| assert_printable(&line.text));
+            info.columns.iter().for_each(|column| assert_printable(&column.name));
+            info.hosts.iter().for_each(|gpu| assert_printable(&gpu.host));
         }
         Err(error) => assert_printable(&error.to_string()),
-    }
-    if !log.contains(&b'\r') {
-        let windows = log.split(|&byte| byte == b'\n').collect::<Vec<_>>().join(&b"\r\n\0\0"[..]);
-        assert_eq!(read(&windows, windows.len(), &options, &mut ignore), whole, "CRLF or NULs made a difference");
     }
 }

@@ -2,13 +2,14 @@
 
 use nom::Parser;
 use nom::branch::alt;
-use nom::bytes::complete::{is_not, tag, take_till, take_till1, take_until, take_while, take_while1};
+use nom::bytes::complete::{is_not, tag, take_till1, take_until, take_while, take_while1};
 use nom::character::complete::char;
 use nom::combinator::{eof, peek, recognize, rest};
 use nom::multi::{fold_many_m_n, many0_count};
 use nom::sequence::{delimited, preceded, terminated};
 
 use super::grammar::Parsed;
+use super::swar;
 
 /// What stands between the cells of a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,12 +81,15 @@ impl Separator {
     }
 
     fn bare_cell(self, text: &str) -> Parsed<'_, &str> {
-        let until = |mark| take_till(move |character| character == mark);
+        let until = |mark| {
+            let (cell, rest) = text.split_at(swar::find([mark], text.as_bytes()).unwrap_or(text.len()));
+            Ok((rest, cell))
+        };
         match self {
-            Self::Comma => until(',').parse(text),
+            Self::Comma => until(b','),
             Self::CommaAndSpace => alt((take_until(", "), rest)).parse(text),
-            Self::Semicolon => until(';').parse(text),
-            Self::Tab => until('\t').parse(text),
+            Self::Semicolon => until(b';'),
+            Self::Tab => until(b'\t'),
             Self::Spaces => take_till1(is_space).parse(text),
         }
     }

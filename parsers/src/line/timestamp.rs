@@ -58,6 +58,9 @@ pub enum Timestamp {
 impl Timestamp {
     /// Reads a cell that holds a timestamp and nothing else.
     pub fn parse(text: &str) -> Option<Self> {
+        if !text.bytes().any(|byte| byte.is_ascii_digit()) {
+            return None;
+        }
         let date_alone = windows_date.map(|date| Self::Civil(date, TimeOfDay::MIDNIGHT));
         let mut spelt = alt((all_consuming(past_the_hour), all_consuming(spelt(".,:")), all_consuming(date_alone)));
         spelt.parse(text).ok().map(|(_, stamp)| stamp).or_else(|| from_number(Number::parse(text, Notation::Decimal)?))

@@ -218,8 +218,9 @@ pub(super) fn could_head(line: &str, row: &str) -> bool {
 
 /// The separator that splits a line into the most cells. A comma loses a tie, since it may be decimal.
 pub(super) fn separator_of(line: &str) -> Separator {
-    let separators = [Separator::Comma, Separator::Tab, Separator::Semicolon];
-    let counted = separators.into_iter().map(|separator| (separator, separator.cells(line).count()));
+    let separators = [(',', Separator::Comma), ('\t', Separator::Tab), (';', Separator::Semicolon)];
+    let present = separators.into_iter().filter(|&(mark, _)| line.contains(mark));
+    let counted = present.map(|(_, separator)| (separator, separator.cells(line).count()));
     counted.filter(|&(_, cells)| cells > 1).max_by_key(|&(_, cells)| cells).map_or(Separator::Spaces, |most| most.0)
 }
 
