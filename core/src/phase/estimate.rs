@@ -3,12 +3,12 @@
 use super::math::{self, seconds};
 use super::name::{NameSlot, Sums};
 use super::readings::Interval;
-use super::sensor::{FILTER_US, Sensor};
+use super::sensor::Sensor;
 
 pinned_enum! {
     /// How most of a name's energy was found. Later ones tell less.
     pub enum Method {
-        /// Read from the samples inside each occurrence, with the sensor's filter undone.
+        /// Read from the samples inside each occurrence, with the sensor's filter undone at its ends.
         Deconvolved = 0, "deconvolved";
         /// Fitted by least squares over all its occurrences, which are too short to be read one by one.
         Fitted = 1, "fitted";
@@ -51,15 +51,13 @@ pub(super) struct PowerSeries {
     pub(super) sensor: Sensor,
     lowest_w: f32,
     peak_w: f32,
-    /// The integral of the samples, which the names must add up to.
-    pub(super) energy_j: f64,
-    /// The variance of that, from what may have happened between samples that are far apart.
+    /// The variance of its integral, from what may have happened between samples that are far apart.
     variance: f64,
 }
 
 impl PowerSeries {
     pub(super) const fn new(sensor: Sensor) -> Self {
-        Self { sensor, lowest_w: f32::INFINITY, peak_w: 0.0, energy_j: 0.0, variance: 0.0 }
+        Self { sensor, lowest_w: f32::INFINITY, peak_w: 0.0, variance: 0.0 }
     }
 
     pub(super) fn add_sample(&mut self, watts: f32) {
@@ -74,11 +72,14 @@ impl PowerSeries {
         self.variance += 0.5 * step_w * step_w * unseen_s * seconds(interval.duration_us());
     }
 
-    /// Counts the energy of an interval whose filter is undone, which includes what the filter has gained.
-    pub(super) fn add_unfiltered(&mut self, interval: &Interval) {
-        let Interval { first, last } = interval;
-        let line_j = f64::from(0.5 * (first.watts + last.watts)) * seconds(interval.duration_us());
-        self.energy_j += line_j + f64::from((last.watts - first.watts) * FILTER_US * 1e-6);
+    /// The least that the GPU is taken to draw. Filtered samples may never show it idle.
+    pub(super) fn floor_w(&self) -> f32 {
+        self.lowest_w.min(self.sensor.idle_w(self.peak_w))
+    }
+
+    /// The range of power that the fit should expect: the limit, unless the samples have stayed far below it.
+    pub(super) fn scale_w(&self) -> f32 {
+        self.ceiling_w().min(2.0 * self.peak_w).max(1.0)
     }
 
     pub(super) fn ceiling_w(&self) -> f32 {
@@ -107,13 +108,11 @@ impl PowerSeries {
             // Marks are rounded to microseconds, so even a phase of no time may have had some.
             (mean_w * time_s, ceiling_w * time_s.max(name.count as f64 * 1e-6))
         } else {
-            let scale = if charged_j > 0.0 { (self.energy_j / charged_j).clamp(0.5, 2.0) } else { 1.0 };
-            let energy_j = name.sums.energy_j.max(0.0) * scale;
+            let energy_j = name.sums.energy_j.max(0.0);
             let at_marks_j = self.blur_error_j(0.5 * seconds(name.blurred_us), time_s);
-            let fit_j = name.fit_error_j + name.unexplained_j.abs();
-            let whole_j = (energy_j * (self.sensor.min_relative_error() + (scale - 1.0).abs())) as f32;
+            let whole_j = (energy_j * self.sensor.min_relative_error()) as f32;
             let sampling = 4.0 * (self.variance * covered_s / all_s) as f32;
-            let chance_j = math::sqrt(math::square(fit_j) + math::square(whole_j) + sampling);
+            let chance_j = math::sqrt(math::square(name.fit_error_j) + math::square(whole_j) + sampling);
             let error_j = f64::from(chance_j) + at_marks_j + (time_s - covered_s) * ceiling_w;
             (energy_j, error_j.min(energy_j.max(ceiling_w * time_s - energy_j)))
         };
@@ -124,7 +123,7 @@ impl PowerSeries {
     fn method(&self, name: &NameSlot) -> Method {
         if name.sums.covered_us <= 0 {
             Method::Extrapolated
-        } else if !self.sensor.is_measured() || name.blurred_us > name.sums.covered_us {
+        } else if !(self.sensor.is_measured() || name.fitted_s > 0.0) || name.blurred_us > name.sums.covered_us {
             Method::Integrated
         } else if f64::from(name.fitted_s) > 0.5 * seconds(name.sums.covered_us) {
             Method::Fitted

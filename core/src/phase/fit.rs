@@ -1,141 +1,111 @@
-//! The least-squares fit of the power of each set of names, for the stretches too short to be read directly.
+//! Gathers the time around the marks for the fit, and lays out the fit's cells.
 
-use super::marks::{MarkQueue, Stretches};
-use super::model::{ByModel, Kernel, MODELS, Model};
-use super::normal::Normal;
-use super::readings::{Interval, Readings};
-use super::set::{SetSlot, find};
+use super::history::Extent;
+use super::marks::{MarkQueue, SetKey};
+use super::regression::Regression;
+use super::set::{MAX_SETS, SetSlot, find};
 use super::storage::Slots;
+use crate::SECOND;
 use crate::stats::Span;
 
-/// A name keeps the sets that it is in as the bits of one word.
-const MAX_SETS: usize = u64::BITS as usize;
+/// Samples that are further apart are only integrated.
+const MAX_INTERVAL_US: i64 = 5 * SECOND;
 
 /// How many [`cells`](super::Slots::cells) a meter needs to fit this many sets.
 pub const fn fit_cells(sets: usize) -> usize {
-    model_start(if sets < MAX_SETS { sets } else { MAX_SETS }, MODELS.len())
+    let sets = if sets < MAX_SETS { sets } else { MAX_SETS };
+    // With all the sets there is room for 4,096 samples and 16,384 marks.
+    let history = if sets < 10 { 60 * sets } else { 7 * sets * sets };
+    if sets == 0 { 0 } else { regression_cells(sets) + history }
 }
 
-/// Where the equations of a model start among the cells. Room for one equation's weights comes first.
-const fn model_start(capacity: usize, model: usize) -> usize {
-    let mut start = 2 * capacity;
-    let mut models = MODELS.as_slice();
-    while let [first, rest @ ..] = models
-        && MODELS.len() - models.len() < model
-    {
-        start += Normal::cells(capacity * first.unknowns_per_set());
-        models = rest;
-    }
-    start
+/// How many slices there is room for, among this many sets.
+pub(super) const fn slice_capacity(sets: usize) -> usize {
+    2 * sets
 }
 
+const fn regression_cells(sets: usize) -> usize {
+    Regression::cells(slice_capacity(sets))
+}
+
+/// How many sets there is room for.
 pub(super) fn capacity(slots: &Slots<'_>) -> usize {
     if slots.cells.len() >= fit_cells(slots.sets.len()) { slots.sets.len().min(MAX_SETS) } else { 0 }
 }
 
-/// The cells, as the equations of each model.
-pub(super) struct Systems<'a> {
-    pub(super) cells: &'a mut [f32],
-    pub(super) capacity: usize,
-    pub(super) sets: usize,
+/// The cells of the regression, and those of the history.
+pub(super) fn split_cells(cells: &mut [f32], capacity: usize) -> (&mut [f32], &mut [f32]) {
+    cells.split_at_mut_checked(regression_cells(capacity)).unwrap_or_default()
 }
 
-impl Systems<'_> {
-    /// The model at `index`, its equations, and room for a weight for each of its unknowns.
-    pub(super) fn get(&mut self, index: usize) -> Option<(&'static Model, Normal<'_>, &mut [f32])> {
-        let model = MODELS.as_slice().get(index)?;
-        let (before, cells) = self.cells.split_at_mut_checked(model_start(self.capacity, index))?;
-        let unknowns = self.sets * model.unknowns_per_set();
-        let weights = before.get_mut(..unknowns)?;
-        Some((model, Normal::new(cells, self.capacity * model.unknowns_per_set(), unknowns)?, weights))
-    }
+fn history_cells<'a>(slots: &'a mut Slots<'_>) -> &'a mut [f32] {
+    let capacity = capacity(slots);
+    split_cells(slots.cells, capacity).1
 }
 
-/// The sums of the fit that are not in the cells. It is solved often enough for single precision to do.
-#[derive(Debug, Default)]
+/// What has been gathered since the fit was last solved.
+#[derive(Debug)]
 pub(super) struct Fit {
     /// How many sets are in use.
     pub(super) sets: usize,
-    pub(super) equations: u32,
-    /// The unknowns are differences from this power, which keeps the sums small.
-    pub(super) base_w: f32,
-    pub(super) squares: ByModel<f32>,
-    /// The matrix and right-hand side of the fit that gives all sets one power, to compare the others with.
-    pub(super) uniform_matrix: f32,
-    pub(super) uniform_vector: f32,
+    pub(super) history: Extent,
+    /// The history starts with this much of its first stretch that had been charged before.
+    pub(super) lead_us: i32,
+    intervals: i32,
 }
 
 impl Fit {
-    pub(super) const EMPTY: Self =
-        Self { sets: 0, equations: 0, base_w: 0.0, squares: [0.0; _], uniform_matrix: 0.0, uniform_vector: 0.0 };
+    pub(super) const EMPTY: Self = Self { sets: 0, history: Extent::EMPTY, lead_us: 0, intervals: 0 };
 
-    /// Gives a set to each short stretch in `span`, or says that there is no room.
-    pub(super) fn admit(&mut self, span: Span, queue: &MarkQueue, readings: &Readings, slots: &mut Slots<'_>) -> bool {
-        let capacity = capacity(slots);
-        for stretch in queue.stretches(slots.marks, span) {
-            let known = slots.sets.get(..self.sets).and_then(|sets| find(sets, stretch.key)).is_some();
-            if !known && readings.level_w(stretch.span).is_none() {
-                let Some(slot) = slots.sets.get_mut(self.sets).filter(|_| self.sets < capacity) else { return false };
-                *slot = SetSlot::new(stretch.key);
-                self.sets += 1;
+    /// The mean time between samples, fresh or not.
+    pub(super) fn spacing_us(&self) -> i32 {
+        (self.history.end_us - self.lead_us) / self.intervals.max(1)
+    }
+
+    /// Gives a set to each stretch in `span`, or says that there is no room for them. A new history starts up to
+    /// `lead_us` earlier.
+    #[cfg_attr(target_os = "none", inline(never))]
+    pub(super) fn admit(&mut self, span: Span, lead_us: i64, mut queue: MarkQueue, slots: &mut Slots<'_>) -> bool {
+        let (capacity, first) = (capacity(slots), queue.current(slots.marks));
+        let (mut sets, mut stretches) = (self.sets, 0);
+        loop {
+            let stretch = queue.current(slots.marks);
+            if !stretch.span.overlap(span).is_empty() {
+                stretches += 1;
+                if slots.sets.get(..sets).and_then(|sets| find(sets, stretch.key)).is_none() {
+                    let Some(slot) = slots.sets.get_mut(sets).filter(|_| sets < capacity) else { return false };
+                    *slot = SetSlot::new(stretch.key);
+                    sets += 1;
+                }
             }
+            if stretch.span.end >= span.end {
+                break;
+            }
+            queue.advance(slots.marks);
         }
+        let cells = history_cells(slots);
+        if span.duration_us() > MAX_INTERVAL_US || !self.history.has_room(cells.len(), stretches) {
+            return false;
+        }
+        if self.sets == 0 && first.span.end > span.start {
+            self.lead_us = span.start.since(first.span.start).min(lead_us).max(0) as i32;
+            self.history.push_time(cells, 0, self.lead_us);
+        }
+        self.sets = sets;
+        self.intervals += 1;
         true
     }
 
-    /// Adds what `interval` says under each model. Its stretches must have been admitted.
-    #[cfg_attr(target_os = "none", inline(never))]
-    pub(super) fn add(&mut self, interval: &Interval, queue: &MarkQueue, readings: &Readings, slots: &mut Slots<'_>) {
-        if self.equations == 0 {
-            self.base_w = interval.last.watts;
-        }
-        self.equations += 1;
-        let mut systems = Systems { capacity: capacity(slots), cells: slots.cells, sets: self.sets };
-        let sets = slots.sets.get(..self.sets).unwrap_or_default();
-        for (index, squares) in self.squares.iter_mut().enumerate() {
-            let Some((model, mut normal, weights)) = systems.get(index) else { return };
-            let kernel = Kernel::new(model, interval);
-            let stretches = queue.stretches(slots.marks, kernel.reach());
-            let (known_w, unknown) = weigh(model, &kernel, stretches, readings, sets, weights);
-            let value_w = interval.unfiltered_w(model.filter_us) - known_w - unknown * self.base_w;
-            normal.add(weights, value_w);
-            *squares += value_w * value_w;
-            if model.ramps {
-                self.uniform_matrix += unknown * unknown;
-                self.uniform_vector += unknown * value_w;
-            }
-        }
+    /// Adds time that has been admitted and charged. Returns the number of its set.
+    pub(super) fn add_time(&mut self, key: SetKey, span: Span, energy_j: f64, slots: &mut Slots<'_>) -> Option<u8> {
+        let set = find(slots.sets.get(..self.sets)?, key)?;
+        slots.sets.get_mut(usize::from(set))?.add(span, energy_j);
+        self.history.push_time(history_cells(slots), set, span.duration_us() as i32);
+        Some(set)
     }
-}
 
-/// Fills in the weight of each unknown in one interval. Returns the power that long stretches add to it, and the share
-/// that the short ones have.
-fn weigh(
-    model: &Model,
-    kernel: &Kernel,
-    stretches: Stretches<'_>,
-    readings: &Readings,
-    sets: &[SetSlot],
-    weights: &mut [f32],
-) -> (f32, f32) {
-    weights.fill(0.0);
-    let (mut known_w, mut unknown, mut before) = (0.0, 0.0, 0.0);
-    for stretch in stretches {
-        let through = kernel.share_before(stretch.span.end);
-        let share = through - core::mem::replace(&mut before, through);
-        if let Some(level_w) = readings.level_w(stretch.span) {
-            known_w += share * level_w;
-        } else if let Some(set) = find(sets, stretch.key) {
-            unknown += share;
-            match weights.get_mut(usize::from(set) * model.unknowns_per_set()..) {
-                Some([level, ramp, ..]) if model.ramps => {
-                    *level += share;
-                    *ramp += share * kernel.position_in(readings.seen(stretch.span));
-                }
-                Some([level, ..]) => *level += share,
-                _ => {}
-            }
-        }
+    /// Adds the sample that ends an interval whose time has been added.
+    pub(super) fn add_sample(&mut self, watts: f32, slots: &mut Slots<'_>) {
+        self.history.push_sample(history_cells(slots), watts);
     }
-    (known_w, unknown)
 }

@@ -54,22 +54,18 @@ impl Stretch {
     }
 }
 
-/// A ring of marks in order of time. The oldest have been applied, and stay only while the fit looks back at them.
-#[derive(Debug)]
+/// A ring of marks in order of time.
+#[derive(Clone, Copy, Debug)]
 pub(super) struct MarkQueue {
     first: usize,
     len: usize,
-    applied: usize,
     /// The stretch that the first mark ends.
     oldest: Stretch,
-    /// The set that is open after the applied marks.
-    applied_key: SetKey,
 }
 
 impl MarkQueue {
     pub(super) const fn new() -> Self {
-        let oldest = Stretch { span: Span::ALL, key: SetKey::EMPTY };
-        Self { first: 0, len: 0, applied: 0, oldest, applied_key: oldest.key }
+        Self { first: 0, len: 0, oldest: Stretch { span: Span::ALL, key: SetKey::EMPTY } }
     }
 
     pub(super) fn is_full(&self, slots: &[MarkSlot]) -> bool {
@@ -87,48 +83,26 @@ impl MarkQueue {
 
     /// The time of the newest mark.
     pub(super) fn newest(&self, slots: &[MarkSlot]) -> Time {
-        self.time_before(slots, self.len)
+        self.get(slots, self.len.wrapping_sub(1)).map_or(self.oldest.span.start, MarkSlot::time)
     }
 
-    /// The oldest mark that has not been applied.
+    /// The oldest mark.
     pub(super) fn next(&self, slots: &[MarkSlot]) -> Option<MarkSlot> {
-        self.get(slots, self.applied)
+        self.get(slots, 0)
     }
 
-    /// The stretch that is being charged.
+    /// The stretch that the oldest mark ends, which is the one that is being charged.
     pub(super) fn current(&self, slots: &[MarkSlot]) -> Stretch {
-        let span = Span { start: self.time_before(slots, self.applied), end: Time::MAX };
-        Stretch { span, key: self.applied_key }.until(self.next(slots))
+        self.oldest.until(self.next(slots))
     }
 
-    /// Takes `next` as applied.
-    pub(super) fn advance(&mut self, next: MarkSlot) {
-        self.applied += 1;
-        self.applied_key = self.applied_key.toggled(next.name);
-    }
-
-    /// Lets go of the applied marks before `time`.
-    pub(super) fn forget(&mut self, slots: &[MarkSlot], time: Time) {
-        while let Some(mark) = self.get(slots, 0).filter(|mark| self.applied > 0 && mark.time() < time) {
+    /// Lets go of the oldest mark.
+    pub(super) fn advance(&mut self, slots: &[MarkSlot]) {
+        if let Some(mark) = self.next(slots) {
             self.oldest = self.oldest.after(mark);
             self.first = self.slot_index(1, slots.len());
             self.len -= 1;
-            self.applied -= 1;
         }
-    }
-
-    /// Whether every mark from `time` on is still at hand.
-    pub(super) fn reaches(&self, time: Time) -> bool {
-        self.oldest.span.start <= time
-    }
-
-    /// The stretches that overlap `span` and last any time.
-    pub(super) fn stretches<'a>(&'a self, slots: &'a [MarkSlot], span: Span) -> Stretches<'a> {
-        Stretches { queue: self, slots, span, index: 0, stretch: self.oldest }
-    }
-
-    fn time_before(&self, slots: &[MarkSlot], index: usize) -> Time {
-        self.get(slots, index.wrapping_sub(1)).map_or(self.oldest.span.start, MarkSlot::time)
     }
 
     fn get(&self, slots: &[MarkSlot], index: usize) -> Option<MarkSlot> {
@@ -138,31 +112,5 @@ impl MarkQueue {
     fn slot_index(&self, index: usize, capacity: usize) -> usize {
         let unwrapped = self.first + index;
         unwrapped.checked_sub(capacity).unwrap_or(unwrapped)
-    }
-}
-
-pub(super) struct Stretches<'a> {
-    queue: &'a MarkQueue,
-    slots: &'a [MarkSlot],
-    span: Span,
-    /// The next stretch, and the index of the mark that ends it.
-    stretch: Stretch,
-    index: usize,
-}
-
-impl Iterator for Stretches<'_> {
-    type Item = Stretch;
-
-    fn next(&mut self) -> Option<Stretch> {
-        while self.index <= self.queue.len && self.stretch.span.start < self.span.end {
-            let mark = self.queue.get(self.slots, self.index);
-            let stretch = self.stretch.until(mark);
-            self.stretch = mark.map_or(stretch, |mark| stretch.after(mark));
-            self.index += 1;
-            if stretch.span.end > self.span.start.max(stretch.span.start) {
-                return Some(stretch);
-            }
-        }
-        None
     }
 }

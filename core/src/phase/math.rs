@@ -44,6 +44,15 @@ pub(super) fn float_us(us: i64) -> f32 {
     us.clamp(i32::MIN.into(), i32::MAX.into()) as i32 as f32
 }
 
+/// The indices of the bits that are 1, lowest first.
+pub(super) fn set_bits(mut bits: u64) -> impl Iterator<Item = usize> {
+    core::iter::from_fn(move || {
+        let index = bits.trailing_zeros() as usize;
+        bits &= bits.checked_sub(1)?;
+        Some(index)
+    })
+}
+
 pub(super) fn seconds(us: i64) -> f64 {
     us as f64 * 1e-6
 }

@@ -4,6 +4,8 @@ use super::estimate::Estimate;
 use super::math::seconds;
 use super::name::NameSlot;
 use super::observer::Observer;
+use super::prior::Prior;
+use super::response::Response;
 use super::sensor::Sensor;
 use super::state::{MeterState, Workspace};
 use super::storage::Storage;
@@ -65,7 +67,7 @@ impl<S: Storage, O: Observer> Meter<S, O> {
     /// Tells more of the sensor, for a meter that had to take marks before its first sample.
     #[doc(hidden)]
     pub fn set_sensor(&mut self, sensor: Sensor) {
-        self.state.series.sensor = sensor;
+        self.state.set_sensor(sensor, &mut Workspace { slots: self.storage.slots(), observer: &mut self.observer });
     }
 
     /// An occurrence of `name` begins.
@@ -109,7 +111,7 @@ impl<S: Storage, O: Observer> Meter<S, O> {
         self.state.solve(&mut work);
         let MeterState { totals, series, .. } = &self.state;
         let name = name.map_or(Some(&totals.unmarked), |name| work.slots.names.get(usize::from(name)))?;
-        series.estimate(&totals.closed(name), totals.all.energy_j + totals.corrections_j, totals.all.covered_us)
+        series.estimate(&totals.closed(name), totals.all.energy_j, totals.all.covered_us)
     }
 
     /// The bound that a [blur](super::Piece::blur_us) at its two marks puts on one occurrence of this length.
@@ -127,7 +129,13 @@ impl<S: Storage, O: Observer> Meter<S, O> {
 
     /// By how much the latest fit found the power to lag behind the marks, beyond the sensor's own delay.
     pub fn clock_offset_us(&self) -> Option<i64> {
-        self.state.clock_offset_us.map(|offset_us| (offset_us as i32).into())
+        let found = self.state.knowledge.latest.filter(|_| self.state.series.sensor.is_measured())?;
+        Some((found.delay_us - Prior::HOPPER.usual.delay_us).into())
+    }
+
+    /// The sensor's response, as the latest fit that could tell found it. That takes many marks at which power changes.
+    pub fn response(&self) -> Option<Response> {
+        self.state.knowledge.identified
     }
 
     /// The storage, to give it more room as [`Storage`] allows.

@@ -2,11 +2,14 @@
 //!
 //! A [`Meter`] takes one GPU's power samples and the marks of the phases, and gives an [`Estimate`] for each name.
 //!
-//! Where the [`Sensor`] has been measured, two samples in a row tell a known weighted mean of the true power between
-//! them. A *stretch*, the time from one mark to the next, that is long enough to hold two samples is thus read
-//! directly. Shorter ones are fitted by least squares, with one unknown for each *set* of names that are open together.
-//! The fit is made under several models of the sensor and the clocks, and their disagreement is part of the bound. On
-//! other sensors power is integrated, and the bound covers what that smears across each mark.
+//! Power is first integrated, which is right in the middle of a long phase but smears it across each mark. The time
+//! around the marks is therefore kept for a *fit*, which corrects it:
+//!
+//! - A *stretch* is the time from one mark to the next. It belongs to the *set* of names that are open in it.
+//! - Each set's stretches are cut into *slices*. The fit is a Bayesian regression of the samples on the slices' powers.
+//! - The sensor's [`Response`] is an unknown of the same fit, with what is known of the [`Sensor`] as its prior.
+//!
+//! `docs/phase-energy.md` gives the model in full.
 //!
 //! No capacity is fatal: when one is reached the meter falls back on integration, and the bounds widen.
 //!
@@ -35,16 +38,21 @@
 
 mod estimate;
 mod fit;
+mod history;
 mod marks;
 mod math;
 mod meter;
-mod model;
 mod name;
 mod normal;
 mod observer;
+mod prior;
 mod readings;
+mod regression;
+mod response;
+mod search;
 mod sensor;
 mod set;
+mod slices;
 mod solve;
 mod state;
 mod storage;
@@ -57,6 +65,7 @@ pub use meter::{MarkError, Meter};
 pub use name::NameSlot;
 #[doc(hidden)]
 pub use observer::{Observer, Piece};
+pub use response::{Filter, Response};
 pub use sensor::Sensor;
 pub use set::SetSlot;
 pub use storage::{Slots, Storage};

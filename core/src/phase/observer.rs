@@ -9,13 +9,13 @@ use crate::stats::Span;
 pub struct Piece {
     /// When. Each piece starts where the one before it ended.
     pub span: Span,
-    /// Its power, if that is known. For a piece of a `set` it is that of the whole interval, until the fit tells more.
+    /// Its power, if that is known. For a piece of a `set`, the fit may tell more.
     pub watts: Option<f32>,
-    /// The set whose power is still to be [fitted](Observer::fitted).
+    /// The set whose power may still be [fitted](Observer::fitted).
     pub set: Option<u8>,
     /// The end of the interval between samples that it lies in.
     pub interval_end: Time,
-    /// Its share in what the sensor tells of that interval; 0 where that is not known well.
+    /// Its share of that interval.
     pub weight: f32,
     /// Over how long the sensor smears a mark here.
     pub blur_us: u32,
@@ -28,6 +28,10 @@ pub trait Observer {
 
     /// The fit gives the pieces of `set` this mean power and bound.
     fn fitted(&mut self, _set: u8, _watts: f32, _error_w: f32) {}
+
+    /// The samples show this much more power than the sets' means explain, since the residual before and up to `until_us`. That
+    /// counts only the time of pieces that have a set, from the first that is not settled.
+    fn residual(&mut self, _until_us: i32, _watts: f32) {}
 
     /// Every piece so far is final, and the numbers of the sets are free again. This comes at least once in 4,096
     /// samples and in about 130,000 marks.

@@ -1,13 +1,10 @@
 //! What is known of the way a GPU reports its power.
 
+use super::prior::Prior;
 use crate::{MILLISECOND, Meaning};
 
-/// The time constant of the filter in front of a measured sensor.
-pub(super) const FILTER_US: f32 = 13_000.0;
-/// How long after a measured sensor is read its sample is stamped.
-const DELAY_US: i64 = 3_500;
-/// The spacing of a measured sensor's samples.
-pub(super) const PERIOD_US: i64 = 20 * MILLISECOND;
+/// No sensor is refreshed less often than this.
+pub(super) const REFRESH_US: i32 = 100_000;
 
 /// The source of one series of power samples.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,17 +50,35 @@ impl Sensor {
         Self { limit_w: watts(limit_mw), ..self }
     }
 
-    /// Whether its filter is known, so that phases shorter than its samples can be told apart.
+    /// Whether its response has been measured on real hardware. That of any other is learned from the run alone.
     pub fn is_measured(self) -> bool {
         self.kind == Kind::Measured
     }
 
-    /// By how much its samples are moved back in time.
-    pub(super) fn delay_us(self) -> i64 {
+    /// What is believed of its response, when its samples are `spacing_us` apart.
+    pub(super) fn prior(self, spacing_us: i32) -> Prior {
         match self.kind {
-            Kind::Measured => DELAY_US,
+            Kind::Measured => Prior::HOPPER,
+            Kind::Buffered => Prior::BUFFERED,
+            Kind::Instant | Kind::Averaged => Prior::polled(spacing_us, self.kind == Kind::Instant),
+        }
+    }
+
+    pub(super) fn responds_like(self, other: Self) -> bool {
+        self.kind == other.kind
+    }
+
+    /// Whether its samples come from the driver's buffer.
+    pub(super) fn is_buffered(self) -> bool {
+        matches!(self.kind, Kind::Measured | Kind::Buffered)
+    }
+
+    /// By how much its samples are moved back in time before they are integrated.
+    pub(super) fn shift_us(self) -> i32 {
+        match self.kind {
+            Kind::Measured => 3_500,
             // Whatever its filter, a sample tells of the time since the one before rather than of its own instant.
-            Kind::Buffered => PERIOD_US / 2,
+            Kind::Buffered => 10_000,
             Kind::Instant | Kind::Averaged => 0,
         }
     }
@@ -73,7 +88,7 @@ impl Sensor {
         MILLISECOND
             * match self.kind {
                 Kind::Measured => 20,
-                Kind::Buffered => 80,
+                Kind::Buffered => 100,
                 Kind::Instant => 200,
                 Kind::Averaged => 1200,
             }
@@ -82,6 +97,11 @@ impl Sensor {
     /// The share of any energy that is in doubt however long the phase.
     pub(super) fn min_relative_error(self) -> f64 {
         if self.is_measured() { 0.01 } else { 0.02 }
+    }
+
+    /// About what the board draws when it is idle between phases, given the highest power that has been seen.
+    pub(super) fn idle_w(self, peak_w: f32) -> f32 {
+        (self.limit_w / 6.0).max(peak_w / 5.0)
     }
 
     /// The most that a brief phase may draw unseen, given the highest power that has been seen.

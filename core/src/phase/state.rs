@@ -3,31 +3,31 @@
 use super::estimate::PowerSeries;
 use super::fit::Fit;
 use super::marks::MarkQueue;
-use super::math::{float_us, saturate};
-use super::model::{Kernel, USUAL};
+use super::math::saturate;
 use super::observer::Observer;
-use super::readings::{Interval, LONG_US, MARGIN_US, Readings};
+use super::readings::{Interval, Readings};
+use super::search::Knowledge;
 use super::sensor::Sensor;
-use super::set;
+use super::solve::solve;
 use super::storage::Slots;
 use super::totals::{Level, LevelFn, Totals};
 use crate::stats::Span;
 use crate::{MILLISECOND, Reading, Time};
 
-/// The fit is solved after this many intervals or marks, which keeps its sums precise and lets power drift.
+/// The fit is solved after this many intervals or marks at the latest, which lets power drift.
 const FIT_INTERVALS: u32 = 4096;
 const FIT_MARKS: u32 = 1 << 17;
+/// The fit sees this much of a long stretch after the sensor has responded to its start.
+const SETTLED_US: i64 = 100 * MILLISECOND;
 /// The first and last samples stand for at least this much time beyond them.
 const OVERHANG_US: i64 = 100 * MILLISECOND;
-/// The blur of a mark between two long stretches: the uncertainty of the sensor's delay.
-const SHARP_BLUR_US: u32 = 600;
 
 /// All of a meter's state that is not in its storage.
 #[derive(Debug)]
 pub(super) struct MeterState {
     pub(super) series: PowerSeries,
     pub(super) totals: Totals,
-    pub(super) clock_offset_us: Option<f32>,
+    pub(super) knowledge: Knowledge,
     queue: MarkQueue,
     readings: Readings,
     fit: Fit,
@@ -46,12 +46,20 @@ impl MeterState {
         Self {
             series: PowerSeries::new(sensor),
             totals: Totals::EMPTY,
-            clock_offset_us: None,
+            knowledge: Knowledge::NONE,
             queue: MarkQueue::new(),
             readings: Readings::new(),
             fit: Fit::EMPTY,
             recent_intervals: 0,
         }
+    }
+
+    pub(super) fn set_sensor(&mut self, sensor: Sensor, work: &mut Workspace<'_>) {
+        if !sensor.responds_like(self.series.sensor) {
+            self.interrupt_fit(work);
+            self.knowledge = Knowledge::NONE;
+        }
+        self.series.sensor = sensor;
     }
 
     pub(super) fn mark(&mut self, time: Time, name: u16, opens: bool, work: &mut Workspace<'_>) {
@@ -82,14 +90,9 @@ impl MeterState {
         self.solve(work);
     }
 
-    /// Frees a slot for a mark, at the least cost: first the fit's look back, then its look ahead, then the wait.
+    /// Frees a slot for a mark, at the least cost: first the look ahead, then the wait for power.
     fn make_room(&mut self, work: &mut Workspace<'_>) {
-        loop {
-            self.queue.forget(work.slots.marks, Time::MAX);
-            let Some(oldest) = self.queue.next(work.slots.marks).filter(|_| self.queue.is_full(work.slots.marks))
-            else {
-                return;
-            };
+        while let Some(oldest) = self.queue.next(work.slots.marks).filter(|_| self.queue.is_full(work.slots.marks)) {
             if !self.step(work) {
                 self.start(oldest.time(), &work.slots);
                 self.hold(oldest.time(), self.readings.held(oldest.time()), work);
@@ -100,133 +103,71 @@ impl MeterState {
 
     /// Charges the oldest interval that waits, if one does.
     fn step(&mut self, work: &mut Workspace<'_>) -> bool {
-        let has_charged = self.charge_oldest(work);
-        self.solve_if_due(work);
-        has_charged
-    }
-
-    // Solving takes much stack, and these locals must not lie under it.
-    #[cfg_attr(target_os = "none", inline(never))]
-    fn charge_oldest(&mut self, work: &mut Workspace<'_>) -> bool {
+        if self.series.sensor.is_buffered() {
+            self.readings.correct_late_stamp();
+        }
         let Some(interval) = self.readings.current() else { return false };
         self.start(interval.last.time, &work.slots);
-        let is_whole = self.totals.cursor == Some(interval.first.time);
         if interval.first.time == Time::MIN {
             self.hold(interval.last.time.plus(-self.overhang_us()), None, work);
             self.hold(interval.last.time, Some((interval.last.time, interval.last.watts)), work);
         } else if !interval.last.joined {
             self.hold(interval.last.time, None, work);
-        } else if self.series.sensor.is_measured() && interval.is_sharp() && is_whole {
-            self.resolve(&interval, work);
         } else {
-            self.integrate(&interval, work);
+            let is_fitted = !self.is_far_from_marks(&interval, &work.slots) && self.admit(&interval, work);
+            self.integrate(&interval, is_fitted, work);
         }
-        self.queue.forget(work.slots.marks, interval.first.time.plus(-MARGIN_US));
         self.readings.advance();
         self.recent_intervals += 1;
+        self.solve_if_due(work);
         true
     }
 
-    /// Charges an interval of a measured sensor.
-    fn resolve(&mut self, interval: &Interval, work: &mut Workspace<'_>) {
-        self.series.add_unfiltered(interval);
-        let (level_w, stretch) = (interval.level_w(), self.queue.current(work.slots.marks).span);
-        // Nearly all intervals lie deep inside a long stretch, and tell the fit nothing.
-        let around = Span { start: interval.first.time.plus(-LONG_US), end: interval.last.time.plus(MARGIN_US) };
-        if stretch.overlap(around) == around {
-            return self.charge_at(interval.last.time, Level { watts: Some(level_w), ..Level::default() }, work);
-        }
-        let exact = self.readings.exact();
-        let span = exact.unwrap_or(*interval).span();
-        let span = Span { start: span.start.plus(-MARGIN_US), end: span.end.plus(MARGIN_US) };
-        let is_quiet = stretch.overlap(span) == span && self.readings.level_w(stretch).is_some();
-        if self.admit(span, work) {
-            if let Some(exact) = exact.filter(|_| !is_quiet && self.queue.reaches(span.start)) {
-                self.fit.add(&exact, &self.queue, &self.readings, &mut work.slots);
-            }
-            self.split(interval, work);
-        } else {
-            let level = Level { watts: Some(level_w), blur_us: self.blur_us(interval), ..Level::default() };
-            self.charge_at(interval.last.time, level, work);
+    /// Whether an interval lies in the middle of a long stretch, where integration needs no correction.
+    ///
+    /// The marks may be ahead of the samples, or not. Looking only as far as the samples gives the same result either way.
+    fn is_far_from_marks(&self, interval: &Interval, slots: &Slots<'_>) -> bool {
+        let stretch = self.queue.current(slots.marks).span;
+        stretch.start <= interval.first.time.plus(-self.head_us()) && stretch.end > self.readings.newest().time
+    }
+
+    /// Makes room in the fit for an interval, if that can be done.
+    fn admit(&mut self, interval: &Interval, work: &mut Workspace<'_>) -> bool {
+        let (is_whole, head_us) = (self.totals.cursor == Some(interval.first.time), self.head_us());
+        is_whole && self.fit.admit(interval.span(), head_us, self.queue, &mut work.slots) || {
+            self.interrupt_fit(work);
+            is_whole && self.fit.admit(interval.span(), head_us, self.queue, &mut work.slots)
         }
     }
 
-    fn admit(&mut self, span: Span, work: &mut Workspace<'_>) -> bool {
-        self.fit.admit(span, &self.queue, &self.readings, &mut work.slots) || {
-            self.solve(work);
-            self.fit.admit(span, &self.queue, &self.readings, &mut work.slots)
-        }
-    }
-
-    /// Charges the long stretches in an interval at their own levels, and leaves the short ones to the fit.
-    fn split(&mut self, interval: &Interval, work: &mut Workspace<'_>) {
-        let (kernel, readings, mean_w) = (Kernel::new(&USUAL, interval), &self.readings, interval.level_w());
-        let is_exact = interval.first.on_time && interval.last.on_time;
-        let (mut residual_w, mut known) = (0.0, 0.0);
-        for stretch in self.queue.stretches(work.slots.marks, kernel.reach()) {
-            if let Some(level_w) = readings.level_w(stretch.span) {
-                let share = kernel.share(stretch.span);
-                residual_w += share * (mean_w - level_w);
-                known += share;
-            }
-        }
-        // With no short stretch to speak of, what the levels leave over is the long ones' own.
-        let residual_w = if is_exact && known > 0.98 { residual_w } else { 0.0 };
-        let unexplained_j = residual_w * float_us(interval.duration_us()) * 1e-6;
-        let level_of: LevelFn<'_> = &|stretch, part, sets| {
-            let weight = if is_exact { kernel.share(part) } else { 0.0 };
-            match readings.level_w(stretch.span) {
-                Some(level_w) => {
-                    let watts = Some((level_w + residual_w).max(0.25 * level_w));
-                    Level { watts, set: None, weight, blur_us: SHARP_BLUR_US, unexplained_j }
-                }
-                None => Level { watts: Some(mean_w), set: set::find(sets, stretch.key), weight, ..Level::default() },
-            }
-        };
-        self.totals.charge(
-            interval.last.time,
-            &mut self.queue,
-            self.fit.sets,
-            &mut work.slots,
-            level_of,
-            work.observer,
-        );
-    }
-
-    /// Charges an interval along the straight line between its samples.
-    #[cfg_attr(target_os = "none", inline(never))]
-    fn integrate(&mut self, interval: &Interval, work: &mut Workspace<'_>) {
-        let blur_us = self.blur_us(interval);
-        let influence = Span { start: interval.first.time.plus(-self.series.sensor.response_us()), ..interval.span() };
+    /// Charges an interval along the straight line between its samples. If it `is_fitted`, the fit will correct that.
+    #[cfg_attr(target_os = "none", inline(never))] // Solving takes much stack, and these locals must not lie under it.
+    fn integrate(&mut self, interval: &Interval, is_fitted: bool, work: &mut Workspace<'_>) {
+        let response_us = self.series.sensor.response_us();
+        let influence = Span { start: interval.first.time.plus(-response_us), ..interval.span() };
         if self.queue.current(work.slots.marks).span.overlap(influence) == influence {
             self.series.add_swing(interval);
         }
-        let level_of: LevelFn<'_> =
-            &|_, part, _| Level { watts: Some(interval.line_w(part)), blur_us, ..Level::default() };
-        self.charge_as_is(interval.last.time, level_of, work);
+        let blur_us = saturate(response_us + interval.duration_us());
+        let level_of: LevelFn<'_> = &|part| Level { watts: Some(interval.line_w(part)), blur_us };
+        let fit = is_fitted.then_some(&mut self.fit);
+        self.totals.charge(interval.last.time, &mut self.queue, fit, &mut work.slots, level_of, work.observer);
+        if is_fitted && interval.last.is_fresh {
+            self.fit.add_sample(interval.last.watts, &mut work.slots);
+        }
     }
 
     /// Charges the time up to `until`, which no two samples enclose, at the power of one sample or at none.
     fn hold(&mut self, until: Time, sample: Option<(Time, f32)>, work: &mut Workspace<'_>) {
+        self.interrupt_fit(work);
         let response_us = self.series.sensor.response_us();
-        let level_of: LevelFn<'_> = &|_, part, _| {
+        let level_of: LevelFn<'_> = &|part| {
             let Some((time, watts)) = sample else { return Level::default() };
             // Half of a blur counts, and all the time since the sample is in doubt.
             let blur_us = saturate(2 * part.end.since(time).max(time.since(part.start)) + response_us);
-            Level { watts: Some(watts), blur_us, ..Level::default() }
+            Level { watts: Some(watts), blur_us }
         };
-        self.charge_as_is(until, level_of, work);
-    }
-
-    /// Charges time at levels that are all there is to know of its energy.
-    fn charge_as_is(&mut self, until: Time, level_of: LevelFn<'_>, work: &mut Workspace<'_>) {
-        let before_j = self.totals.all.energy_j;
-        self.totals.charge(until, &mut self.queue, self.fit.sets, &mut work.slots, level_of, work.observer);
-        self.series.energy_j += self.totals.all.energy_j - before_j;
-    }
-
-    fn charge_at(&mut self, until: Time, level: Level, work: &mut Workspace<'_>) {
-        self.totals.charge(until, &mut self.queue, self.fit.sets, &mut work.slots, &|_, _, _| level, work.observer);
+        self.totals.charge(until, &mut self.queue, None, &mut work.slots, level_of, work.observer);
     }
 
     /// Starts counting at the first mark or at `sample`, whichever is earlier.
@@ -243,15 +184,26 @@ impl MeterState {
         }
     }
 
+    /// Solves the fit if anything waits for it, since what follows cannot join that.
+    fn interrupt_fit(&mut self, work: &mut Workspace<'_>) {
+        if self.fit.sets > 0 {
+            self.solve(work);
+        }
+    }
+
     pub(super) fn solve(&mut self, work: &mut Workspace<'_>) {
-        let offset_us = self.fit.solve(&mut work.slots, &mut self.totals, self.series.ceiling_w(), work.observer);
-        self.clock_offset_us = offset_us.or(self.clock_offset_us);
+        let fit = core::mem::replace(&mut self.fit, Fit::EMPTY);
+        if fit.sets > 0 {
+            solve(&fit, &self.series, &mut self.knowledge, &mut self.totals, &mut work.slots, work.observer);
+        }
+        work.observer.settled();
         self.recent_intervals = 0;
         self.totals.recent_marks = 0;
     }
 
-    fn blur_us(&self, interval: &Interval) -> u32 {
-        saturate(self.series.sensor.response_us() + interval.duration_us())
+    /// How much of the start of a long stretch the fit sees.
+    fn head_us(&self) -> i64 {
+        self.series.sensor.response_us() + SETTLED_US
     }
 
     fn overhang_us(&self) -> i64 {

@@ -1,8 +1,9 @@
 //! Charges time, piece by piece, to the names that are open.
 
-use super::marks::{MarkQueue, MarkSlot, Stretch};
-use super::math::seconds;
-use super::name::{NameSlot, Sums};
+use super::fit::Fit;
+use super::marks::{MarkQueue, MarkSlot};
+use super::math::{float_us, seconds};
+use super::name::{NameSlot, Sums, Waiting};
 use super::observer::{Observer, Piece};
 use super::set::SetSlot;
 use super::storage::Slots;
@@ -13,25 +14,20 @@ use crate::stats::Span;
 #[derive(Clone, Copy, Default)]
 pub(super) struct Level {
     pub(super) watts: Option<f32>,
-    pub(super) set: Option<u8>,
-    pub(super) weight: f32,
     pub(super) blur_us: u32,
-    /// What a name that opens into this part, or closes at its end, may have been charged wrongly.
-    pub(super) unexplained_j: f32,
 }
 
-/// Gives the power of the part of a stretch that is its second argument.
-pub(super) type LevelFn<'a> = &'a dyn Fn(Stretch, Span, &[SetSlot]) -> Level;
+/// Gives the level of a part of a stretch.
+pub(super) type LevelFn<'a> = &'a dyn Fn(Span) -> Level;
 
 #[derive(Debug)]
 pub(super) struct Totals {
     /// How far time has been charged.
     pub(super) cursor: Option<Time>,
     pub(super) all: Sums,
-    /// What the fit has changed. Each name is corrected on its own, so this stays out of the totals.
-    pub(super) corrections_j: f64,
     /// Open whenever no name is.
     pub(super) unmarked: NameSlot,
+    waiting: Waiting,
     /// Whether the latest piece was unmarked.
     was_unmarked: bool,
     open_names: u32,
@@ -43,8 +39,8 @@ impl Totals {
     pub(super) const EMPTY: Self = Self {
         cursor: None,
         all: NameSlot::EMPTY.sums,
-        corrections_j: 0.0,
         unmarked: NameSlot::EMPTY,
+        waiting: Waiting::EMPTY,
         was_unmarked: false,
         open_names: 0,
         recent_marks: 0,
@@ -54,78 +50,90 @@ impl Totals {
     pub(super) fn start(&mut self, time: Time) {
         if self.cursor.is_none() {
             self.cursor = Some(time);
-            self.unmarked.toggle(time, 0, &self.all, &[]);
+            self.unmarked.toggle(time, 0, false, &self.all, &[]);
         }
     }
 
-    /// Charges the time up to `until` and applies the marks in it. `sets` is how many sets are being fitted.
+    /// Charges the time up to `until` and applies the marks in it. If there is a `fit`, that time waits for it.
     pub(super) fn charge(
         &mut self,
         until: Time,
         queue: &mut MarkQueue,
-        sets: usize,
+        mut fit: Option<&mut Fit>,
         slots: &mut Slots<'_>,
         level_of: LevelFn<'_>,
         observer: &mut dyn Observer,
     ) {
-        let (Some(mut cursor), Some(sets)) = (self.cursor.filter(|&at| at <= until), slots.sets.get_mut(..sets)) else {
-            return;
-        };
+        let Some(mut cursor) = self.cursor.filter(|&at| at <= until) else { return };
+        let whole_us = float_us(until.since(cursor));
         let mut passed = None;
         loop {
             let stretch = queue.current(slots.marks);
             let span = Span { start: cursor, end: stretch.span.end.min(until) };
-            let level = level_of(stretch, span, sets);
-            if let Some((mark, before)) = passed {
-                self.apply(mark, before, level, slots.names, sets);
+            let Level { watts, blur_us } = level_of(span);
+            if let Some((mark, before_us)) = passed {
+                let sets = fit.as_ref().and_then(|fit| slots.sets.get(..fit.sets));
+                self.apply(mark, [before_us, blur_us], slots.names, sets);
             }
             if span.start < span.end {
-                self.add(span, &level, sets);
-                let Level { watts, set, weight, blur_us, .. } = level;
+                let energy_j = self.add(span, watts);
+                let set = fit.as_mut().and_then(|fit| fit.add_time(stretch.key, span, energy_j, slots));
+                let weight = float_us(span.duration_us()) / whole_us;
                 observer.piece(Piece { span, watts, set, interval_end: until, weight, blur_us });
             }
             cursor = span.end;
             let Some(mark) = queue.next(slots.marks).filter(|mark| mark.time() <= until) else { break };
-            passed = Some((mark, level));
-            queue.advance(mark);
+            passed = Some((mark, blur_us));
+            queue.advance(slots.marks);
         }
         self.cursor = Some(until);
+    }
+
+    /// Calls `visit` with the unmarked time and with each name that has marks in the fit, and forgets those.
+    pub(super) fn for_each_waiting(&mut self, names: &mut [NameSlot], visit: &mut dyn FnMut(&mut NameSlot)) {
+        visit(&mut self.unmarked);
+        while let Some(name) = self.waiting.pop(names) {
+            visit(name);
+        }
     }
 
     /// A copy of `name` that is closed at the time that has been charged, so that its totals can be read.
     pub(super) fn closed(&self, name: &NameSlot) -> NameSlot {
         let mut name = *name;
         if let (true, Some(cursor)) = (name.is_open, self.cursor) {
-            name.toggle(cursor, 0, &self.all, &[]);
+            name.toggle(cursor, 0, false, &self.all, &[]);
         }
-        name.finish();
+        name.count_blur(u32::MAX);
         name
     }
 
-    fn add(&mut self, span: Span, level: &Level, sets: &mut [SetSlot]) {
+    /// Counts a piece of time, and returns its energy.
+    fn add(&mut self, span: Span, watts: Option<f32>) -> f64 {
         let duration_us = span.duration_us();
         self.all.time_us += duration_us;
         self.unmarked.count += u64::from(self.unmarked.is_open && !self.was_unmarked);
         self.was_unmarked = self.unmarked.is_open;
-        let Some(watts) = level.watts else { return };
+        let Some(watts) = watts else { return 0.0 };
         let energy_j = f64::from(watts) * seconds(duration_us);
         self.all.covered_us += duration_us;
         self.all.energy_j += energy_j;
-        if let Some(set) = level.set.and_then(|set| sets.get_mut(usize::from(set))) {
-            set.add(span, energy_j);
-        }
+        energy_j
     }
 
-    /// Applies a mark that lies between pieces at these levels.
-    fn apply(&mut self, mark: MarkSlot, before: Level, after: Level, names: &mut [NameSlot], sets: &[SetSlot]) {
+    /// Applies a mark, given the blurs before and after it, and the sets of the fit if it waits for that.
+    fn apply(&mut self, mark: MarkSlot, blurs_us: [u32; 2], names: &mut [NameSlot], sets: Option<&[SetSlot]>) {
         let none_was_open = self.open_names == 0;
         self.open_names = if mark.opens { self.open_names + 1 } else { self.open_names.saturating_sub(1) };
         self.recent_marks = self.recent_marks.saturating_add(1);
         let unmarked = (none_was_open || self.open_names == 0).then_some(&mut self.unmarked);
-        for name in names.get_mut(usize::from(mark.name)).into_iter().chain(unmarked) {
-            let inside = if name.is_open { &before } else { &after };
-            name.unexplained_j += inside.unexplained_j;
-            name.toggle(mark.time(), inside.blur_us, &self.all, sets);
+        let [before_us, after_us] = blurs_us;
+        let mut marked = names.get_mut(usize::from(mark.name));
+        if let (Some(name), Some(_)) = (&mut marked, sets) {
+            self.waiting.insert(mark.name, name);
+        }
+        for name in marked.into_iter().chain(unmarked) {
+            let inside_us = if name.is_open { before_us } else { after_us };
+            name.toggle(mark.time(), inside_us, sets.is_some(), &self.all, sets.unwrap_or_default());
         }
     }
 }

@@ -23,7 +23,7 @@ fn with_meter(sensor: Sensor, marks: usize, test: impl FnOnce(&mut Meter<Slots<'
 }
 
 #[test]
-fn a_small_meter_with_late_power_gives_the_same_bits_as_a_large_one() {
+fn late_power_changes_no_bit_and_a_small_meter_only_widens_the_bounds() {
     for seed in 0..8 {
         let mut program = Program::new(seed);
         for _ in 0..300 {
@@ -34,7 +34,12 @@ fn a_small_meter_with_late_power_gives_the_same_bits_as_a_large_one() {
         }
         let samples = program.samples(BUFFER);
         let small = Room { sets: 9, marks: 32, power_lag_us: 100_000 };
-        assert_eq!(program.measure_in(small, h100(), &samples), program.measure_in(ROOMY, h100(), &samples));
+        let found = program.measure_in(small, h100(), &samples);
+        assert_eq!(found, program.measure_in(Room { sets: 9, ..ROOMY }, h100(), &samples));
+        for (small, large) in found.names.iter().zip(program.measure_in(ROOMY, h100(), &samples).names) {
+            assert!((small.energy_j - large.energy_j).abs() < 0.5 * large.error_j, "{small:?} {large:?}");
+            assert!(small.error_j < 2.0 * large.error_j, "{small:?} {large:?}");
+        }
     }
 }
 
@@ -163,10 +168,11 @@ proptest! {
     #[test]
     fn any_input_gives_sound_numbers(
         events in prop::collection::vec((step_us(), 0..12_u16, milliwatts()), 0..200),
-        meaning in prop::sample::select(vec![Meaning::Filtered, Meaning::Filtered, Meaning::Mean]),
+        meaning in prop::sample::select(vec![Meaning::Filtered, Meaning::Filtered, Meaning::Point, Meaning::Mean]),
+        gpu in prop::sample::select(vec![H100, "another"]),
         marks in 1..40_usize,
     ) {
-        with_meter(Sensor::of(H100, meaning), marks, |meter| {
+        with_meter(Sensor::of(gpu, meaning), marks, |meter| {
             let mut time = Time::ZERO;
             for (step_us, kind, mw) in events {
                 time = time.plus(step_us);

@@ -1,9 +1,9 @@
 //! Phase energy against a simulated sensor, where the truth is known. `-- --nocapture` prints each case's score.
 
 mod limits;
+mod sensors;
 mod simulator;
 
-use gpulse_core::Meaning;
 use gpulse_core::phase::Method;
 use simulator::{BUFFER, Probe, Program, Score};
 
@@ -30,15 +30,62 @@ fn a_fast_fixed_loop_is_resolved_or_its_bound_shows_it() {
     }
 }
 
-/// These are the method's known limits: the bounds are wide, and still hold less often than they should.
 #[test]
-fn loops_that_hide_from_the_samples_get_wide_bounds() {
-    let in_step = |program: &mut Program, name: u16, _, watts| program.phase(name, 5.0, watts);
-    let in_step = Score::of(|seed| Program::looping(seed, 5.0, in_step).measure(BUFFER));
-    let off = Score::of(|seed| plain_loop(seed, 5.0).measure(Probe { delay_ms: BUFFER.delay_ms + 3.0, ..BUFFER }));
-    for (case, score) in [("loop of exactly 20 ms", in_step), ("loop, 5 ms, marks 3 ms off", off)] {
-        score.expect_held(case, 0.75);
-        assert!(score.median_bound > 0.5, "{case}: {score:?}");
+fn a_loop_that_is_locked_to_the_samples_gets_wide_bounds() {
+    let score = Score::of(|seed| Program::locked(seed, 20.0).measure(BUFFER));
+    score.expect("loop of exactly 20 ms", 0.4, WIDE);
+    assert!(score.median_bound > 0.5, "{score:?}");
+}
+
+#[test]
+fn the_brief_optimizer_of_a_training_loop_is_resolved() {
+    for (step_ms, jitter, error, bound) in [(67.0, 0.01, 0.07, 0.2), (230.0, 0.01, 0.05, 0.1), (50.0, 0.0, 0.2, 0.6)] {
+        let optimizer = |seed| Program::training(seed, step_ms, jitter).measure(BUFFER).only(2);
+        Score::of(optimizer).expect(&format!("optimizer of a step of {step_ms} ms"), error, bound);
+    }
+}
+
+#[test]
+fn a_name_whose_power_varies_widely_does_not_spoil_the_others() {
+    let mixed = |seed| {
+        let mut program = Program::new(seed);
+        for step in 0..300 {
+            let (ms, watts) = (program.random.between(10.0, 200.0), program.random.between(125.0, 700.0));
+            if step % 100 < 50 {
+                program.phase(0, 22.0, 680.0);
+                program.phase(1, 35.0 + ms / 50.0, 180.0);
+            } else {
+                program.phase(2, ms, watts);
+            }
+        }
+        program.measure(BUFFER)
+    };
+    Score::of(|seed| mixed(seed).only(0)).expect("22 ms beside a name that varies widely", 0.02, 0.06);
+    Score::of(|seed| mixed(seed).only(1)).expect("37 ms beside a name that varies widely", 0.04, 0.12);
+}
+
+#[test]
+fn a_long_stall_does_not_pass_for_the_brief_stretches_of_its_name() {
+    // The unmarked time is idle inside the loop, and other work before and after it.
+    let gaps = |program: &mut Program, name: u16, ms, watts| match name {
+        3 => program.work(ms, watts),
+        _ => program.phase(name, ms, watts),
+    };
+    Score::of(|seed| Program::looping(seed, 5.0, gaps).measure(BUFFER)).expect("loop, 5 ms, with gaps", 0.04, 0.12);
+}
+
+#[test]
+fn no_phase_gets_a_power_that_the_gpu_cannot_draw() {
+    // Marks that are off make the fit overshoot.
+    for (seed, off_ms) in (0..12).zip([-2.0, -1.0, 1.0, 2.0].into_iter().cycle()) {
+        let mut program = Program::new(seed);
+        program.work(300.0, 125.0);
+        for (name, ms, watts) in [(0, 0.5, 125.0), (1, 0.5, 700.0), (2, 9.3, 680.0), (3, 21.0, 125.0)].repeat(200) {
+            program.phase(name, ms, watts);
+        }
+        for name in program.measure(Probe { delay_ms: BUFFER.delay_ms + off_ms, ..BUFFER }).names {
+            assert!((110.0..876.0).contains(&name.watts().unwrap()), "{name:?}");
+        }
     }
 }
 
@@ -91,9 +138,14 @@ fn power_may_vary_with_the_length_of_a_phase() {
 
 #[test]
 fn marks_may_be_off_the_clock_of_the_power() {
-    for (ms, off_ms, error) in
-        [(2.0, 1.0, 0.2), (2.0, -1.0, 0.15), (20.0, 5.0, 0.05), (20.0, -5.0, 0.05), (100.0, 5.0, 0.03)]
-    {
+    for (ms, off_ms, error) in [
+        (2.0, 1.0, 0.2),
+        (2.0, -1.0, 0.15),
+        (5.0, 3.0, 0.05),
+        (20.0, 5.0, 0.05),
+        (20.0, -5.0, 0.05),
+        (100.0, 5.0, 0.03),
+    ] {
         let probe = Probe { delay_ms: BUFFER.delay_ms + off_ms, ..BUFFER };
         let score = Score::of(|seed| plain_loop(seed, ms).measure(probe));
         score.expect(&format!("loop, {ms} ms, marks {off_ms} ms off"), error, WIDE);
@@ -108,28 +160,6 @@ fn marks_far_off_the_clock_get_wide_bounds() {
         let probe = Probe { delay_ms: off_ms + BUFFER.delay_ms, ..BUFFER };
         let score = Score::of(|seed| Program::shuffled(seed, ms).measure(probe));
         score.expect(&format!("random, {ms} ms, marks {off_ms} ms off"), 0.5, WIDE);
-    }
-}
-
-#[test]
-fn a_sensor_that_has_not_been_measured_is_integrated() {
-    for (filter_ms, ms, bound) in [(10.0, 20.0, WIDE), (20.0, 20.0, WIDE), (20.0, 1000.0, 0.25)] {
-        let probe = Probe { gpu: "NVIDIA A100-SXM4-80GB", filter_ms, ..BUFFER };
-        let score = Score::of(|seed| Program::shuffled(seed, ms).measure(probe));
-        score.expect(&format!("random, {ms} ms, unmeasured filter of {filter_ms} ms"), 0.3, bound);
-        assert!(plain_loop(1, ms).measure(probe).names.iter().all(|name| name.method == Method::Integrated));
-    }
-}
-
-#[test]
-fn polled_power_gets_a_bound_to_match() {
-    let instant = Probe { meaning: Meaning::Point, delay_ms: 50.0, period_ms: 100.0, ..BUFFER };
-    let averaged = Probe { meaning: Meaning::Mean, filter_ms: 500.0, ..instant };
-    for (kind, probe) in [("instant", instant), ("averaged", averaged)] {
-        for ms in [20.0, 1000.0, 20_000.0] {
-            let score = Score::of(|seed| Program::shuffled(seed, ms).measure(probe));
-            score.expect(&format!("random, {ms} ms, {kind} power"), 0.5, if ms > 1000.0 { 0.15 } else { WIDE });
-        }
     }
 }
 
@@ -159,11 +189,9 @@ fn a_brief_phase_between_long_ones_is_fitted() {
     let rare =
         |program: &mut Program, name: u16, ms: f64, watts| program.phase(name, if name == 1 { 5.0 } else { ms }, watts);
     let brief = |seed| {
-        let mut outcome = Program::looping(seed, 100.0, rare).measure(BUFFER);
+        let outcome = Program::looping(seed, 100.0, rare).measure(BUFFER);
         assert_eq!(outcome.names[1].method, Method::Fitted);
-        outcome.names = vec![outcome.names[1]];
-        outcome.truth_j = vec![outcome.truth_j[1]];
-        outcome
+        outcome.only(1)
     };
     Score::of(brief).expect("5 ms between phases of 100 ms", 0.06, 0.2);
 }

@@ -1,11 +1,13 @@
 //! A seeded simulation of a program, the power that it draws, and a sensor.
 
-use gpulse_core::phase::{Estimate, MarkSlot, Meter, NameSlot, Sensor, SetSlot, Slots, fit_cells};
+use gpulse_core::phase::{Estimate, Filter, MarkSlot, Meter, NameSlot, Response, Sensor, SetSlot, Slots, fit_cells};
 use gpulse_core::{Meaning, Time};
 
 pub(crate) const H100: &str = "NVIDIA H100 80GB HBM3";
 /// Four workloads, as on an H100: their watts, and their lengths in a loop.
 pub(crate) const WORK: [(f64, f64); 4] = [(360.0, 1.0), (620.0, 1.6), (333.0, 0.8), (125.0, 0.6)];
+/// The power before and after a program.
+const OTHER_WORK_W: f64 = 355.0;
 
 pub(crate) struct Random(u64);
 
@@ -23,9 +25,13 @@ impl Random {
 pub(crate) struct Probe {
     pub(crate) gpu: &'static str,
     pub(crate) meaning: Meaning,
+    pub(crate) filter: Filter,
     pub(crate) filter_ms: f64,
     pub(crate) delay_ms: f64,
+    /// The time between readings of the sensor.
     pub(crate) period_ms: f64,
+    /// If the latest reading is polled, the time between polls.
+    pub(crate) poll_ms: Option<f64>,
     pub(crate) noise_w: f64,
     /// The share of the samples that are stamped a few milliseconds late.
     pub(crate) late: f64,
@@ -34,9 +40,11 @@ pub(crate) struct Probe {
 pub(crate) const BUFFER: Probe = Probe {
     gpu: H100,
     meaning: Meaning::Filtered,
+    filter: Filter::LowPass,
     filter_ms: 14.0,
     delay_ms: 3.8,
     period_ms: 20.0,
+    poll_ms: None,
     noise_w: 5.0,
     late: 0.1,
 };
@@ -68,7 +76,7 @@ impl Program {
     pub(crate) fn new(seed: u64) -> Self {
         let (power, marks, open, truth_j) = Default::default();
         let mut program = Self { random: Random(seed), power, marks, open, truth_j, now_us: 0 };
-        program.work(200.0, 355.0);
+        program.work(200.0, OTHER_WORK_W);
         program
     }
 
@@ -85,12 +93,43 @@ impl Program {
         program
     }
 
+    /// The four workloads in a fixed order, each for exactly a quarter of `period_ms`.
+    pub(crate) fn locked(seed: u64, period_ms: f64) -> Self {
+        Self::looping(seed, period_ms, |program, name, _, watts| program.phase(name, period_ms / 4.0, watts))
+    }
+
     /// Eight seconds of the four workloads in a random order and of random lengths.
     pub(crate) fn shuffled(seed: u64, ms: f64) -> Self {
         let mut program = Self::new(seed);
         while program.now_us < 8_200_000 || program.truth_j.iter().filter(|&&j| j > 0.0).count() < WORK.len() {
             let (name, ms) = (program.random.between(0.0, 4.0) as u16, ms * program.random.between(0.5, 1.5));
             program.phase(name, ms, WORK[usize::from(name)].0);
+        }
+        program
+    }
+
+    /// Fifteen seconds of a training loop: forward, backward and a brief optimizer, in steps of about `step_ms`.
+    ///
+    /// Each phase is a fixed series of kernels that differ in power. A step's length varies by `jitter`, as a share.
+    pub(crate) fn training(seed: u64, step_ms: f64, jitter: f64) -> Self {
+        let mut program = Self::new(seed);
+        let random = &mut program.random;
+        let (forward, optimizer) = (random.between(0.3, 0.4), random.between(0.02, 0.1));
+        let phases = [forward, 1.0 - forward - optimizer, optimizer].map(|share| {
+            let (watts, kernels) = (random.between(300.0, 600.0), (share * step_ms / 3.0).ceil());
+            let kernel = |_| (share * step_ms / kernels, watts * random.between(0.8, 1.2));
+            (0..kernels as u32).map(kernel).collect::<Vec<_>>()
+        });
+        while program.now_us < 15_200_000 {
+            let pace = program.random.between(1.0 - jitter, 1.0 + jitter);
+            for (name, kernels) in (0..).zip(&phases) {
+                program.begin(name);
+                for (ms, watts) in kernels {
+                    let watts = watts * program.random.between(0.95, 1.05);
+                    program.work(ms * pace, watts);
+                }
+                program.end(name);
+            }
         }
         program
     }
@@ -115,7 +154,7 @@ impl Program {
     }
 
     pub(crate) fn work(&mut self, ms: f64, watts: f64) {
-        let us = (ms * 1e3) as i64;
+        let us = (ms * 1e3).round() as i64;
         self.power.push((self.now_us, watts));
         self.now_us += us;
         for (truth_j, _) in self.truth_j.iter_mut().zip(&self.open).filter(|(_, open)| **open > 0) {
@@ -125,24 +164,37 @@ impl Program {
 
     /// Stamps and milliwatts, until 200 ms of other work after the end.
     pub(crate) fn samples(&mut self, probe: Probe) -> Vec<(i64, i64)> {
-        let mut changes = self.power.iter().copied().chain([(self.now_us, 355.0)]).peekable();
-        let (mut at_us, mut input_w, mut output_w) = (0, self.power[0].1, self.power[0].1);
-        let mut samples = Vec::new();
-        for turn in 1..((self.now_us + 200_000) as f64 / probe.period_ms / 1e3) as i64 {
-            let read_us = ((turn as f64 * probe.period_ms + self.random.between(-0.6, 0.6)) * 1e3) as i64;
-            while at_us < read_us {
-                let change = changes.next_if(|&(time_us, _)| time_us <= read_us);
-                let until_us = change.map_or(read_us, |(time_us, _)| time_us);
-                output_w = input_w + (output_w - input_w) * ((at_us - until_us) as f64 / probe.filter_ms / 1e3).exp();
-                at_us = until_us;
-                input_w = change.map_or(input_w, |(_, watts)| watts);
-            }
+        let (end_us, start) = (self.now_us + 200_000, self.random.between(0.0, 1.0));
+        let mut readings = Vec::new();
+        for turn in 0..(end_us as f64 / probe.period_ms / 1e3) as i64 {
+            let read_us = (((start + turn as f64) * probe.period_ms + self.random.between(-0.6, 0.6)) * 1e3) as i64;
             let is_late = self.random.between(0.0, 1.0) < probe.late;
             let delay_ms = probe.delay_ms + if is_late { self.random.between(2.5, 6.0) } else { 0.0 };
-            let watts = output_w + probe.noise_w * self.random.between(-1.7, 1.7);
-            samples.push((read_us + (delay_ms * 1e3) as i64, (watts * 1e3) as i64));
+            let watts = self.filtered_w(probe, read_us) + probe.noise_w * self.random.between(-1.7, 1.7);
+            readings.push((read_us + (delay_ms * 1e3) as i64, (watts * 1e3) as i64));
         }
-        samples
+        let Some(poll_ms) = probe.poll_ms else { return readings };
+        // A poller sleeps between polls, so it drifts against the sensor.
+        let first_us = (self.random.between(0.0, poll_ms) * 1e3) as i64;
+        let next = |time_us: &i64| Some(time_us + ((poll_ms + self.random.between(0.05, 0.3)) * 1e3) as i64);
+        let latest = |time_us| Some((time_us, readings[..readings.partition_point(|it| it.0 <= time_us)].last()?.1));
+        std::iter::successors(Some(first_us), next).take_while(|&time_us| time_us < end_us).filter_map(latest).collect()
+    }
+
+    /// What the probe's filter makes of the power up to `read_us`.
+    fn filtered_w(&self, probe: Probe, read_us: i64) -> f64 {
+        let changes = &self.power[..self.power.partition_point(|&(time_us, _)| time_us < read_us)];
+        let after_end = (read_us > self.now_us).then_some((self.now_us, OTHER_WORK_W));
+        let (mut watts, mut older) = (0.0, 1.0);
+        for (time_us, level_w) in after_end.into_iter().chain(changes.iter().rev().copied()) {
+            let widths = (read_us - time_us) as f64 / probe.filter_ms / 1e3;
+            let share = if probe.filter == Filter::LowPass { (-widths).exp() } else { (1.0 - widths).max(0.0) };
+            watts += level_w * (std::mem::replace(&mut older, share) - share);
+            if older < 1e-4 {
+                break;
+            }
+        }
+        watts + older * OTHER_WORK_W
     }
 
     pub(crate) fn measure(&mut self, probe: Probe) -> Outcome {
@@ -173,7 +225,13 @@ impl Program {
         for it in names.iter().chain([&unmarked]) {
             assert!([it.energy_j, it.error_j].iter().all(|j| j.is_finite() && *j >= 0.0), "{it:?}");
         }
-        Outcome { names, unmarked, truth_j: self.truth_j.clone(), clock_offset_us: meter.clock_offset_us() }
+        Outcome {
+            names,
+            unmarked,
+            truth_j: self.truth_j.clone(),
+            clock_offset_us: meter.clock_offset_us(),
+            response: meter.response(),
+        }
     }
 }
 
@@ -183,6 +241,13 @@ pub(crate) struct Outcome {
     pub(crate) unmarked: Estimate,
     pub(crate) truth_j: Vec<f64>,
     pub(crate) clock_offset_us: Option<i64>,
+    pub(crate) response: Option<Response>,
+}
+
+impl Outcome {
+    pub(crate) fn only(self, name: usize) -> Self {
+        Self { names: vec![self.names[name]], truth_j: vec![self.truth_j[name]], ..self }
+    }
 }
 
 /// How some outcomes compare with the truth, over all their names. Errors and bounds are shares of the truth.

@@ -69,6 +69,7 @@ pub(super) struct PowerCurve {
     window: Span,
     pieces: Vec<Piece>,
     fitted: Vec<(f32, f32)>,
+    residuals: Residuals,
     steps: VecDeque<Step>,
     /// How far the steps reach.
     pub(super) settled: Time,
@@ -193,28 +194,58 @@ impl Observer for PowerCurve {
         *get_or_grow(&mut self.fitted, set) = (watts, error_w);
     }
 
+    fn residual(&mut self, until_us: i32, watts: f32) {
+        if self.is_kept {
+            self.residuals.queue.push_back((until_us, watts));
+        }
+    }
+
     fn settled(&mut self) {
         let first = self.steps.len();
         for interval in self.pieces.chunk_by(|a, b| a.interval_end == b.interval_end) {
-            self.steps.extend(steps(interval, &self.fitted));
+            self.steps.extend(steps(interval, &self.fitted, self.residuals.next(interval)));
         }
         self.keep_fitted_means(first);
         self.settled = self.pieces.last().map_or(self.settled, |piece| piece.span.end);
         self.pieces.clear();
+        self.fitted.clear();
+        self.residuals = Residuals::default();
+    }
+}
+
+/// What the samples show beyond the fitted powers, as [`Observer::residual`] tells it.
+#[derive(Debug, Default)]
+struct Residuals {
+    queue: VecDeque<(i32, f32)>,
+    /// The time of the pieces with a set that have been passed.
+    passed_us: i64,
+}
+
+impl Residuals {
+    /// The residual in the middle of the next interval.
+    fn next(&mut self, interval: &[Piece]) -> f32 {
+        let time_us: i64 = interval.iter().filter(|it| it.set.is_some()).map(|it| it.span.duration_us()).sum();
+        let middle_us = self.passed_us + time_us / 2;
+        self.passed_us += time_us;
+        while self.queue.front().is_some_and(|&(until_us, _)| i64::from(until_us) < middle_us) {
+            self.queue.pop_front();
+        }
+        self.queue.front().map_or(0.0, |&(_, watts)| watts)
     }
 }
 
 /// A fitted piece has its set's power, plus its part of what the interval shows beyond that.
-fn steps<'a>(interval: &'a [Piece], fitted: &'a [(f32, f32)]) -> impl Iterator<Item = Step> + 'a {
-    let fit = |piece: &Piece| fitted.get(usize::from(piece.set?)).copied();
-    let sum = |term: &dyn Fn(&Piece) -> f32| interval.iter().map(|piece| piece.weight * term(piece)).sum::<f32>();
-    let expected_w = sum(&|piece| fit(piece).map_or(piece.watts.unwrap_or(0.0), |(watts, _)| watts));
-    let (weights, squares) = (sum(&|_| 1.0), sum(&|piece| piece.weight));
+fn steps<'a>(interval: &'a [Piece], fitted: &'a [(f32, f32)], residual_w: f32) -> impl Iterator<Item = Step> + 'a {
+    let squares: f32 = interval.iter().map(|piece| piece.weight * piece.weight).sum();
+    // A piece that is alone in its interval has all of the residual.
+    let spread = squares + NOISE_RATIO * (1.0 - squares);
     interval.iter().map(move |piece| {
         let step = Step { span: piece.span, watts: piece.watts, error_w: 0.0, blur_us: piece.blur_us };
-        let Some(((mean_w, error_w), seen_w)) = fit(piece).zip(piece.watts) else { return step };
-        let residual_w = if weights > 0.5 { seen_w - expected_w / weights } else { 0.0 };
-        let watts = (mean_w + residual_w * piece.weight / (squares + NOISE_RATIO)).max(0.25 * mean_w);
-        Step { watts: Some(watts), error_w: error_w + residual_w.abs() + UNSEEN_SPREAD * mean_w, ..step }
+        let Some(&(mean_w, error_w)) = piece.set.and_then(|set| fitted.get(usize::from(set))) else { return step };
+        let watts = (mean_w + residual_w * piece.weight / spread).max(0.25 * mean_w);
+        // The samples show a piece in full if it is half as long as the sensor's blur.
+        let unseen = (1.0 - 2.0 * piece.span.duration_us() as f32 / piece.blur_us as f32).max(0.0);
+        let error_w = error_w + unseen * (residual_w.abs() + UNSEEN_SPREAD * mean_w);
+        Step { watts: Some(watts), error_w, blur_us: 0, ..step }
     })
 }

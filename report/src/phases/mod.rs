@@ -34,6 +34,7 @@ mod occurrences;
 mod options;
 mod queue;
 mod row;
+mod sensors;
 mod table;
 mod text;
 mod timeline;

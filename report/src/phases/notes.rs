@@ -1,15 +1,14 @@
 //! What a reader of the table should know.
 
-use std::collections::BTreeSet;
-
+use gpulse_core::MILLISECOND;
 use gpulse_core::phase::Method;
 use gpulse_core::stats::Span;
-use gpulse_core::{MILLISECOND, Meaning};
 
 use super::gpu::GpuMeter;
 use super::list::PhaseList;
 use super::names::{MAX_NAMES, OVERFLOW};
 use super::row::PhaseRow;
+use super::sensors::Sensors;
 use super::timeline::{MAX_OPEN, MarkErrors, Timeline};
 use crate::numbers::seconds;
 use crate::page::shorten;
@@ -20,21 +19,13 @@ use crate::words::printable;
 const NOTABLE_OFFSET_US: i64 = 2 * MILLISECOND;
 const MAX_NAMED: usize = 3;
 
-/// Why a GPU's power is only integrated.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum SensorLimit {
-    Unmeasured,
-    Polled,
-    Averaged,
-}
-
 /// What the notes need beside the rows.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct NoteContext {
     pub(super) sampled: Span,
     marked: Span,
     mark_errors: MarkErrors,
-    sensor_limits: BTreeSet<SensorLimit>,
+    sensors: Sensors,
     has_power: bool,
     overlaps_others: bool,
     has_overflow: bool,
@@ -45,17 +36,11 @@ pub(super) struct NoteContext {
 
 impl NoteContext {
     pub(super) fn new(timeline: &Timeline, meters: &[&mut GpuMeter], list: &PhaseList) -> Self {
-        let sensor_limit = |gpu: &&mut GpuMeter| match gpu.meaning? {
-            _ if gpu.sensor()?.is_measured() => None,
-            Meaning::Filtered => Some(SensorLimit::Unmeasured),
-            Meaning::Point => Some(SensorLimit::Polled),
-            _ => Some(SensorLimit::Averaged),
-        };
         Self {
             sampled: timeline.sampled,
             marked: timeline.marked,
             mark_errors: timeline.mark_errors,
-            sensor_limits: meters.iter().filter_map(sensor_limit).collect(),
+            sensors: Sensors::of(meters),
             has_power: meters.iter().any(|gpu| gpu.meaning.is_some()),
             overlaps_others: timeline.name_stats.iter().any(|stats| stats.overlaps_others),
             has_overflow: timeline.name_stats.get(usize::from(OVERFLOW)).is_some_and(|stats| stats.count > 0),
@@ -70,7 +55,7 @@ impl NoteContext {
         self.sampled = self.sampled.hull(other.sampled);
         self.marked = self.marked.hull(other.marked);
         self.mark_errors.merge(other.mark_errors);
-        self.sensor_limits.extend(other.sensor_limits);
+        self.sensors.merge(other.sensors);
         self.has_power |= other.has_power;
         self.overlaps_others |= other.overlaps_others;
         self.has_overflow |= other.has_overflow;
@@ -124,14 +109,7 @@ fn of_power(rows: &[PhaseRow], context: &NoteContext) -> Vec<Option<String>> {
             format!("Power moves {ms} ms or more {side} the marks: it varies within phases, or the marks are off.")
         }),
     ];
-    notes.extend(context.sensor_limits.iter().map(|sensor_limit| {
-        let (cause, limit) = match sensor_limit {
-            SensorLimit::Unmeasured => ("This GPU's sensor has not been characterised", "a second"),
-            SensorLimit::Polled => ("Power was polled, not read from the driver's buffer", "a few seconds"),
-            SensorLimit::Averaged => ("Power was polled, and may be a mean over a second", "ten seconds"),
-        };
-        Some(format!("{cause}, so it is only integrated: phases shorter than {limit} blur together."))
-    }));
+    notes.extend(context.sensors.notes().map(Some));
     notes
 }
 

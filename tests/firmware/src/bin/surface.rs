@@ -221,6 +221,7 @@ fn meter() -> Option<()> {
             Meter::blur_error_j(&meter, 1, [1, 1]);
             Meter::ceiling_w(&meter);
             Meter::clock_offset_us(&meter);
+            Meter::response(&meter);
             Meter::storage_mut(&mut meter);
             Meter::observer_mut(&mut meter);
             Meter::estimate(&mut meter, Some(0));
