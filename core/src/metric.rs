@@ -219,11 +219,6 @@ impl Metric {
         TABLE.get(usize::from(self.0)).or_else(|| JOB_TABLE.get(usize::from(self.0.wrapping_sub(FIRST_OF_JOB))))
     }
 
-    /// How its values combine. One that has no row is taken for a gauge.
-    pub(crate) const fn kind(self) -> Kind {
-        if (self.0 as usize) < TABLE.len() { TABLE[self.0 as usize].kind } else { Kind::Gauge }
-    }
-
     /// The metric whose [`MetricInfo::name`] this is.
     pub fn from_name(name: &str) -> Option<Self> {
         Self::table().chain(Self::job_table()).find(|(_, info)| info.name == name).map(|(metric, _)| metric)

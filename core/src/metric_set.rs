@@ -15,6 +15,19 @@ use crate::metric::{Kind, Metric, TABLE};
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct MetricSet(u64);
 
+impl Metric {
+    /// How its values combine. One that has no row is taken for a gauge.
+    ///
+    /// Asking this, and not [`info`](Metric::info), keeps the table out of firmware.
+    pub(crate) const fn kind(self) -> Kind {
+        match self {
+            _ if MetricSet::COUNTERS.contains(self) => Kind::Counter,
+            _ if MetricSet::FLAGS.contains(self) => Kind::Flags,
+            _ => Kind::Gauge,
+        }
+    }
+}
+
 impl MetricSet {
     /// No metric.
     pub const EMPTY: Self = Self(0);
@@ -22,17 +35,19 @@ impl MetricSet {
     pub const ALL: Self = Self(u64::MAX >> (u64::BITS as usize - TABLE.len()));
     /// The metrics of a process.
     pub const PROCESS: Self = Self::of(&[Metric::PROCESS_MEM_USED, Metric::PROCESS_SM_UTIL, Metric::PROCESS_MEM_UTIL]);
-    /// The metrics of [`Kind::Counter`]. Asking this, and not [`info`](Metric::info), keeps the table out of firmware.
-    pub(crate) const COUNTERS: Self = {
-        let (mut counters, mut id) = (Self::EMPTY, 0);
+    pub(crate) const COUNTERS: Self = Self::of_kind(Kind::Counter);
+    pub(crate) const FLAGS: Self = Self::of_kind(Kind::Flags);
+
+    const fn of_kind(kind: Kind) -> Self {
+        let (mut set, mut id) = (Self::EMPTY, 0);
         while id < TABLE.len() {
-            if matches!(TABLE[id].kind, Kind::Counter) {
-                counters.insert(Metric::from_id(id as u16));
+            if TABLE[id].kind as u8 == kind as u8 {
+                set.insert(Metric::from_id(id as u16));
             }
             id += 1;
         }
-        counters
-    };
+        set
+    }
 
     /// The set of these metrics.
     pub const fn of(mut metrics: &[Metric]) -> Self {

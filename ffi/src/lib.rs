@@ -14,6 +14,8 @@ pub mod metric;
 
 pub mod value;
 
+pub mod window;
+
 #[cfg(feature = "std")]
 pub mod last_error;
 

@@ -121,6 +121,35 @@ static void statistics_and_energy_add_up(void) {
 
 #define INIT_WITH(change) (config = USUAL, config.change, init(config, 0, 0))
 
+static void add_window(void *context, const gpulse_window *window) {
+    gpulse_window *sum = context;
+    CHECK(window->field.gpu == 1 && window->start_us == sum->end_us && window->mean == 200.0 && window->coverage > 0.9);
+    sum->end_us = window->end_us;
+    sum->count += window->count;
+    sum->raw_total += window->raw_total;
+}
+
+static void ten_windows_add_up_and_a_phase_is_read_on_the_way(void) {
+    gpulse_engine_config config;
+    gpulse_window sum = {0};
+    gpulse_energy energy;
+    gpulse_stats stats;
+    EXPECT(GPULSE_OK, init(USUAL, 0, 0));
+    EXPECT(GPULSE_NO_ROOM, gpulse_engine_close_window(engine, add_window, &sum));
+    EXPECT(GPULSE_OK, INIT_WITH(flags = GPULSE_ENGINE_WINDOWS));
+    EXPECT(GPULSE_OK, gpulse_engine_watch(engine, 1, POWER, 33333, 1, NULL));
+    EXPECT(GPULSE_OK, gpulse_engine_begin(engine, 2));
+    for (int window = 0; window < 10; window++) {
+        run_for(SECOND);
+        EXPECT(GPULSE_NULL_POINTER, gpulse_engine_close_window(engine, NULL, NULL));
+        EXPECT(GPULSE_OK, gpulse_engine_close_window(engine, add_window, &sum));
+        EXPECT(GPULSE_OK, gpulse_engine_energy_so_far(engine, 1, 2, &energy, sizeof energy));
+        CHECK(fabs(energy.energy_j - 200.0 * (window + 1)) < 60.0);
+    }
+    EXPECT(GPULSE_OK, gpulse_engine_stats(engine, 1, POWER, &stats, sizeof stats));
+    CHECK(sum.count == 301 && stats.count == 301 && sum.raw_total == 1999980 && stats.integral == 1999.98);
+}
+
 static void bad_arguments_get_a_status(void) {
     gpulse_engine_config config;
     int64_t wait_us;
@@ -133,6 +162,7 @@ static void bad_arguments_get_a_status(void) {
     EXPECT(GPULSE_BAD_VALUE, INIT_WITH(gpus = 0));
     EXPECT(GPULSE_BAD_VALUE, INIT_WITH(late_us = -1));
     EXPECT(GPULSE_BAD_VALUE, INIT_WITH(power = 9));
+    EXPECT(GPULSE_BAD_VALUE, INIT_WITH(flags = 2));
     EXPECT(GPULSE_NULL_POINTER, gpulse_engine_init(&USUAL, sizeof USUAL, NULL, 99999, &engine));
     CHECK(engine == NULL && bytes_written == 0);
     EXPECT(GPULSE_NULL_POINTER, gpulse_engine_poll(engine, &wait_us));
@@ -154,6 +184,12 @@ static void the_size_is_that_of_the_formula_in_the_docs(void) {
     size_t bytes;
     EXPECT(GPULSE_OK, gpulse_engine_size(&c, sizeof c, &bytes));
     EXPECT(shared + c.gpus * each_gpu + 120 * c.fields + 56 * c.watches + 16 * c.history, bytes);
+
+    gpulse_engine_config with_windows = USUAL;
+    size_t more_bytes;
+    with_windows.flags = GPULSE_ENGINE_WINDOWS;
+    EXPECT(GPULSE_OK, gpulse_engine_size(&with_windows, sizeof with_windows, &more_bytes));
+    EXPECT(bytes + 56 * c.fields, more_bytes);
 }
 
 static void metrics_have_names_and_units(void) {
@@ -174,6 +210,7 @@ int main(int argc, char **argv) {
         TEST(watches_share_a_series_and_end, ""),
         TEST(an_absent_value_has_its_reason_and_no_number, ""),
         TEST(statistics_and_energy_add_up, ""),
+        TEST(ten_windows_add_up_and_a_phase_is_read_on_the_way, ""),
         TEST(bad_arguments_get_a_status, ""),
         TEST(the_size_is_that_of_the_formula_in_the_docs, ""),
         TEST(metrics_have_names_and_units, ""),

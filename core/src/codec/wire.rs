@@ -52,7 +52,7 @@ impl WireWriter<'_> {
     }
 
     pub(super) fn text(&mut self, text: &str) -> Option<()> {
-        let text = (0..=text.len().min(MAX_TEXT)).rev().find_map(|end| text.get(..end))?;
+        let text = crate::slices::prefix(text, MAX_TEXT);
         self.varint(text.len() as u64)?;
         text.bytes().try_for_each(|byte| self.byte(byte))
     }

@@ -81,9 +81,11 @@ impl<B: AsMut<[u8]>, O: FrameSink> Writer<B, O> {
 
     /// Appends a record, or returns `None` and leaves the chunk as it was, fit only to be flushed.
     fn put(&mut self, record: &Record<'_>) -> Option<()> {
-        if let Record::Sample(sample) = record {
-            return self.put_sample(sample);
-        }
+        if let Record::Sample(sample) = record { self.put_sample(sample) } else { self.put_other(record) }
+    }
+
+    #[inline(never)] // So that its locals do not lie under a sample's.
+    fn put_other(&mut self, record: &Record<'_>) -> Option<()> {
         let base = self.clock.map_or(Time::ZERO, |clock| clock.time);
         let mut out = room(self.buffer.as_mut(), self.end + PREFIX_LEN)?;
         let kind = records::put(record, base, &mut out)?;

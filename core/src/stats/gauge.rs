@@ -1,5 +1,5 @@
 use super::moments::Moments;
-use super::segment::{Joiner, Span, Step};
+use super::segment::{Joiner, Segment, Span, Step};
 use crate::{Reading, Time};
 
 /// The statistics of a level, such as power or temperature.
@@ -20,7 +20,9 @@ use crate::{Reading, Time};
 pub struct Gauge {
     joiner: Joiner,
     moments: Moments,
-    current: Option<i64>,
+    /// With `has_current`, an `Option` that takes no word of its own.
+    current: i64,
+    has_current: bool,
     gaps: u32,
 }
 
@@ -29,7 +31,7 @@ const _: () = assert!(size_of::<Gauge>() <= 128, "firmware keeps one for each se
 impl Gauge {
     /// A gauge before the first sample.
     pub const fn new() -> Self {
-        Self { joiner: Joiner::new(), moments: Moments::EMPTY, current: None, gaps: 0 }
+        Self { joiner: Joiner::new(), moments: Moments::EMPTY, current: 0, has_current: false, gaps: 0 }
     }
 
     /// Takes the next sample; `time` is a [`Time`] or an `Option` of one.
@@ -46,14 +48,34 @@ impl Gauge {
     #[cfg_attr(not(target_os = "none"), inline(always))]
     pub fn advance(&mut self, time: Time, reading: Reading) -> Step {
         // Not `push_within(Span::ALL)`, whose code for cutting segments firmware has no room for.
-        self.count_sample(reading);
-        let step = self.joiner.push(time, reading);
-        match &step {
-            Step::Joined(segment) => self.moments.add_segment(segment),
-            Step::Gap(_) => self.gaps = self.gaps.saturating_add(1),
-            Step::Nothing => {}
+        let step = self.join(time, reading);
+        if let Step::Joined(segment) = &step {
+            self.add_segment(segment);
         }
         step
+    }
+
+    /// Takes the next sample, and leaves the line to it for the caller to shape and to [add](Self::add_segment).
+    #[cfg_attr(target_os = "none", inline)]
+    #[cfg_attr(not(target_os = "none"), inline(always))]
+    pub(crate) fn join(&mut self, time: Time, reading: Reading) -> Step {
+        self.count_sample(reading);
+        let step = self.joiner.push(time, reading);
+        if let Step::Gap(_) = step {
+            self.gaps = self.gaps.saturating_add(1);
+        }
+        step
+    }
+
+    #[inline]
+    pub(crate) fn add_segment(&mut self, segment: &Segment) {
+        self.moments.add_segment(segment);
+    }
+
+    /// The latest value that was joined, and its time.
+    #[inline]
+    pub(crate) fn latest(&self) -> Option<(Time, i64)> {
+        self.joiner.latest()
     }
 
     /// Takes the next sample, counts only what lies within `window`, and returns that part of the step to it.
@@ -77,7 +99,8 @@ impl Gauge {
 
     #[inline]
     fn count_sample(&mut self, reading: Reading) {
-        self.current = reading.ok();
+        self.current = reading.unwrap_or(0);
+        self.has_current = reading.is_ok();
         if let Ok(value) = reading {
             self.moments.add_value(value);
         }
@@ -85,7 +108,7 @@ impl Gauge {
 
     /// Forgets the statistics but not the latest sample, so that successive periods tile the series.
     pub fn restart(&mut self) {
-        *self = Self { joiner: self.joiner, current: self.current, ..Self::new() };
+        *self = Self { moments: Moments::EMPTY, gaps: 0, ..*self };
     }
 
     /// The whole step that a sample would make, without taking it.
@@ -107,7 +130,7 @@ impl Gauge {
 
     /// The latest value, unless the latest sample was absent.
     pub const fn current(&self) -> Option<i64> {
-        self.current
+        if self.has_current { Some(self.current) } else { None }
     }
 
     /// The least value.

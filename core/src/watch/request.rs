@@ -1,11 +1,12 @@
 //! What can be asked for, and how that is refused.
 
 use core::num::NonZeroU32;
+use core::time::Duration;
 
 use crate::{Metric, MetricSet};
 
 /// One metric of one GPU.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Field {
     /// The [index](crate::Gpu::index) of the GPU.
     pub gpu: u16,
@@ -44,6 +45,12 @@ impl Watch {
     /// A request.
     pub const fn new(field: Field, period_us: i64, depth: u32) -> Self {
         Self { field, period_us, depth }
+    }
+
+    /// The same, with the period as a `Duration`. `Duration::MAX` is [`NEVER`](Self::NEVER).
+    pub const fn every(field: Field, period: Duration, depth: u32) -> Self {
+        let period_us = period.as_micros();
+        Self::new(field, if period_us < Self::NEVER as u128 { period_us as i64 } else { Self::NEVER }, depth)
     }
 }
 

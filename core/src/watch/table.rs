@@ -153,7 +153,7 @@ impl<S: AsRef<[Slot]> + AsMut<[Slot]>, C: AsRef<[Cell]> + AsMut<[Cell]>> Watches
         if watch.period_us < 1 || watch.depth == 0 {
             return Err(WatchError::NotPositive);
         }
-        if !watch.field.is_watchable() {
+        if !watch.field.is_watchable() && !watch.field.metric.is_local() {
             return Err(WatchError::NotAField);
         }
         let deeper_by = watch.depth.saturating_sub(self.shared(watch.field).map_or(0, |shared| shared.depth));

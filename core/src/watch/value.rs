@@ -35,7 +35,7 @@ impl Value {
         Self { field, time: None, value: Err(why) }
     }
 
-    /// The number in the metric's unit, such as watts.
+    /// The number in the metric's unit, such as watts. The unit of a metric of your own is not known here: use `value`.
     pub fn quantity(&self) -> Result<f64, Missing> {
         let unit = self.field.metric.info().ok_or(Missing::NotWatched)?.unit;
         self.value.map(|raw| unit.quantity(raw))

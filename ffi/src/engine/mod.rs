@@ -16,14 +16,18 @@ use self::callbacks::Callbacks;
 use crate::boundary::{Failure, Outcome, borrow, guard};
 use crate::status::{self, GPULSE_NO_ROOM, GPULSE_NOT_FOUND, GPULSE_WRONG_STATE, gpulse_status};
 
-/// Schedule, history, accumulators, phase energy and a recording, all within memory that the caller gives. It uses no
+/// Schedule, history, statistics, windows, phase energy and a recording, all within memory that the caller gives. It uses no
 /// allocator, thread or libc, and there is nothing to free. One thread at a time may use it.
 #[derive(Debug)]
 pub struct gpulse_engine {
     /// The cell refuses a callback that calls back in.
     core: RefCell<Core>,
-    callbacks: Callbacks,
 }
+
+const _: () = assert!(
+    size_of::<gpulse_engine>() <= if usize::BITS == 64 { 672 } else { 544 },
+    "C programs have set aside this much for an engine"
+);
 
 type Core = Engine<'static, Callbacks>;
 
@@ -32,7 +36,9 @@ unsafe fn with(engine: *const gpulse_engine, body: impl FnOnce(&mut Core, Callba
     guard(|| {
         // SAFETY: the header's rule for pointers.
         let engine = unsafe { borrow(engine) }?;
-        body(&mut *engine.core.try_borrow_mut().map_err(|_| GPULSE_WRONG_STATE)?, engine.callbacks)
+        let mut core = engine.core.try_borrow_mut().map_err(|_| GPULSE_WRONG_STATE)?;
+        let callbacks = *core.output();
+        body(&mut core, callbacks)
     })
 }
 

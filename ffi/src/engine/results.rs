@@ -6,10 +6,11 @@ use gpulse_core::Time;
 use gpulse_core::stats::{Counter, Gauge};
 
 use super::{gpulse_engine, with};
-use crate::boundary::{Growable, Out};
+use crate::boundary::{Growable, Out, Outcome};
 use crate::metric::gpulse_metric;
 use crate::status::{GPULSE_NOT_FOUND, GPULSE_NOT_WATCHED, GPULSE_WRONG_STATE, gpulse_status};
 use crate::value::{self, field, gpulse_batch_fn, gpulse_energy, gpulse_field, gpulse_value};
+use crate::window::{self, gpulse_window_fn};
 
 /// In place of a phase, the time outside every phase.
 pub const GPULSE_UNMARKED: u16 = 0xFFFF;
@@ -126,11 +127,42 @@ pub unsafe extern "C" fn gpulse_engine_energy(
     let body = |core: &mut super::Core, _| {
         // SAFETY: the header's rule for pointers.
         let out = unsafe { Out::growable(energy, energy_size) }?;
-        let why_not = if core.is_finished() { GPULSE_NOT_FOUND } else { GPULSE_WRONG_STATE };
-        let found = core.energy(gpu, Some(phase).filter(|phase| *phase != GPULSE_UNMARKED)).ok_or(why_not)?;
-        let (count, time_us, energy_j, error_j) = (found.count, found.time_us, found.energy_j, found.error_j);
-        out.give(gpulse_energy { count, time_us, energy_j, error_j })
+        if core.is_finished() { out.give(energy_of(core, gpu, phase)?) } else { Err(GPULSE_WRONG_STATE.into()) }
     };
     // SAFETY: the header's rule for pointers.
     unsafe { with(engine, body) }
+}
+
+/// The same at any time, up to about four power samples ago, while the engine goes on. The next reading differs by the
+/// energy in between. Readings less than a few seconds apart widen the bounds of brief phases.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gpulse_engine_energy_so_far(
+    engine: *mut gpulse_engine,
+    gpu: u16,
+    phase: u16,
+    energy: *mut gpulse_energy,
+    energy_size: usize,
+) -> gpulse_status {
+    // SAFETY: the header's rule for pointers.
+    unsafe { with(engine, |core, _| Out::growable(energy, energy_size)?.give(energy_of(core, gpu, phase)?)) }
+}
+
+fn energy_of(core: &mut super::Core, gpu: u16, phase: u16) -> Outcome<gpulse_energy> {
+    let found =
+        core.energy_so_far(gpu, Some(phase).filter(|phase| *phase != GPULSE_UNMARKED)).ok_or(GPULSE_NOT_FOUND)?;
+    Ok(gpulse_energy { count: found.count, time_us: found.time_us, energy_j: found.energy_j, error_j: found.error_j })
+}
+
+/// Closes the open window, gives `deliver` that of each field, and opens the next. Close the last one after
+/// `gpulse_engine_finish`. Without `GPULSE_ENGINE_WINDOWS` it returns `GPULSE_NO_ROOM`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gpulse_engine_close_window(
+    engine: *mut gpulse_engine,
+    deliver: gpulse_window_fn,
+    context: *mut c_void,
+) -> gpulse_status {
+    // SAFETY: the header's rule for pointers.
+    unsafe {
+        with(engine, |core, callbacks| Ok(core.close_window(callbacks.now(), window::sender(deliver, context)?)?))
+    }
 }

@@ -5,7 +5,7 @@ use core::ffi::{c_char, c_void};
 use core::mem::MaybeUninit;
 
 use gpulse_core::codec::MAX_FRAME;
-use gpulse_core::engine::{Accumulator, Device, Engine, Memory, Setup};
+use gpulse_core::engine::{Accumulator, Device, Engine, Memory, Setup, WindowSlot};
 use gpulse_core::phase::{MarkSlot, NameSlot, SetSlot, Slots, fit_cells};
 use gpulse_core::watch::{Cell, Slot};
 use gpulse_core::{Gpu, Meaning, Watermark};
@@ -21,6 +21,9 @@ pub const GPULSE_POWER_POINT: u32 = 0;
 pub const GPULSE_POWER_MEAN: u32 = 1;
 /// Power samples are those of the NVIDIA driver's 20 ms buffer. On an H100 or H200, even shorter phases are resolved.
 pub const GPULSE_POWER_BUFFERED: u32 = 3;
+
+/// Gives an engine room for `gpulse_engine_close_window`: 56 bytes more for each field.
+pub const GPULSE_ENGINE_WINDOWS: u32 = 1;
 
 /// An engine's callbacks and capacities. The strings must outlive the engine; the arrays need not. May grow.
 #[repr(C)]
@@ -65,7 +68,7 @@ pub struct gpulse_engine_config {
     pub frame_bytes: u32,
     /// One of the `GPULSE_POWER_` constants.
     pub power: u32,
-    /// Must be 0.
+    /// `GPULSE_ENGINE_WINDOWS`, or 0.
     pub flags: u32,
 }
 
@@ -121,7 +124,7 @@ impl gpulse_engine_config {
             && self.phase_sets <= 64
             && (self.marks > 0 || self.phases == 0)
             && self.frame_bytes as usize <= MAX_FRAME
-            && self.flags == 0;
+            && self.flags & !GPULSE_ENGINE_WINDOWS == 0;
         let meter = total([
             room_for::<NameSlot>(self.phases.into()),
             room_for::<SetSlot>(self.phase_sets.into()),
@@ -134,6 +137,7 @@ impl gpulse_engine_config {
             room_for::<Device<'_>>(self.gpus.into()),
             meter.saturating_mul(self.gpus.into()),
             room_for::<Accumulator>(self.fields as usize),
+            room_for::<WindowSlot>(self.window_slots() as usize),
             room_for::<Slot>(self.watches as usize),
             room_for::<Cell>(self.history as usize),
             room_for::<u8>(self.frame_bytes as usize),
@@ -163,7 +167,12 @@ impl gpulse_engine_config {
             history: arena.filled(self.history, Cell::EMPTY)?,
             frame: arena.filled(self.frame_bytes, 0)?,
         };
-        Ok(handle.write(gpulse_engine { core: RefCell::new(Engine::new(setup, memory, callbacks)?), callbacks }))
+        let windows = arena.filled(self.window_slots(), WindowSlot::EMPTY)?;
+        Ok(handle.write(gpulse_engine { core: RefCell::new(Engine::with_windows(setup, memory, windows, callbacks)?) }))
+    }
+
+    fn window_slots(&self) -> u32 {
+        if self.flags & GPULSE_ENGINE_WINDOWS == 0 { 0 } else { self.fields }
     }
 
     unsafe fn device(&self, index: usize, arena: &mut Arena) -> Outcome<Device<'static>> {

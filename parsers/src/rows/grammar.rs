@@ -30,7 +30,7 @@ pub(crate) enum Item<'a> {
     /// A timestamp, or the date or the time of one.
     Time(Timestamp),
     Index(u16),
-    Parent(u16),
+    Parent(#[cfg_attr(not(feature = "alloc"), expect(dead_code, reason = "only `log` reads it"))] u16),
     Pid(u32),
     /// A command, or a name of the GPU or of its driver.
     Text(Field, &'a str),

@@ -2,7 +2,7 @@
 
 use core::convert::Infallible;
 
-use gpulse_core::{Metric, Observation, Unit};
+use gpulse_core::{Meaning, Metric, Observation, Unit};
 use heapless::Vec;
 
 use super::columns::{Column, Columns, distinct_fields};
@@ -155,7 +155,10 @@ impl<const COLUMNS: usize> Table<COLUMNS> {
     fn read(&self, line: Line<'_>, take: &mut impl FnMut(Result<Row<'_>, RowError>)) {
         let mut cells = RowCells::<COLUMNS>::new(self.dialect);
         take(match self.read_cells(line.text, &mut cells) {
-            Ok(()) => Ok(cells.row()),
+            Ok(()) => {
+                cells.correct_power();
+                Ok(cells.row())
+            }
             Err(flaw) => Err(RowError::Skipped { line: line.number, flaw }),
         });
     }
@@ -191,6 +194,16 @@ struct RowCells<'a, const COLUMNS: usize> {
 impl<const COLUMNS: usize> RowCells<'_, COLUMNS> {
     const fn new(dialect: Dialect) -> Self {
         Self { row: Row::empty(dialect), values: Vec::new() }
+    }
+
+    /// What `power.draw` stands for depends on the model. gpulse's own CSV names no such column.
+    fn correct_power(&mut self) {
+        if let Some(power) = self.values.iter_mut().find(|value| value.metric == Metric::POWER)
+            && self.row.dialect != Dialect::Gpulse
+            && crate::power_draw_meaning(self.row.name) == Meaning::Point
+        {
+            power.meaning = Meaning::Point;
+        }
     }
 
     fn row(&self) -> Row<'_> {

@@ -1,6 +1,7 @@
 //! One row, as the reader gives it.
 
-use gpulse_core::{Metric, Observation, Reading, SECOND, Time};
+use gpulse_core::engine::Observations;
+use gpulse_core::{Metric, Observation, Process, Reading, SECOND, Time};
 
 use crate::line::{DateOrder, Dialect, Timestamp};
 
@@ -46,5 +47,20 @@ impl Row<'_> {
             _ => return None,
         };
         Some(Time::from_us(self.stamp?.face_value_us(DateOrder::DayFirst)).plus(-i64::from(offset_s) * SECOND))
+    }
+}
+
+/// For [`OwnedEngine::push_row`](gpulse_core::engine::OwnedEngine::push_row).
+impl<'a> From<Row<'a>> for Observations<'a> {
+    fn from(row: Row<'a>) -> Self {
+        let mut observations = Self::default();
+        observations.index = row.index;
+        observations.name = row.name;
+        observations.uuid = row.uuid;
+        observations.bus_id = row.bus_id;
+        observations.process = row.pid.map(|pid| Process::new(pid, row.command));
+        let is_idle = row.pid.is_none() && matches!(row.dialect, Dialect::Pmon | Dialect::Apps);
+        observations.values = if is_idle { &[] } else { row.values };
+        observations
     }
 }

@@ -1,6 +1,8 @@
 //! Streams through [`RowReader`]. All but the snapshots, which need a file system, run as WASM too.
 
-use gpulse_core::{Metric, Record, Unit};
+use gpulse_core::engine::OwnedEngine;
+use gpulse_core::watch::Field;
+use gpulse_core::{Meaning, Metric, Record, Unit};
 use gpulse_parsers::log::{LogOptions, LogParser};
 use gpulse_parsers::rows::{Row, RowReader};
 
@@ -85,6 +87,27 @@ fn its_values_are_those_of_the_log_parser() {
         parser.finish(&mut sink).unwrap();
         assert!(!ours.is_empty() && ours == theirs, "{name}");
     }
+}
+
+#[test]
+fn every_row_goes_into_an_engine() {
+    let mut engine = OwnedEngine::<_, 16>::new(|_: &[u8]| {});
+    for (_, stream) in FIXTURES {
+        <RowReader>::new().feed(stream.as_bytes(), |row| {
+            let row = row.unwrap();
+            engine.push_row(row.time().unwrap(), row).unwrap();
+        });
+    }
+    let power = engine.accumulator(Field::new(0, Metric::POWER)).unwrap().gauge().unwrap();
+    assert_eq!((power.count(), power.max()), (8, Some(598_000)));
+}
+
+#[test]
+fn power_is_a_point_on_older_models() {
+    let mut meanings = Vec::new();
+    let stream = b"name, power.draw [W]\nNVIDIA A100-SXM4-80GB, 70 W\nNVIDIA H100 PCIe, 70 W\n";
+    <RowReader>::new().feed(stream, |row| meanings.push(row.unwrap().values[0].meaning));
+    assert_eq!(meanings, [Meaning::Point, Meaning::Mean]);
 }
 
 #[test]

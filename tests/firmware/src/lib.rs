@@ -5,9 +5,12 @@
 #![no_std]
 
 mod runtime;
+pub mod trace;
 
 use core::arch::{asm, naked_asm};
 use core::ffi::CStr;
+
+use gpulse_core::codec::FrameSink;
 
 const PAINT: u32 = 0xC5C5_C5C5;
 
@@ -18,7 +21,7 @@ unsafe extern "C" {
     static stack_top: u32;
 }
 
-/// Nothing defines what this calls, so a program links only if the optimiser has removed every way to get here.
+/// Unless a program defines what this calls, it links only if the optimiser has removed every way to get here.
 #[panic_handler]
 fn panic(_: &core::panic::PanicInfo<'_>) -> ! {
     a_panic_path_remains()
@@ -75,7 +78,8 @@ unsafe fn ask_host(operation: usize, argument: usize) -> usize {
     answer
 }
 
-extern "C" fn exit(succeeded: bool) -> ! {
+/// Ends the program, and with it the emulator.
+pub extern "C" fn exit(succeeded: bool) -> ! {
     const EXIT: usize = 0x18;
     loop {
         // SAFETY: it takes a reason, by value.
@@ -108,11 +112,17 @@ impl HostFile {
 
     /// The next little-endian numbers; `None` at the end.
     pub fn read<const N: usize>(&mut self) -> Option<[i64; N]> {
+        let mut words = [[0; 8]; N];
+        (self.read_some(words.as_flattened_mut()).len() == 8 * N).then(|| words.map(i64::from_le_bytes))
+    }
+
+    /// The next bytes; none at the end.
+    pub fn read_some<'a>(&mut self, buffer: &'a mut [u8]) -> &'a [u8] {
         const READ: usize = 6;
-        let mut numbers = [0; N];
-        let block = [self.0, numbers.as_mut_ptr() as usize, size_of_val(&numbers)];
+        let block = [self.0, buffer.as_mut_ptr() as usize, buffer.len()];
         // SAFETY: it takes a handle and a writable buffer. It answers with the count that it left unfilled.
-        (unsafe { ask_host(READ, block.as_ptr() as usize) } == 0).then_some(numbers)
+        let unfilled = unsafe { ask_host(READ, block.as_ptr() as usize) };
+        buffer.get(..buffer.len().saturating_sub(unfilled)).unwrap_or_default()
     }
 
     /// Appends bytes.
@@ -123,5 +133,11 @@ impl HostFile {
         if unsafe { ask_host(WRITE, block.as_ptr() as usize) } != 0 {
             exit(false);
         }
+    }
+}
+
+impl FrameSink for HostFile {
+    fn frame(&mut self, frame: &[u8]) {
+        self.write(frame);
     }
 }

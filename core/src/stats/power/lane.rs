@@ -1,15 +1,9 @@
 //! One of the series that are merged.
 
-use core::ops::RangeInclusive;
-
+use super::waking::{self, MAX_BUSY_SPACING_US};
 use super::{PowerSample, PowerSource};
 use crate::stats::{Joiner, Segment, Span, Step};
-use crate::{MILLISECOND, Reading, Time};
-
-/// An idle RTX 30 or A10 fills its buffer once a second.
-const IDLE_SPACING_US: RangeInclusive<i64> = 500 * MILLISECOND..=1500 * MILLISECOND;
-/// A busy GPU fills it every 20 ms.
-const MAX_BUSY_SPACING_US: i64 = 50 * MILLISECOND;
+use crate::{Reading, Time};
 
 /// A first-in, first-out queue of samples. This crate has no heap, so the caller gives it.
 pub trait Backlog: Default {
@@ -87,21 +81,18 @@ impl<B: Backlog> Lane<B> {
     /// Whether power has risen by a fifth since a sample that was taken at the idle rate.
     #[inline]
     fn may_be_waking(&self, time: Time, reading: Reading) -> bool {
-        let (Some((then, before)), Ok(value)) = (self.joiner.latest(), reading) else { return false };
-        value.saturating_sub(before) > before / 5
-            && (MAX_BUSY_SPACING_US..=*IDLE_SPACING_US.end()).contains(&time.since(then))
-            && self.spacing_us.is_none_or(|spacing_us| IDLE_SPACING_US.contains(&spacing_us))
+        let (Some((start, first)), Ok(last)) = (self.joiner.latest(), reading) else { return false };
+        waking::is_slow_rise(&Segment { span: Span { start, end: time }, first, last })
+            && self.spacing_us.is_none_or(waking::is_idle_spacing)
     }
 
     /// Takes the next sample, with the segment that leads to it in this series.
     #[inline]
     pub(super) fn take(&mut self, source: PowerSource) -> Option<PowerSample> {
         let (time, reading) = self.backlog.pop()?;
-        let is_soon = |next: Time| (1..=MAX_BUSY_SPACING_US).contains(&next.since(time));
-        let has_woken = self.may_be_waking(time, reading) && self.next_time().is_some_and(is_soon);
+        let may_be_waking = self.may_be_waking(time, reading);
         let segment = match self.joiner.push(time, reading) {
-            // The buffer speeds up as soon as the GPU wakes, so it was idle until this sample.
-            Step::Joined(line) if has_woken => Some(Segment { last: line.first, ..line }),
+            Step::Joined(line) if may_be_waking => Some(waking::settle(line, self.next_time().unwrap_or(Time::MAX))),
             Step::Joined(line) => Some(line),
             Step::Gap(_) | Step::Nothing => None,
         };

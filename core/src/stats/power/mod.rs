@@ -7,10 +7,12 @@ mod counter;
 mod lane;
 #[cfg(test)]
 mod tests;
+mod waking;
 
 use self::counter::CounterCheck;
 pub use self::lane::Backlog;
 use self::lane::Lane;
+pub(crate) use self::waking::Waking;
 use super::{Cadence, Segment, Span};
 use crate::{Meaning, Metric, Reading, Time, Watermark};
 
@@ -139,11 +141,10 @@ impl<B: Backlog> PowerMerge<B> {
     pub fn complete_before(&mut self, time: Time, out: &mut impl FnMut(PowerItem)) {
         self.complete = self.complete.max(Some(time));
         while let Some((time, source)) = self.earliest() {
-            let is_forced = self.lanes[source as usize].waiting() > MAX_WAITING;
+            let Some(lane) = self.lanes.get(source as usize) else { break };
+            let is_forced = lane.waiting() > MAX_WAITING;
             match self.is_covered(time, source) {
-                Some(is_covered) if !self.lanes[source as usize].needs_next(self.horizon()) => {
-                    self.take(source, is_covered, out);
-                }
+                Some(is_covered) if !lane.needs_next(self.horizon()) => self.take(source, is_covered, out),
                 is_covered if is_forced => self.take(source, is_covered.unwrap_or(false), out),
                 _ => break,
             }
@@ -192,7 +193,7 @@ impl<B: Backlog> PowerMerge<B> {
 
     #[inline]
     fn take(&mut self, source: PowerSource, is_covered: bool, out: &mut impl FnMut(PowerItem)) {
-        let Some(mut sample) = self.lanes[source as usize].take(source) else { return };
+        let Some(mut sample) = self.lanes.get_mut(source as usize).and_then(|lane| lane.take(source)) else { return };
         if source == PowerSource::Counter {
             return self.check.take_reading(sample.time, sample.reading, is_covered, out);
         }

@@ -6,13 +6,17 @@
 #![no_main]
 
 use core::hint::black_box;
+use core::time::Duration;
 
 use gpulse_core::buffer::{ProcessTable, Spool};
 use gpulse_core::codec::{Decoder, HEADER, Writer, looks_like_recording};
-use gpulse_core::engine::{Accumulator, Device, Engine, Memory, Setup};
+use gpulse_core::engine::{
+    Accumulator, Device, Engine, Memory, Observations, OwnedEngine, Phases, Setup, Window, WindowSlot,
+};
 use gpulse_core::phase::{Estimate, MarkSlot, Meter, NameSlot, Sensor, SetSlot, Slots, fit_cells};
 use gpulse_core::schedule::{Grid, Schedule};
-use gpulse_core::stats::{Cadence, Counter, Gauge, Joiner, Quantiles, Segment, Span, TimeMean};
+use gpulse_core::stats::power::{Backlog, PowerItem, PowerMerge, PowerSource};
+use gpulse_core::stats::{Cadence, Counter, Gauge, Joiner, Moments, Quantiles, Segment, Shape, Span, TimeMean};
 use gpulse_core::watch::{Cell, Field, Slot, Value, Watch, Watches, in_batches};
 use gpulse_core::*;
 use gpulse_firmware as _;
@@ -33,13 +37,28 @@ const SPAN: Span = Span { start: Time::ZERO, end: NOW };
 
 #[unsafe(no_mangle)]
 extern "C" fn main() -> bool {
-    let parts = [metrics, records, schedules, buffers, codec, accumulators, segments, meter, watches, engine];
+    let parts = [
+        metrics,
+        records,
+        schedules,
+        buffers,
+        codec,
+        accumulators,
+        segments,
+        power,
+        meter,
+        watches,
+        engine,
+        owned_engine,
+        windows,
+    ];
     parts.iter().all(|part| part().is_some())
 }
 
 fn metrics() -> Option<()> {
     let (mut set, info) = (call!(MetricSet::of(&[POWER][..])), call!(Metric::info(POWER))?);
     call!(Metric::table()).for_each(|row| _ = black_box(row));
+    call!(Metric::job_table()).for_each(|row| _ = black_box(row));
     call!(MetricSet::iter(set)).for_each(|metric| _ = black_box(metric));
     black_box((set | (set & (set - black_box(set)))).iter().collect::<MetricSet>());
     call! {
@@ -51,6 +70,7 @@ fn metrics() -> Option<()> {
         Metric::id(POWER);
         Metric::local(1);
         Metric::is_local(POWER);
+        Metric::is_of_job(POWER);
         Metric::from_name("power");
         MetricSet::insert(&mut set, POWER);
         MetricSet::remove(&mut set, POWER);
@@ -72,7 +92,8 @@ fn records() -> Option<()> {
         Time::since(NOW, NOW);
         Clock::to_unix_us(clock, NOW);
         Clock::to_time(clock, 1);
-        Origin::new("board");
+        Origin::has_relative_times(&call!(Origin::new("board")));
+        Origin::source_name(&Origin::new("board"));
         Gpu::new(0);
         Process::new(1, "init");
         Column::new(POWER, "power", Unit::Watts);
@@ -166,6 +187,7 @@ fn accumulators() -> Option<()> {
         Gauge::interrupt(&mut gauge);
         Gauge::restart(&mut gauge);
         Quantiles::push(&mut quantiles, 1);
+        Quantiles::count_outside(&quantiles, &(0..=1));
         Quantiles::percentile(&quantiles, 50);
     }
     .map(drop)
@@ -173,8 +195,17 @@ fn accumulators() -> Option<()> {
 
 fn segments() -> Option<()> {
     let (mut span, segment) = (SPAN, Segment { span: SPAN, first: 1, last: 2 });
-    let (mut mean, mut joiner) = (call!(TimeMean::new()), call!(Joiner::new()));
+    let (mut mean, mut joiner, mut moments) = (call!(TimeMean::new()), call!(Joiner::new()), Moments::EMPTY);
     call! {
+        Shape::apply(call!(Shape::of(POWER, Meaning::Mean)), segment);
+        Moments::add_value(&mut moments, 1);
+        Moments::add_segment(&mut moments, &segment);
+        Moments::add_part(&mut moments, &segment);
+        Moments::count(&moments);
+        Moments::min(&moments);
+        Moments::max(&moments);
+        Moments::mean(&moments);
+        Moments::over_time(&moments);
         Span::is_empty(span);
         Span::duration_us(span);
         Span::contains(span, NOW);
@@ -193,6 +224,50 @@ fn segments() -> Option<()> {
         Joiner::value_at(&joiner, NOW);
     }
     .map(drop)
+}
+
+/// A backlog with room for the one sample that it is given.
+#[derive(Default)]
+struct OneSample(Option<(Time, Reading)>);
+
+impl Backlog for OneSample {
+    fn push(&mut self, sample: (Time, Reading)) {
+        self.0 = Some(sample);
+    }
+
+    fn pop(&mut self) -> Option<(Time, Reading)> {
+        self.0.take()
+    }
+
+    fn front(&self) -> Option<(Time, Reading)> {
+        self.0
+    }
+
+    fn count(&self) -> usize {
+        self.0.is_some().into()
+    }
+}
+
+fn power() -> Option<()> {
+    let (mut merge, source) = (PowerMerge::<OneSample>::default(), call!(PowerSource::of(POWER, Meaning::Point))?);
+    let (mut accumulator, mut window) = (call!(Accumulator::new(FIELD, Meaning::Point)), WindowSlot::EMPTY);
+    let mut take =
+        |item| call!(PowerItem::segment(&item); Accumulator::push_merged(&mut accumulator, item, &mut window));
+    call! {
+        PowerSource::meaning(source);
+        PowerMerge::push(&mut merge, NOW, source, Ok(1), &mut take);
+        PowerMerge::complete_before(&mut merge, NOW, &mut take);
+        PowerMerge::finish(&mut merge, &mut take);
+    };
+    Some(())
+}
+
+fn windows() -> Option<()> {
+    let (mut accumulator, mut slot) = (call!(Accumulator::new(FIELD, Meaning::Point)), WindowSlot::EMPTY);
+    call!(Accumulator::push(&mut accumulator, NOW, Ok(1), Some(&mut slot)));
+    let window = call!(Accumulator::close_window(&accumulator, &mut slot, SPAN));
+    call!(Window::energy_j(&window); Window::coverage(&window));
+    (window.count == 1).then_some(())
 }
 
 /// Lends the storage of a meter.
@@ -240,6 +315,7 @@ fn watches() -> Option<()> {
     call!(Watches::since(&watches, FIELD, NOW))?.for_each(|value| _ = call!(Value::quantity(&value)));
     call! {
         Field::new(0, POWER);
+        Watch::every(FIELD, Duration::from_secs(1), 1);
         Field::is_watchable(FIELD);
         Watches::storage_mut(&mut watches);
         Watches::shared(&watches, FIELD);
@@ -264,13 +340,20 @@ fn engine() -> Option<()> {
             frame: &mut [0; 128],
         };
         let setup = call!(Setup::new(NOW));
-        let mut engine = call!(Engine::new(setup, memory, |frame: &[u8]| _ = black_box(frame))).ok()?;
+        let (windows, output) = (&mut [WindowSlot::EMPTY; 1][..], |frame: &[u8]| _ = black_box(frame));
+        let mut engine = match black_box(true) {
+            true => call!(Engine::with_windows(setup, memory, windows, output)).ok()?,
+            false => call!(Engine::new(setup, memory, output)).ok()?,
+        };
         let id = call!(Engine::watch(&mut engine, Watch::new(FIELD, 10, 2))).ok()?;
         let accumulator = call! {
             Engine::begin(&mut engine, NOW, 0);
             Engine::poll(&mut engine, NOW, |_| black_box(Ok(1)));
             Engine::push(&mut engine, NOW, FIELD, Ok(1));
             Engine::end(&mut engine, NOW, 0, 1);
+            Engine::close_window(&mut engine, NOW, |window| _ = black_box(window));
+            Engine::energy_so_far(&mut engine, 0, None);
+            Engine::output(&mut engine);
             Engine::watches(&engine);
             Engine::unwatch(&mut engine, id);
             Engine::finish(&mut engine, NOW);
@@ -280,4 +363,28 @@ fn engine() -> Option<()> {
         }?;
         call!(Accumulator::counter(accumulator); Accumulator::gauge(accumulator)).map(drop)
     })
+}
+
+fn owned_engine() -> Option<()> {
+    let engine: OwnedEngine<_, 2, 2, Phases<1, 4>> = call!(OwnedEngine::new(|frame: &[u8]| _ = black_box(frame)));
+    let engine = call!(OwnedEngine::with_metrics(engine, &[("inlet", Unit::Celsius)][..]));
+    let mut engine = call!(OwnedEngine::with_phases(engine, &["work"][..]));
+    let id = call!(OwnedEngine::watch(&mut engine, Watch::new(FIELD, 10, 2))).ok()?;
+    call! {
+        OwnedEngine::setup_mut(&mut engine);
+        OwnedEngine::describe_gpu(&mut engine, Gpu::new(0), Meaning::Point);
+        OwnedEngine::begin(&mut engine, NOW, 0);
+        OwnedEngine::poll(&mut engine, NOW, |_| black_box(Ok(1)));
+        OwnedEngine::push(&mut engine, NOW, FIELD, Ok(1));
+        OwnedEngine::push_row(&mut engine, NOW, Observations::default());
+        OwnedEngine::end(&mut engine, NOW, 0, 1);
+        OwnedEngine::close_window(&mut engine, NOW, |window| _ = black_box(window));
+        OwnedEngine::energy_so_far(&mut engine, 0, None);
+        OwnedEngine::watches(&engine);
+        OwnedEngine::unwatch(&mut engine, id);
+        OwnedEngine::finish(&mut engine, NOW);
+        OwnedEngine::output(&mut engine);
+        OwnedEngine::accumulator(&engine, FIELD);
+    }
+    .map(drop)
 }

@@ -1,7 +1,12 @@
+mod owned;
+mod windows;
+
+use super::inner::FRAME_OVERHEAD;
 use super::*;
-use crate::codec::Decoder;
+use crate::codec::{Decoder, MAX_FRAME};
 use crate::phase::{MarkSlot, NameSlot, SetSlot, Slots, fit_cells};
-use crate::{Absence, Gpu, MILLISECOND, Meaning};
+use crate::watch::{Cell, Field, Slot, Watch, WatchError};
+use crate::{Absence, Gpu, MILLISECOND, Meaning, Metric, Reading, Record, SECOND, Time};
 
 const POWER: Field = Field::new(3, Metric::POWER);
 const ENERGY: Field = Field::new(3, Metric::ENERGY);
@@ -92,6 +97,7 @@ fn a_refused_call_changes_nothing() {
         engine.push(ms(0), ENERGY, Ok(1)).unwrap();
         assert_eq!(engine.watch(Watch::new(FAN, 1, 1)), Err(EngineError::NoRoom));
         assert_eq!(engine.watches().fields().count(), 0);
+        assert_eq!(engine.close_window(ms(0), |_| unreachable!()), Err(EngineError::NoRoom));
         assert_eq!(engine.begin(ms(0), 2), Err(EngineError::NoSuchPhase));
         assert_eq!(engine.end(ms(0), 1, 0), Err(EngineError::NoSuchPhase));
         engine.finish(ms(1));
