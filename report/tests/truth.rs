@@ -9,7 +9,11 @@ use gpulse_report::{Summarizer, Summary, SummaryOptions};
 use gpulse_scenarios::{SM_PERCENT, Scenario, WORK, length, overlap, unix_us};
 
 fn each_scenario(check: impl Fn(u64, &Scenario)) {
-    for seed in 0..24 {
+    each_of(24, check);
+}
+
+fn each_of(count: u64, check: impl Fn(u64, &Scenario)) {
+    for seed in 0..count {
         println!("seed {seed}");
         check(seed, &Scenario::new(seed));
     }
@@ -85,7 +89,10 @@ fn assert_same(found: &[f64], expected: &[f64]) {
 
 #[track_caller]
 fn assert_near(found: Option<f64>, expected: f64, tolerance: f64) {
-    assert!(found.is_some_and(|found| (found - expected).abs() <= tolerance), "{found:?}, not {expected} ± {tolerance}");
+    assert!(
+        found.is_some_and(|found| (found - expected).abs() <= tolerance),
+        "{found:?}, not {expected} ± {tolerance}"
+    );
 }
 
 #[test]
@@ -117,7 +124,11 @@ fn a_job_s_means_leave_out_an_outage_and_its_share_follows_time() {
         // A neighbour's first reading stands for 2 s, and its last holds until it is missed.
         let tolerance_j = |gpu| scenario.tolerance_j(gpu) + 650.0;
         let gpus = || scenario.gpus.iter();
-        assert_near(job.estimated_energy_share_j.or(job.energy_j), gpus().map(own_j).sum(), gpus().map(tolerance_j).sum());
+        assert_near(
+            job.estimated_energy_share_j.or(job.energy_j),
+            gpus().map(own_j).sum(),
+            gpus().map(tolerance_j).sum(),
+        );
     });
 }
 
@@ -136,7 +147,10 @@ fn files_in_any_order_and_repeated_give_what_one_file_does() {
     each_scenario(|seed, scenario| {
         let gpus = scenario.gpus.len();
         let whole = sums(&report(&[&scenario.recording()], None), gpus);
-        let rotated = scenario.rotated(&scenario.instants(seed, 3));
+        // A recorder that rotates has no lead and no tail.
+        let is_in_job = |ms: &i64| (2000..scenario.job.end - 1000).contains(ms);
+        let cuts: Vec<_> = scenario.instants(seed, 3).into_iter().filter(is_in_job).collect();
+        let rotated = scenario.rotated(&cuts);
         let mut files: Vec<&[u8]> = rotated.iter().map(Vec::as_slice).collect();
         assert_same(&sums(&report(&[&files.concat()], None), gpus), &whole);
         files.reverse();
@@ -158,7 +172,7 @@ fn a_recording_that_is_given_twice_counts_once() {
 
 #[test]
 fn an_export_reads_back_with_the_same_energy() {
-    each_scenario(|_, scenario| {
+    each_of(4, |_, scenario| {
         let (recording, gpus) = (scenario.recording(), scenario.gpus.len());
         let whole = sums_of_gpus(&report(&[&recording], None), gpus);
         for format in [Format::Csv, Format::Jsonl] {

@@ -139,6 +139,7 @@ fn find_bands(inputs: &[Input], options: &SummaryOptions, zero_us: i64) -> Bands
 #[cfg(test)]
 mod tests {
     use gpulse_report::input::{ReadOptions, Reader};
+    use gpulse_scenarios::Scenario;
 
     use super::*;
     use crate::loader::tests::{LOG, load, options};
@@ -162,6 +163,24 @@ mod tests {
         let selected = run.summary(Some(Selection { from_s: 2.55, to_s: 7.0 }));
         assert_eq!(json(&selected), json(&summarizer.finish()));
         assert!(selected.energy_j.unwrap() < run.summary(None).energy_j.unwrap());
+    }
+
+    #[test]
+    fn the_selections_of_a_random_job_add_up_to_its_true_energy() {
+        for seed in 0..8 {
+            let scenario = Scenario::new(seed);
+            let run = load(options(), &[("job", &scenario.recording())]).unwrap();
+            let select =
+                |ms: &std::ops::Range<i64>| Selection { from_s: ms.start as f64 / 1e3, to_s: ms.end as f64 / 1e3 };
+            let windows = scenario.windows(seed);
+            let added_j: f64 = windows.iter().filter_map(|ms| run.summary(Some(select(ms))).energy_j).sum();
+            let whole = run.summary(None);
+            assert!((added_j - whole.energy_j.unwrap()).abs() < 0.05, "{added_j} J with seed {seed}");
+            for (gpu, truth) in whole.gpus.iter().zip(&scenario.gpus) {
+                let error_j = gpu.energy_j.unwrap() - scenario.known_j(truth, 0..scenario.length_ms);
+                assert!(error_j.abs() <= scenario.tolerance_j(truth), "{error_j} J off with seed {seed}");
+            }
+        }
     }
 
     #[test]

@@ -25,8 +25,8 @@ const BRIEF: f32 = 0.25;
 const MAX_DISTRUST: f32 = 0.6;
 /// When the marks explain nothing, a set's power is in doubt by this many times its excess noise.
 const SUSPICION: f32 = 1.5;
-/// A burst may draw this much more than the power limit, which the board keeps only on average.
-const BURST: f32 = 1.25;
+/// The board keeps its power limit only on average. An H100 with a limit of 700 W has been seen to draw 799 W.
+const BURST: f32 = 1.15;
 
 /// Solves `fit`, and settles with each name the time that waited for it.
 #[cfg_attr(target_os = "none", inline(never))]

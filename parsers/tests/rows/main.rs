@@ -91,7 +91,7 @@ fn its_values_are_those_of_the_log_parser() {
 
 #[test]
 fn every_row_goes_into_an_engine() {
-    let mut engine = OwnedEngine::<_, 16>::new(|_: &[u8]| {});
+    let mut engine = OwnedEngine::<_, 32>::new(|_: &[u8]| {});
     for (_, stream) in FIXTURES {
         <RowReader>::new().feed(stream.as_bytes(), |row| {
             let row = row.unwrap();

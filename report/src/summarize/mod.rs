@@ -183,7 +183,9 @@ impl Summarizer {
         if self.recording.task.replace(position) == Some(position) {
             return;
         }
-        self.bounds.job = self.bounds.window.overlap(Span { start, end: Time::MAX });
+        let task = &self.totals.tasks[position];
+        let end = task.end.map_or(Time::MAX, |_| task.span.end);
+        self.bounds.job = self.bounds.window.overlap(Span { start, end });
         self.each_series(SeriesStats::leave_fast_path);
         // If the first declaration was lost to damage, what came before this one is mostly the job's, and is kept.
         let seen = self.input.span;

@@ -83,7 +83,8 @@ impl Scenario {
             self.declare_job(sink);
         }
         for (id, work) in (1..).zip(&self.work) {
-            let marks = [(work.start, Mark::begin(at(work.start), 1, id, WORK)), (work.end, Mark::end(at(work.end), 1, id))];
+            let marks =
+                [(work.start, Mark::begin(at(work.start), 1, id, WORK)), (work.end, Mark::end(at(work.end), 1, id))];
             marks.into_iter().filter(|&(ms, _)| is_new(ms)).for_each(|(_, mark)| sink.record(Record::Mark(mark)));
         }
         if is_new(self.job.end) {

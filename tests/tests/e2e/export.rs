@@ -10,7 +10,8 @@ fn put(sink: &mut dyn Sink, time: Time, gpu: u16, metric: Metric, meaning: Meani
     sink.sample(Sample::new(time, Series::new(gpu, metric, meaning), Ok(value)));
 }
 
-/// Four seconds in which utilisation and the marks come late, and power is both buffered and polled.
+/// Four seconds in which utilisation and the marks come late, and power is both buffered and polled. The last
+/// polled sample lies past the end of the buffer, so it alone counts.
 fn late_recording() -> Sandbox {
     let sandbox = Sandbox::without_gpu();
     let bytes = recording("a", 0..4, |sink, time, second| {
@@ -72,7 +73,7 @@ fn csv_is_in_order_of_time_and_keeps_text_as_text() {
         "time_us,gpu,name,gpu_util,mem_util,power,power_polled,temperature,pid,command,process_mem_used,uuid
 1798192802000000,0,Synthetic GPU,90,45,,1,42,,,,GPU-a
 1798192802500000,0,Synthetic GPU,,,81.983,,,,,,GPU-a
-1798192803000000,0,Synthetic GPU,,,,1,43,,,,GPU-a
+1798192803000000,0,Synthetic GPU,,,1,,43,,,,GPU-a
 1798192803000000,0,Synthetic GPU,,,,,,614,\"'=cmd|' /C calc'!A0,?\",1073741824,GPU-a
 "
     );
@@ -140,7 +141,7 @@ fn a_state_log_numbers_the_innermost_phase() {
 1798192801500000000, 41, 81982, 10, 5, 2
 1798192802000000000, 42, 81982, 90, 45, 1
 1798192802500000000, 42, 81983, 90, 45, 2
-1798192803000000000, 43, 81983, 90, 45, 0
+1798192803000000000, 43, 1000, 90, 45, 0
 "
     );
     assert!(run.stderr.contains("State 2 is the phase train"), "{}", run.stderr);

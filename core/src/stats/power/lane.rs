@@ -69,21 +69,27 @@ impl<B: Backlog> Lane<B> {
         }
     }
 
-    /// Whether the next sample must wait for the one after it, which tells whether the GPU has just woken.
+    /// Whether the next sample must wait for the one after it, which tells whether the GPU has woken since the latest
+    /// sample of the series `before`.
     #[inline]
-    pub(super) fn needs_next(&self, complete: Time) -> bool {
+    pub(super) fn needs_next(&self, before: &Self, complete: Time) -> bool {
         let is_undecided = |(time, reading): (Time, Reading)| {
-            self.may_be_waking(time, reading) && complete.since(time) <= MAX_BUSY_SPACING_US
+            before.may_be_waking(time, reading) && complete.since(time) <= MAX_BUSY_SPACING_US
         };
         self.waiting() == 1 && self.backlog.front().is_some_and(is_undecided)
     }
 
     /// Whether power has risen by a fifth since a sample that was taken at the idle rate.
     #[inline]
-    fn may_be_waking(&self, time: Time, reading: Reading) -> bool {
+    pub(super) fn may_be_waking(&self, time: Time, reading: Reading) -> bool {
         let (Some((start, first)), Ok(last)) = (self.joiner.latest(), reading) else { return false };
         waking::is_slow_rise(&Segment { span: Span { start, end: time }, first, last })
             && self.spacing_us.is_none_or(waking::is_idle_spacing)
+    }
+
+    /// The power during such a rise, which ends at the sample that was taken last.
+    pub(super) fn settle(&self, line: Segment) -> Segment {
+        waking::settle(line, self.next_time().unwrap_or(Time::MAX))
     }
 
     /// Takes the next sample, with the segment that leads to it in this series.
@@ -92,7 +98,7 @@ impl<B: Backlog> Lane<B> {
         let (time, reading) = self.backlog.pop()?;
         let may_be_waking = self.may_be_waking(time, reading);
         let segment = match self.joiner.push(time, reading) {
-            Step::Joined(line) if may_be_waking => Some(waking::settle(line, self.next_time().unwrap_or(Time::MAX))),
+            Step::Joined(line) if may_be_waking => Some(self.settle(line)),
             Step::Joined(line) => Some(line),
             Step::Gap(_) | Step::Nothing => None,
         };

@@ -143,8 +143,10 @@ impl<B: Backlog> PowerMerge<B> {
         while let Some((time, source)) = self.earliest() {
             let Some(lane) = self.lanes.get(source as usize) else { break };
             let is_forced = lane.waiting() > MAX_WAITING;
+            // A better series takes over from the current one.
+            let before = &self.lanes[self.current.map_or(source, |current| current.max(source)) as usize];
             match self.is_covered(time, source) {
-                Some(is_covered) if !lane.needs_next(self.horizon()) => self.take(source, is_covered, out),
+                Some(is_covered) if !lane.needs_next(before, self.horizon()) => self.take(source, is_covered, out),
                 is_covered if is_forced => self.take(source, is_covered.unwrap_or(false), out),
                 _ => break,
             }
@@ -213,13 +215,16 @@ impl<B: Backlog> PowerMerge<B> {
     #[cold]
     fn hand_over(&self, sample: PowerSample) -> Option<PowerSample> {
         let (Some(current), Some(cursor)) = (self.current, self.cursor) else { return Some(sample) };
-        let before = self.lanes[current as usize].value_at(sample.time);
+        let (old, new) = (&self.lanes[current as usize], &self.lanes[sample.source as usize]);
+        let before = old.value_at(sample.time);
         // One series that has no value does not interrupt another that has.
         if sample.time < cursor || sample.reading.is_err() && before.is_some() {
             return None;
         }
         let span = Span { start: cursor, end: sample.time };
         let seam = before.zip(sample.reading.ok()).map(|(first, last)| Segment { span, first, last });
+        let seam =
+            seam.map(|line| if old.may_be_waking(sample.time, sample.reading) { new.settle(line) } else { line });
         Some(PowerSample { segment: sample.segment.or(seam).and_then(|segment| segment.within(span)), ..sample })
     }
 }

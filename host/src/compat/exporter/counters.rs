@@ -112,7 +112,8 @@ fn second_of(time: Time) -> i64 {
 
 #[cfg(test)]
 mod tests {
-    use gpulse_core::{Absence, MILLISECOND, Meaning, Series, throttle};
+    use gpulse_core::{Absence, MILLISECOND, Meaning, Record, Series, throttle};
+    use gpulse_scenarios::Scenario;
 
     use super::*;
 
@@ -142,9 +143,25 @@ mod tests {
         for ms in [0, 1000, 2000, 30_000, 31_000] {
             let reading = |power_mw| if ms == 2000 { Err(Absence::Lost) } else { Ok(power_mw) };
             give(&mut counters, ms, Metric::POWER, Meaning::Filtered, reading(100_000));
-            give(&mut counters, ms + 500, Metric::POWER, Meaning::Point, reading(900_000));
+            give(&mut counters, ms, Metric::POWER, Meaning::Point, reading(900_000));
         }
         assert_eq!((counters.energy_mj(), counters.energy_since_driver_load_mj()), (300_000.0, 305_000.0));
+    }
+
+    #[test]
+    fn the_energy_of_a_random_job_is_the_truth() {
+        for scenario in (0..12).map(Scenario::new) {
+            let mut gpus: Vec<Counters> = scenario.gpus.iter().map(|_| Counters::default()).collect();
+            scenario.play(&mut |record: Record<'_>| match record {
+                Record::Sample(sample) => gpus[usize::from(sample.series.gpu)].sample(sample, WINDOW_US),
+                Record::Watermark(watermark) => gpus[usize::from(watermark.gpu)].complete_before(watermark.time),
+                _ => {}
+            });
+            for (counters, truth) in gpus.iter().zip(&scenario.gpus) {
+                let error_j = counters.energy_mj() / 1000.0 - scenario.known_j(truth, 0..scenario.length_ms);
+                assert!(error_j.abs() <= scenario.tolerance_j(truth), "{error_j} J off in {truth:?}");
+            }
+        }
     }
 
     #[test]
