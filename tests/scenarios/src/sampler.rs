@@ -111,7 +111,9 @@ impl Scenario {
         let mut give = |ms, metric, meaning, value| {
             sink.sample(Sample::new(at(ms), Series::new(index, metric, meaning), Ok(value)));
         };
-        let is_missing = |ms: i64| [&gpu.polled, &gpu.outage].iter().any(|span| span.start < ms && ms < span.end);
+        // The buffer comes back between two polls.
+        let unbuffered = gpu.polled.start..gpu.polled.end - 400;
+        let is_missing = |ms: i64| [&unbuffered, &gpu.outage].iter().any(|span| span.start < ms && ms < span.end);
         for ms in (now - 980..=now).step_by(20).filter(|&ms| ms >= 0 && !is_missing(ms)) {
             give(ms, Metric::POWER, Meaning::Filtered, self.watts(gpu, ms) * 1000);
         }
