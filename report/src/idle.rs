@@ -8,6 +8,9 @@ pub const HELD_BYTES: i64 = 1 << 30;
 /// A shorter pause is part of any job.
 pub const SHORTEST_US: i64 = 10 * gpulse_core::SECOND;
 
+/// In a stall, utilisation is under this. Copying a checkpoint off the GPU shows as about 5%.
+pub(crate) const STALLED_PERCENT: f64 = 10.0;
+
 /// Whether a value of utilisation is idleness: under 1%.
 #[inline]
 pub const fn is_idle(utilisation: i64) -> bool {

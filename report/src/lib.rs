@@ -11,6 +11,8 @@
 
 #![forbid(unsafe_code)]
 
+#[doc(hidden)]
+pub mod compare;
 pub mod export;
 mod findings;
 #[doc(hidden)]

@@ -42,6 +42,18 @@ impl Page {
         }
     }
 
+    /// Adds `text` as a section of its own, unless it is empty.
+    pub(crate) fn append(&mut self, text: &str) {
+        if !text.is_empty() {
+            self.section();
+            text.lines().for_each(|line| self.line(line));
+        }
+    }
+
+    pub(crate) fn lines(&self) -> usize {
+        self.0.lines().count()
+    }
+
     /// `text` after `start`, broken after each `separator` that it must be, and hanging.
     pub(crate) fn paragraph(&mut self, start: &str, text: &str, separator: &str) {
         let mut line = start.to_owned();

@@ -106,6 +106,44 @@ pub fn duration(seconds: f64) -> String {
     }
 }
 
+/// A [`duration`] that may be far under a millisecond, as a phase's is.
+pub(crate) fn fine_duration(seconds: f64) -> String {
+    match seconds {
+        0.0 => "<1 µs".to_owned(),
+        ..0.000_999_5 => format!("{:.0} µs", seconds * 1e6),
+        ..0.009_95 => format!("{:.1} ms", seconds * 1e3),
+        _ => duration(seconds),
+    }
+}
+
+/// An [`energy`] that may be far under a joule.
+pub(crate) fn fine_energy(joules: f64) -> String {
+    let small = |scale: f64, prefix: &str| energy(joules * scale).replace('J', prefix);
+    match joules {
+        0.0 | 0.9995.. => energy(joules),
+        0.000_999_5.. => small(1e3, "mJ"),
+        _ => small(1e6, "µJ"),
+    }
+}
+
+/// An error bound as a share of the energy, unless that is too small to hold it.
+pub(crate) fn bound(energy_j: f64, error_j: f64) -> String {
+    match 100.0 * error_j / energy_j {
+        percent @ ..9.95 => format!("±{percent:.1}%"),
+        percent @ ..999.5 => format!("±{percent:.0}%"),
+        _ => format!("±{}", fine_energy(error_j)),
+    }
+}
+
+/// A change in percent, with its sign: `+7.2%`, `-35%`.
+pub(crate) fn change(percent: f64) -> String {
+    match percent.abs() {
+        ..0.05 => "0.0%".to_owned(),
+        ..9.95 => format!("{percent:+.1}%"),
+        _ => format!("{percent:+.0}%"),
+    }
+}
+
 pub(crate) fn local_time(unix_us: i64, utc_offset_s: i32) -> Option<DateTime> {
     Some(Offset::from_seconds(utc_offset_s).ok()?.to_datetime(Timestamp::from_microsecond(unix_us).ok()?))
 }

@@ -1,7 +1,9 @@
 //! Random jobs with a known truth, under any split into windows and files, any order and any repeat.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
+use gpulse_core::{Boundary, Sink};
 use gpulse_report::export::{Export, Format, Pass};
 use gpulse_report::input::{HeadReader, InputInfo, ReadOptions, Reader};
 use gpulse_report::phases::PhaseRow;
@@ -19,24 +21,28 @@ fn each_of(count: u64, check: impl Fn(u64, &Scenario)) {
     }
 }
 
-fn read(bytes: &[u8], sink: &mut impl gpulse_core::Sink) -> InputInfo {
+fn read(bytes: &[u8], sink: &mut impl Sink) -> InputInfo {
     let mut reader = Reader::new(&ReadOptions::default());
     reader.feed(bytes, sink).unwrap();
     reader.finish(sink).unwrap()
 }
 
-/// What `gpulse report` gives for these files.
-fn report(files: &[&[u8]], window: Option<&Range<i64>>) -> Summary {
+fn options(window: Option<&Range<i64>>) -> SummaryOptions {
     let mut options = SummaryOptions::default();
     options.from_us = window.map(|window| unix_us(window.start));
     options.to_us = window.map(|window| unix_us(window.end));
+    options
+}
+
+/// What `gpulse report` gives for these files.
+fn report(files: &[&[u8]], window: Option<&Range<i64>>) -> Summary {
     let mut files = files.to_vec();
     files.sort_by_cached_key(|bytes| {
         let mut head = HeadReader::default();
         read(bytes, &mut head);
         head.finish()
     });
-    let mut summarizer = Summarizer::new(options);
+    let mut summarizer = Summarizer::new(options(window));
     for bytes in files {
         let info = read(bytes, &mut summarizer);
         summarizer.end_input("file", &info);
@@ -179,6 +185,45 @@ fn an_export_reads_back_with_the_same_energy() {
             let text = export(format, &recording);
             assert_same(&sums_of_gpus(&report(&[&text], None), gpus), &whole);
             assert_same(&sums_of_gpus(&report(&[&text, &recording], None), gpus), &whole);
+        }
+    });
+}
+
+/// Each GPU's energy, from the steps of a resampled export.
+fn resampled_j(files: &[Vec<u8>], step_us: i64, window: Option<&Range<i64>>, gpus: usize) -> Vec<f64> {
+    let mut text = Vec::new();
+    let export = Export::new(Format::Jsonl, vec![&mut text], &options(window)).unwrap();
+    let mut export = export.every(step_us).unwrap().of_many_files(false).unwrap();
+    for bytes in files {
+        read(bytes, &mut export);
+        export.boundary(Boundary::NewFile);
+    }
+    drop(export.end_pass().unwrap());
+    let (mut joules, mut rows) = (vec![0.0; gpus], HashSet::new());
+    for line in String::from_utf8(text).unwrap().lines().filter(|line| line.contains("step_energy_j")) {
+        let sample: serde_json::Value = serde_json::from_str(line).unwrap();
+        let gpu = sample["gpu"].as_u64().unwrap() as usize;
+        assert!(rows.insert((gpu, sample["time_us"].as_i64())), "a second row: {line}");
+        joules[gpu] += sample["value"].as_f64().unwrap();
+    }
+    joules
+}
+
+#[test]
+fn resampling_keeps_the_energy() {
+    each_of(8, |seed, scenario| {
+        let (recording, gpus) = (scenario.recording(), scenario.gpus.len());
+        let window = scenario.windows(seed).swap_remove(1);
+        for (files, step_us, window) in [
+            (vec![recording.clone()], 250_000, None),
+            (vec![recording.clone()], 7_000_000, Some(&window)),
+            (scenario.rotated(&[20_000, 50_000]), 1_000_000, None),
+        ] {
+            let expected = sums_of_gpus(&report(&[&recording], window), gpus).into_iter().step_by(3);
+            for (found, expected) in resampled_j(&files, step_us, window, gpus).into_iter().zip(expected) {
+                // Each step is rounded to the millijoule.
+                assert_near(Some(found), expected, 0.1);
+            }
         }
     });
 }

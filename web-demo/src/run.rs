@@ -30,7 +30,7 @@ pub(crate) struct Report<'a> {
 
 impl<'a> Report<'a> {
     pub(crate) fn of(summary: &'a Summary) -> Self {
-        Self { summary, text: summary.to_string() }
+        Self { summary, text: format!("{summary:#}") }
     }
 }
 

@@ -2,12 +2,14 @@
 
 import csv
 import gzip
+import json
+import subprocess
 from datetime import datetime, timedelta, timezone
 from xml.etree import ElementTree
 
 import gpulse
 import pytest
-from conftest import ROOT
+from conftest import BUILT, ROOT
 
 TRACE = ROOT / "tests/fixtures/power/h100-loop-20ms"
 LOG = """timestamp, index, power.draw [W], utilization.gpu [%]
@@ -124,3 +126,38 @@ def test_a_large_file_stays_out_of_a_notebook(tmp_path):
     rows = "".join(f"{1_798_000_000_000_000 + second * 1_000_000},0,100\n" for second in range(200_000))
     (tmp_path / "log").write_text("time_us,gpu,power\n" + rows)
     assert len(gpulse.read(tmp_path / "log")._repr_html_()) < 10_000
+
+
+def test_a_grid_has_every_metric_in_one_row_and_keeps_the_energy():
+    demo = gpulse.read(ROOT / "host/assets/demo.gpulse")
+    for frame in (demo.to_pandas(every="1s"), demo.to_polars(every=timedelta(seconds=1))):
+        assert frame["step_energy_j"].sum() == pytest.approx(demo.summary["energy_j"], abs=0.05)
+    rows = demo.to_polars(every=1).drop_nulls(["gpu_util", "power"])
+    assert len(rows) >= demo.summary["duration_s"] - 2
+    assert set(rows["time_us"].diff().drop_nulls()) == {1_000_000}
+    with pytest.raises(ValueError, match="only the table 'samples'"):
+        demo.to_pandas("phases", every="1s")
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_windows_and_the_grid_of_a_random_job_add_up_to_its_truth(tmp_path, seed):
+    truth = json.loads(subprocess.check_output([BUILT / "gpulse-scenarios", str(seed), tmp_path / "job"]))
+    whole = gpulse.read(tmp_path / "job")
+    for gpu, known_j, tolerance_j in zip(whole.summary["gpus"], truth["known_j"], truth["tolerance_j"], strict=True):
+        assert gpu["energy_j"] == pytest.approx(known_j, abs=tolerance_j)
+    epoch = datetime.fromtimestamp(0, timezone.utc)
+    windows = [[epoch + timedelta(microseconds=us) for us in window] for window in truth["windows_us"]]
+    parts = [gpulse.read(tmp_path / "job", start=start, end=end).summary["energy_j"] or 0 for start, end in windows]
+    assert sum(parts) == pytest.approx(whole.summary["energy_j"], abs=0.05)
+    assert whole.to_polars(every="2s")["step_energy_j"].sum() == pytest.approx(whole.summary["energy_j"], abs=0.1)
+
+
+def test_runs_are_compared_with_the_first(tmp_path):
+    comparison = gpulse.compare([steady_log(tmp_path / "a", range(11)), steady_log(tmp_path / "<b>", range(13))])
+    for frame in (comparison.to_pandas(), comparison.to_polars()):
+        assert list(frame["energy_j"]) == [1000, 1200]
+        assert frame["energy_change"][1] == 20
+    assert "+20%" in str(comparison)
+    assert "<b>" in ElementTree.fromstring(comparison._repr_html_()).text
+    with pytest.raises(gpulse.Error, match="two runs"):
+        gpulse.compare([tmp_path / "a"])

@@ -41,7 +41,7 @@ impl From<Summary> for Report {
     fn from(summary: Summary) -> Self {
         // Neither can hold a NUL: the text has no control characters, and JSON escapes them.
         let to_c = |text: String| CString::new(text).unwrap_or_default();
-        Self { text: to_c(summary.to_string()), json: to_c(summary.to_json()), phases: summary.phases.rows }
+        Self { text: to_c(format!("{summary:#}")), json: to_c(summary.to_json()), phases: summary.phases.rows }
     }
 }
 

@@ -8,6 +8,7 @@ use gpulse_core::{Record, Sink};
 use gpulse_report::Summarizer;
 
 use super::destination::numbered_names;
+use super::report::Detail;
 use super::{console, files, view};
 
 /// `gpulse run` on a small transformer's training, on an H100 that a second, idle process shared.
@@ -21,6 +22,8 @@ pub(super) struct Args {
     /// Print the report as JSON, and write no page
     #[arg(long)]
     json: bool,
+    #[command(flatten)]
+    detail: Detail,
 }
 
 pub(super) fn run(args: &Args) -> anyhow::Result<()> {
@@ -37,7 +40,7 @@ pub(super) fn run(args: &Args) -> anyhow::Result<()> {
     writer.flush();
 
     let summary = summarizer.finish();
-    let text = if args.json { summary.to_json() } else { summary.to_string() };
+    let text = if args.json { summary.to_json() } else { args.detail.text(&summary) };
     std::io::stdout().write_all(text.as_bytes())?;
     if !args.json {
         let page = page_path();

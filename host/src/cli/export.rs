@@ -2,6 +2,7 @@
 
 use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -11,6 +12,8 @@ use gpulse_report::{Machines, SummaryOptions};
 
 use super::console::{self, Usage};
 use super::files::{self, Files, OutputFile, ReadArgs, Source};
+use super::units;
+use crate::clock::micros;
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
@@ -29,6 +32,9 @@ pub(super) struct Args {
     /// Only the GPU with this index, without its partitions
     #[arg(long, conflicts_with = "gpus", value_name = "INDEX")]
     gpu: Option<u16>,
+    /// For csv and jsonl: put every series on one grid, as its mean over each step of this length, such as 1s
+    #[arg(long, value_name = "PERIOD", value_parser = grid_step)]
+    every: Option<Duration>,
     /// With --format trace: add to this trace of PyTorch's profiler, on the same clock
     #[arg(long, value_name = "TRACE.json")]
     merge: Option<PathBuf>,
@@ -38,6 +44,11 @@ pub(super) struct Args {
 
 fn format_parser() -> impl TypedValueParser<Value = Format> {
     PossibleValuesParser::new(Format::ALL.iter().map(|format| format.name())).try_map(|name| name.parse::<Format>())
+}
+
+fn grid_step(text: &str) -> Result<Duration, String> {
+    let step = Some(units::duration(text)?).filter(|&step| step >= Duration::from_millis(10));
+    step.ok_or_else(|| "it must be 10ms or more: no GPU is sampled faster".to_owned())
 }
 
 pub(super) fn run(mut args: Args) -> anyhow::Result<()> {
@@ -57,6 +68,9 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<()> {
         outputs => outputs.iter_mut().map(|output| output as _).collect(),
     };
     let mut export = start(&args, writers, &files.options)?;
+    if let Some(step) = args.every {
+        export = export.every(micros(step)).map_err(|error| Usage(format!("--every: {error}")))?;
+    }
     if files.sources.len() > 1 {
         export = export.of_many_files(has_many_hosts(&files)?)?;
         files.put_recorders_in_time_order();

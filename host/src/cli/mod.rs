@@ -1,5 +1,6 @@
 //! The `gpulse` command.
 
+mod compare;
 mod console;
 mod demo;
 mod destination;
@@ -37,7 +38,8 @@ Examples:
   gpulse run -- python train.py    record a job and report on it
   gpulse report nvidia-smi.log     report on a log that you already have
 
-Exit status: 0; 1 for a failure; 2 for wrong usage. `run` exits as its job did.";
+Exit status: 0; 1 for a failure; 2 for wrong usage; 3 if a condition of `compare` holds.
+`run` exits as its job did.";
 
 /// What a job did on its GPUs, and what each part of it cost in energy.
 #[derive(Debug, Parser)]
@@ -61,6 +63,8 @@ enum Command {
     List(list::Args),
     /// Summarise recordings or nvidia-smi logs
     Report(report::Args),
+    /// Set runs side by side, and fail if one is worse than a limit
+    Compare(compare::Args),
     /// Say who held the GPUs in recordings, and for how much of that time they were idle
     Usage(usage::Args),
     /// Convert recordings or logs to another format
@@ -116,6 +120,7 @@ fn with_role(mut arguments: Vec<OsString>) -> Vec<OsString> {
 fn dispatch(command: Command, worker: &WorkerCommand) -> anyhow::Result<u8> {
     match command {
         Command::Run(args) => return run::run(args, worker),
+        Command::Compare(args) => return compare::run(args),
         Command::Prmon { words } => return prmon::run(words, worker),
         Command::Demo(args) => demo::run(&args),
         Command::Top(args) => top::run(&args, worker),

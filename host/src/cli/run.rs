@@ -53,6 +53,8 @@ pub(super) struct Args {
     /// Print no report
     #[arg(short, long)]
     quiet: bool,
+    #[command(flatten)]
+    detail: super::report::Detail,
     /// The job
     #[arg(required = true, trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
@@ -284,7 +286,7 @@ fn report(args: &Args, summary: &Summary, recorded: Option<&Path>, json_path: Op
         let footer = recorded.map(|path| format!("\nRecorded in {0}. For charts: gpulse view {0}", path.display()));
         console::say(format_args!(
             "\n{}{}",
-            summary.to_string().trim_end(),
+            args.detail.text(summary).trim_end(),
             footer.map_or(String::new(), |text| format!("\n{text}"))
         ));
     }

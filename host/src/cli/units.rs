@@ -27,6 +27,13 @@ pub(super) fn bytes(text: &str) -> Result<u64, String> {
     number.times(factor).map(i64::unsigned_abs).filter(|&bytes| bytes > 0).ok_or_else(expected)
 }
 
+/// Parses a number and one of `units`, each of which comes with its size.
+pub(super) fn scaled(text: &str, units: &[(&str, f64)]) -> Option<f64> {
+    let (number, unit) = split(text)?;
+    let (_, size) = units.iter().find(|(name, _)| *name == unit)?;
+    Some(number.times(1_000_000)? as f64 / 1e6 * size)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

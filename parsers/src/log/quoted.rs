@@ -36,7 +36,7 @@ impl OpenRow {
         });
         let joined = parts.collect::<Vec<_>>().join("\"");
         let line = OwnedLine { text: joined, number: first.number, is_terminated: last.is_terminated };
-        (count_quotes(&text) % 2 == 0).then_some(line)
+        count_quotes(&text).is_multiple_of(2).then_some(line)
     }
 }
 

@@ -150,7 +150,7 @@ fn row_with_spaces<'a>(columns: Columns<'_>, line: &'a str, out: &mut impl Colle
 }
 
 #[inline(always)]
-fn field_before_space<'t, 'a>(field: Field, text: &'t [u8]) -> Option<(Item<'a>, &'t [u8])> {
+fn field_before_space<'a>(field: Field, text: &[u8]) -> Option<(Item<'a>, &[u8])> {
     match (field, text) {
         (Field::Pid | Field::Label, [b'-', rest @ ..]) => Some((Item::Nothing, rest)),
         (Field::Label, [b'C', b'+', b'G', rest @ ..] | [b'C' | b'G', rest @ ..]) => Some((Item::Nothing, rest)),

@@ -91,6 +91,9 @@ pub enum ExportError {
     /// The format cannot tell one machine's GPUs from another's.
     #[error("the files are of several machines, and this format holds one\nhint: jsonl and csv name each row's host")]
     ManyHosts,
+    /// The format has times of its own, and cannot be put on a grid.
+    #[error("only csv and jsonl can be resampled")]
+    NotResampled,
     /// A write failed.
     #[error("cannot write the output")]
     Write(#[from] io::Error),

@@ -15,6 +15,7 @@ mod many;
 mod matrix;
 mod order;
 mod passes;
+mod resample;
 mod state_log;
 
 pub use self::csv::Csv;

@@ -6,7 +6,7 @@ use std::collections::BinaryHeap;
 use gpulse_core::{SECOND, Time, Watermark};
 
 /// Nothing comes later than this after the newest sample.
-const LAG_US: i64 = Watermark::MAX_LAG_US + 2 * SECOND;
+pub(super) const LAG_US: i64 = Watermark::MAX_LAG_US + 2 * SECOND;
 /// Bounds the memory, should a log stamp all its rows with one time.
 const MAX_QUEUED: usize = 1 << 19;
 

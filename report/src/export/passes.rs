@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use gpulse_core::stats::Span;
 use gpulse_core::{Boundary, Metric, Record, Sample, Sink};
 
 use super::csv::Csv;
@@ -10,6 +11,7 @@ use super::jsonl::Jsonl;
 use super::layout::Layout;
 use super::many::ManyFiles;
 use super::matrix::Matrix;
+use super::resample::Resampler;
 use super::state_log::StateLog;
 use crate::options::SummaryOptions;
 use crate::phases::{PhaseTable, PhasesExport, TraceError, TraceExport};
@@ -34,7 +36,10 @@ pub struct Export<W> {
     stage: Box<Stage<W>>,
     gpu: Option<u16>,
     has_met_gpu: bool,
+    has_met_time: bool,
+    window: Span,
     many: Option<Box<ManyFiles>>,
+    resampler: Option<Box<Resampler>>,
 }
 
 /// What the end of a pass leads to.
@@ -69,16 +74,29 @@ impl<W: Write> Export<W> {
             Format::Trace => Stage::Trace(TraceExport::new(writers.remove(0), &options.for_phases())),
             _ => Stage::Scanning { layout: Layout::default(), format, writers, options: options.clone() },
         };
-        Ok(Self::at(stage))
+        Ok(Self::at(stage, options))
     }
 
     /// Starts a [`Format::Trace`] that also holds all of a PyTorch profiler's trace, on the same clock.
     pub fn merging_trace(writer: W, options: &SummaryOptions, profiler_trace: &[u8]) -> Result<Self, TraceError> {
-        TraceExport::merging(writer, &options.for_phases(), profiler_trace).map(|export| Self::at(Stage::Trace(export)))
+        TraceExport::merging(writer, &options.for_phases(), profiler_trace)
+            .map(|export| Self::at(Stage::Trace(export), options))
     }
 
-    fn at(stage: Stage<W>) -> Self {
-        Self { stage: Box::new(stage), gpu: None, has_met_gpu: false, many: None }
+    fn at(stage: Stage<W>, options: &SummaryOptions) -> Self {
+        let (stage, window) = (Box::new(stage), options.window());
+        Self { stage, gpu: None, has_met_gpu: false, has_met_time: false, window, many: None, resampler: None }
+    }
+
+    /// Puts every series on one grid, with this many microseconds between its rows.
+    #[doc(hidden)]
+    pub fn every(self, step_us: i64) -> Result<Self, ExportError> {
+        match *self.stage {
+            Stage::Jsonl(_) | Stage::Scanning { format: Format::Csv, .. } => {
+                Ok(Self { resampler: Some(Box::new(Resampler::new(step_us.max(1), self.window))), ..self })
+            }
+            _ => Err(ExportError::NotResampled),
+        }
     }
 
     /// Leaves out the samples of every GPU but this one.
@@ -115,9 +133,16 @@ impl<W: Write> Export<W> {
     }
 
     /// Ends a pass over the input.
-    pub fn end_pass(self) -> Result<Pass<W>, ExportError> {
+    pub fn end_pass(mut self) -> Result<Pass<W>, ExportError> {
         if let Some(index) = self.gpu.filter(|_| !self.has_met_gpu) {
             return Err(ExportError::NoSuchGpu(index));
+        }
+        if let Some(resampler) = &mut self.resampler {
+            if !self.has_met_time {
+                return Err(ExportError::NoTimes);
+            }
+            resampler.finish(&mut *self.stage);
+            **resampler = resampler.restarted();
         }
         let notes = match *self.stage {
             Stage::Scanning { layout, format, writers, options } => {
@@ -184,22 +209,40 @@ impl<W: Write> Stage<W> {
     }
 }
 
+impl<W: Write> Sink for Stage<W> {
+    fn record(&mut self, record: Record<'_>) {
+        self.each(|sink| sink.record(record));
+    }
+
+    #[inline]
+    fn sample(&mut self, sample: Sample) {
+        self.each(|sink| sink.sample(sample));
+    }
+}
+
 impl<W: Write> Sink for Export<W> {
     fn record(&mut self, record: Record<'_>) {
         if let Record::Sample(sample) = record {
-            self.sample(sample);
-        } else if let Some(record) = self.many.as_mut().map_or(Some(record), |many| many.declaration(record)) {
-            self.stage.each(|sink| sink.record(record));
+            return self.sample(sample);
+        }
+        let Some(record) = self.many.as_mut().map_or(Some(record), |many| many.declaration(record)) else { return };
+        match &mut self.resampler {
+            Some(resampler) => resampler.record(record, &mut *self.stage),
+            None => self.stage.record(record),
         }
     }
 
+    #[inline]
     fn sample(&mut self, sample: Sample) {
         if self.gpu.is_some_and(|index| index != sample.series.gpu) {
             return;
         }
         self.has_met_gpu = true;
-        if let Some(sample) = self.many.as_mut().map_or(Some(sample), |many| many.sample(sample)) {
-            self.stage.each(|sink| sink.sample(sample));
+        self.has_met_time |= sample.time.is_some();
+        let Some(sample) = self.many.as_mut().map_or(Some(sample), |many| many.sample(sample)) else { return };
+        match &mut self.resampler {
+            Some(resampler) => resampler.sample(sample, &mut *self.stage),
+            None => self.stage.sample(sample),
         }
     }
 
@@ -211,6 +254,9 @@ impl<W: Write> Sink for Export<W> {
         if let (Some(many), Boundary::NewFile) = (&mut self.many, boundary) {
             many.end_file();
         }
-        self.stage.each(|sink| sink.boundary(boundary));
+        match &mut self.resampler {
+            Some(resampler) => resampler.boundary(boundary),
+            None => self.stage.each(|sink| sink.boundary(boundary)),
+        }
     }
 }

@@ -37,7 +37,7 @@ fn implausible_in(metrics: &Metrics) -> impl Iterator<Item = (&str, Unit, Implau
 /// A metric, by the name of the column that it was read from if that is known.
 fn column(summary: &Summary, metric: &str) -> String {
     let mut columns = summary.inputs.iter().flat_map(|input| &input.info.columns);
-    match columns.find(|column| column.read_as.as_deref() == Some(metric)) {
+    match columns.find(|column| column.read_as == Some(metric)) {
         Some(column) if column.name != metric => format!("{metric} (the column {})", column.name),
         _ => metric.to_owned(),
     }

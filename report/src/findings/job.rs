@@ -9,6 +9,11 @@ const CONTAINER_ADVICE: &str = "With Docker, --pid=host lets the job's processes
 pub(super) fn find(findings: &mut Findings<'_>) {
     let summary = findings.summary;
     let Some(job) = &summary.job else { return };
+    if job.has_separate_runs {
+        let text = format!("The files hold {} separate runs, which are added up as one job.", job.tasks.len());
+        let advice = "To see them side by side, use gpulse compare.";
+        findings.add("separate_runs", Severity::Warning, &text).value(job.tasks.len() as f64).advice(advice);
+    }
     if let Some(reason) = job.cannot_attribute {
         let text = format!("The report cannot attribute use to the job: {reason}.");
         let finding = findings.add("cannot_attribute", Severity::Note, &text);

@@ -2,6 +2,7 @@
 //!
 //! Every finding is worked out from the [`Summary`] alone, so its number can be checked against the JSON.
 
+mod causes;
 mod coverage;
 mod faults;
 mod holders;
@@ -9,6 +10,7 @@ mod implausible;
 mod job;
 mod lag;
 mod list;
+mod memory;
 mod record;
 mod usage;
 
@@ -18,6 +20,7 @@ use crate::summary::{Finding, Severity, Summary};
 pub(crate) fn find(summary: &Summary) -> Vec<Finding> {
     let mut findings = Findings { summary, has_many_hosts: summary.has_many_hosts(), list: Vec::new() };
     faults::find(&mut findings);
+    memory::find_out_of_memory(&mut findings);
     implausible::find(&mut findings);
     job::find(&mut findings);
     lag::find(&mut findings);

@@ -3,17 +3,18 @@
 use super::coverage::scope;
 use super::holders::held_in_vain;
 use super::list::Findings;
+use super::{causes, memory};
 use crate::summary::{GpuSummary, Severity};
-use crate::units::{bytes, percent, watts};
+use crate::units::{percent, watts};
 use crate::words::ThrottleCause;
 
 /// Utilisation is a mean over up to a second, so a shorter run cannot be judged by it.
 const SHORTEST_JUDGED_S: f64 = 2.0;
 const IDLE: Thresholds = Thresholds { note: 10.0, warning: 25.0 };
-const POWER_CAP: Thresholds = Thresholds { note: 1.0, warning: 10.0 };
+/// A GPU that works hard is meant to reach its power cap, so that is never a warning.
+const CEILING: Thresholds = Thresholds { note: 1.0, warning: f64::INFINITY };
 const THERMAL: Thresholds = Thresholds { note: 0.0, warning: 1.0 };
 const LOW_UTILISATION_PERCENT: f64 = 30.0;
-const NEARLY_FULL_PERCENT: f64 = 90.0;
 
 /// The percentages from which something is worth a note, and a warning.
 struct Thresholds {
@@ -41,13 +42,14 @@ pub(super) fn find(findings: &mut Findings<'_>) {
             continue;
         }
         if is_judged && gpu.status == "ok" {
+            causes::find(findings, gpu);
             idleness(findings, gpu);
             inside(findings, gpu);
         }
         if !summary.snapshot {
             throttling(findings, gpu);
         }
-        std::iter::once(gpu).chain(&gpu.partitions).for_each(|part| memory(findings, part));
+        std::iter::once(gpu).chain(&gpu.partitions).for_each(|part| memory::find_nearly_full(findings, part));
     }
 }
 
@@ -62,16 +64,25 @@ fn idleness(findings: &mut Findings<'_>, gpu: &GpuSummary) {
         return;
     }
     let Some((idle, mean)) = gpu.activity.idle_percent.zip(gpu.activity.gpu_util) else { return };
-    if let Some(severity) = IDLE.severity(idle) {
-        let advice = "Look at what the CPU does meanwhile: start-up, loading data, checkpoints.";
+    let unexplained = gpu.idle_time().map_or(100.0, causes::unexplained_percent);
+    let is_explained = unexplained < IDLE.note;
+    if IDLE.severity(idle).is_some() {
+        let severity = IDLE.severity(idle.min(unexplained)).unwrap_or(Severity::Note);
         let text = format!("was idle for {} of {}.", percent(idle), scope(findings, gpu, gpu.activity.covered_s));
-        findings.about(gpu, "idle", severity, &text).percent(idle).advice(advice);
+        let advice = match &findings.summary.job {
+            Some(job) if job.tasks.iter().any(|task| task.metrics.get("job_cpu").is_some()) => {
+                "The job's CPU and IO do not show why. A profiler's trace would."
+            }
+            _ => "To learn why, record the job with `gpulse run`, which follows its CPU and IO.",
+        };
+        findings.about(gpu, "idle", severity, &text).percent(idle).advice(advice).superseded_if(is_explained);
     }
     let while_busy = mean * 100.0 / (100.0 - idle);
     if idle < 50.0 && while_busy < LOW_UTILISATION_PERCENT {
         let text = format!("had a utilisation of only {} while it was in use.", percent(while_busy));
         let advice = "It waits between kernels: try larger batches, or faster loading of data.";
-        findings.about(gpu, "low_utilisation", Severity::Warning, &text).percent(while_busy).advice(advice);
+        let finding = findings.about(gpu, "low_utilisation", Severity::Warning, &text);
+        finding.percent(while_busy).advice(advice).superseded_if(is_explained);
     }
 }
 
@@ -105,10 +116,10 @@ fn throttling(findings: &mut Findings<'_>, gpu: &GpuSummary) {
     for cause in ThrottleCause::ALL {
         let Some(&share) = gpu.activity.throttled_percent.get(cause.name) else { continue };
         let (severity, limit, advice) = match cause.name {
-            "power_cap" => (POWER_CAP.severity(share), gpu.metrics.max("power_limit"), None),
+            "power_cap" => (CEILING.severity(share), gpu.metrics.max("power_limit"), None),
             "thermal" => (THERMAL.severity(share), None, Some("Check its cooling.")),
             // These are a healthy card's own ceilings.
-            "board_limit" | "reliability" => (POWER_CAP.severity(share).and(Some(Severity::Note)), None, None),
+            "board_limit" | "reliability" => (CEILING.severity(share), None, None),
             _ => (Some(Severity::Warning), None, Some("Check its power cables, the power supply and its cooling.")),
         };
         let Some(severity) = severity else { continue };
@@ -116,14 +127,5 @@ fn throttling(findings: &mut Findings<'_>, gpu: &GpuSummary) {
         let scope = scope(findings, gpu, gpu.activity.throttle_covered_s);
         let text = format!("was held back by {}{limit} for {} of {scope}.", cause.words, percent(share));
         findings.about(gpu, cause.name, severity, &text).percent(share).advice = advice;
-    }
-}
-
-fn memory(findings: &mut Findings<'_>, gpu: &GpuSummary) {
-    let Some((peak, total)) = gpu.metrics.max("mem_used").zip(gpu.mem_total()) else { return };
-    let share = 100.0 * peak / total;
-    if share >= NEARLY_FULL_PERCENT {
-        let text = format!("had its memory nearly full: {} of {} ({}).", bytes(peak), bytes(total), percent(share));
-        findings.about(gpu, "memory_nearly_full", Severity::Warning, &text).percent(share);
     }
 }

@@ -63,11 +63,11 @@ fn row(name: u16, stats: &NameStats, meters: &mut [&mut GpuMeter], names: &Names
         uncovered_seconds: seconds(parts().map(|(_, it)| uncovered_us(it)).min().unwrap_or(0).min(stats.time_us)),
         items: Some(stats.items.round() as u64).filter(|&items| items > 0),
         gpu_util: (!utils.is_empty()).then(|| rounded(utils.iter().sum::<f64>() / utils.len() as f64)),
-        peak_mem_used: meters.iter().filter_map(|gpu| gpu.usage.peak_mem_used(name)).max(),
+        peak_mem_used: meters.iter().filter_map(|gpu| gpu.usage.peak_memory(name)).map(|(bytes, _)| bytes).max(),
         estimated_energy_share_j: sum(&|gpu, estimate| estimate.energy_j * own_share(gpu))
             .filter(|_| parts().any(|(gpu, _)| gpu.has_job && gpu.has_others)),
         gpus: parts()
-            .map(|(gpu, estimate)| on_gpu(gpu, estimate, timeline.sampled.overlap(timeline.counted())))
+            .map(|(gpu, estimate)| on_gpu(gpu, name, estimate, timeline.sampled.overlap(timeline.counted())))
             .collect(),
         is_listed: stats.is_listed,
         uncovered_w: ceiling_w,
@@ -103,7 +103,7 @@ fn util(gpu: &GpuMeter, name: u16, stats: &NameStats, estimate: Option<Estimate>
     Some(gpu.usage.util(name, time_us)? / Unit::Percent.scale() as f64)
 }
 
-fn on_gpu(gpu: &GpuMeter, estimate: Estimate, span: Span) -> PhaseOnGpu {
+fn on_gpu(gpu: &GpuMeter, name: u16, estimate: Estimate, span: Span) -> PhaseOnGpu {
     PhaseOnGpu {
         gpu: gpu.index,
         seconds: seconds(estimate.time_us),
@@ -112,6 +112,8 @@ fn on_gpu(gpu: &GpuMeter, estimate: Estimate, span: Span) -> PhaseOnGpu {
         span,
         device: None,
         task: None,
+        peak_at: gpu.usage.peak_memory(name).map(|(_, time)| time),
+        stalled_s: seconds(gpu.usage.stalled_us(name)),
     }
 }
 

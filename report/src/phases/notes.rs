@@ -18,6 +18,8 @@ use crate::words::printable;
 /// A smaller offset between the clocks is within what the driver's stamps do by themselves.
 const NOTABLE_OFFSET_US: i64 = 2 * MILLISECOND;
 const MAX_NAMED: usize = 3;
+/// This goes with the column of the job's share.
+pub(super) const SHARED: &str = "Others used the GPU too. The job's share is an estimate, by its share of SM use.";
 
 /// What the notes need beside the rows.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -135,8 +137,7 @@ fn of_rows(rows: &[PhaseRow], context: &NoteContext) -> Vec<Option<String>> {
         named(rows, |row| row.overlapped && row.energy_j.is_some())
             .map(|it| format!("Occurrences of {it} overlap: each one's energy is an estimate, an equal share.")),
         named(rows, |row| row.left_open > 0).map(|it| format!("Left open: {it}, counted until the end.")),
-        is_shared
-            .then(|| "Others used the GPU too. The job's share is an estimate, by its share of SM use.".to_owned()),
+        is_shared.then(|| SHARED.to_owned()),
     ]
 }
 

@@ -1,5 +1,6 @@
 //! What the table says of one name.
 
+use gpulse_core::Time;
 use gpulse_core::phase::Method;
 use gpulse_core::stats::Span;
 use serde::{Serialize, Serializer};
@@ -86,6 +87,11 @@ pub struct PhaseOnGpu {
     pub(super) device: Option<usize>,
     #[serde(skip)]
     pub(super) task: Option<usize>,
+    /// When its memory first reached the name's peak, and for how long it was stalled while the name was open.
+    #[serde(skip)]
+    pub(super) peak_at: Option<Time>,
+    #[serde(skip)]
+    pub(super) stalled_s: f64,
 }
 
 impl PhaseOnGpu {

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 
+use gpulse_core::Time;
 use serde::Serialize;
 
 use super::notes::{self, NoteContext};
-use super::row::PhaseRow;
+use super::row::{PhaseOnGpu, PhaseRow};
 
 /// The phases of a stream. It displays as a table with its notes, or as nothing if there is neither.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -28,6 +29,22 @@ impl PhaseTable {
             gpu.device = device_of(gpu.gpu);
             gpu.task = task;
         }
+    }
+
+    /// The innermost phase that was open when a device's memory reached its peak, at `time`.
+    pub(crate) fn at_peak(&self, device: usize, time: Time) -> Option<&str> {
+        self.innermost(device, |_, gpu| gpu.peak_at == Some(time))
+    }
+
+    /// The innermost phase that holds most of a device's stalls.
+    pub(crate) fn of_stalls(&self, device: usize, count: u64, seconds: f64) -> Option<&str> {
+        self.innermost(device, |row, gpu| 2 * row.count >= count && gpu.stalled_s > 0.5 * seconds)
+    }
+
+    fn innermost(&self, device: usize, fits: impl Fn(&PhaseRow, &PhaseOnGpu) -> bool) -> Option<&str> {
+        let has_device = |row: &&PhaseRow| row.gpus.iter().any(|gpu| gpu.device == Some(device) && fits(row, gpu));
+        let named = self.rows.iter().filter(|row| !row.is_unmarked());
+        named.filter(has_device).min_by(|a, b| a.seconds.total_cmp(&b.seconds)).map(|row| row.name.as_str())
     }
 
     /// Adds the phases of another machine, or of another time.

@@ -3,10 +3,11 @@
 use std::collections::VecDeque;
 
 use gpulse_core::stats::Span;
-use gpulse_core::{MILLISECOND, Reading, Time};
+use gpulse_core::{MILLISECOND, Reading, Time, Unit};
 
 use super::grow::get_or_grow;
 use super::names::UNMARKED;
+use crate::idle::STALLED_PERCENT;
 
 /// The driver averages utilisation over this long, however often it is asked.
 const UTIL_WINDOW_US: i64 = 200 * MILLISECOND;
@@ -58,7 +59,9 @@ struct Sums {
     open: u32,
     is_overlapped: bool,
     util: Weighted,
-    peak_mem_used: Option<i64>,
+    /// With the time at which it was first reached.
+    peak_memory: Option<(i64, Time)>,
+    stalled_us: i64,
     share: Weighted,
 }
 
@@ -144,11 +147,11 @@ impl Usage {
             self.util.pop_front();
             self.take_util(time, reading);
         }
-        while let Some(&(_, bytes)) = self.memory.front().filter(|(time, _)| *time <= until) {
+        while let Some(&(time, bytes)) = self.memory.front().filter(|(time, _)| *time <= until) {
             self.memory.pop_front();
             for &name in if self.open_names.is_empty() { &[UNMARKED] } else { self.open_names.as_slice() } {
-                let peak = &mut get_or_grow(&mut self.names, name).peak_mem_used;
-                *peak = (*peak).max(Some(bytes));
+                let peak = &mut get_or_grow(&mut self.names, name).peak_memory;
+                *peak = peak.filter(|&(most, _)| most >= bytes).or(Some((bytes, time)));
             }
         }
         while let Some(&round) = self.rounds.front().filter(|round| round.time <= until) {
@@ -193,8 +196,13 @@ impl Usage {
         Some(self.sums(name).util).filter(|util| util.weight >= UTIL_COVERAGE * time_us as f64)?.mean()
     }
 
-    pub(super) fn peak_mem_used(&self, name: u16) -> Option<i64> {
-        self.sums(name).peak_mem_used
+    pub(super) fn peak_memory(&self, name: u16) -> Option<(i64, Time)> {
+        self.sums(name).peak_memory
+    }
+
+    /// For how long the name was open with the GPU stalled.
+    pub(super) fn stalled_us(&self, name: u16) -> i64 {
+        self.sums(name).stalled_us
     }
 
     /// The job's share of the name's energy.
@@ -224,7 +232,13 @@ impl Usage {
             return;
         }
         self.util_since = reading.is_ok().then_some(time);
+        let is_stalled =
+            window_us.is_some() && reading.is_ok_and(|util| Unit::Percent.quantity(util) < STALLED_PERCENT);
         self.open_since_util.take(time, |name, time_us| {
+            if is_stalled {
+                let stalled_us = &mut get_or_grow(&mut self.names, name).stalled_us;
+                *stalled_us = stalled_us.saturating_add(time_us);
+            }
             if let (Ok(util), Some(window_us)) = (reading, window_us)
                 && time_us as f64 >= UTIL_PURITY * window_us as f64
             {

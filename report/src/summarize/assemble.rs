@@ -12,6 +12,7 @@ use crate::findings;
 use crate::input::TimeZone;
 use crate::numbers::{seconds, sum_known};
 use crate::options::SummaryOptions;
+use crate::phases::PhaseTable;
 use crate::summary::{EventSummary, GpuSummary, InputSummary, LONG_INPUT_US, ProcessSummary, Summary};
 use crate::words::describe_event;
 
@@ -26,6 +27,7 @@ impl Totals {
         let order = self.order();
         let (mut gpus, positions) = self.gpus(&order, whole);
         summary.job = self.job(whole, &mut gpus, &positions);
+        self.place_in_phases(&mut gpus, &positions, &summary.phases, recorded.start);
         summary.energy_j = sum_known(gpus.iter().map(|gpu| gpu.energy_j));
         summary.gpus = gpus;
 
@@ -115,6 +117,19 @@ impl Totals {
             }
         }
         (gpus, positions)
+    }
+
+    /// Says when each whole GPU's memory was fullest, and in which phases that and its stalls fall.
+    fn place_in_phases(&self, gpus: &mut [GpuSummary], positions: &[usize], phases: &PhaseTable, start: Time) {
+        for (number, device) in self.registry.devices.iter().enumerate().filter(|(_, it)| it.parent.is_none()) {
+            let gpu = &mut gpus[positions[number]];
+            let is_dated = !self.inputs[device.input].summary.info.has_relative_times;
+            gpu.memory_peak =
+                device.peak_memory.map(|peak| peak.summary(start, is_dated, phases.at_peak(number, peak.time)));
+            if let Some(stalls) = gpu.job.as_mut().and_then(|job| job.idle.as_mut()?.stalls.as_mut()) {
+                stalls.phase = phases.of_stalls(number, stalls.count, stalls.seconds).map(str::to_owned);
+            }
+        }
     }
 
     fn process(&self, process: &GpuProcess, position: usize, whole: Span) -> ProcessSummary {

@@ -7,6 +7,7 @@ use super::bounds::Bounds;
 use super::columns::Columns;
 use super::energy::GpuEnergy;
 use super::idleness::Stretch;
+use super::memory::PeakMemory;
 use super::plausible::Limits;
 use super::series::SeriesStats;
 use crate::local_metrics::local_number;
@@ -61,6 +62,7 @@ pub(super) struct DeviceStats {
     pub(super) job_times: SpanSet,
     /// The latest time in which it was idle.
     pub(super) idle: Stretch,
+    pub(super) peak_memory: Option<PeakMemory>,
 }
 
 /// Numbers the series of a GPU densely: the table's metrics, then the inputs' own columns.
@@ -91,6 +93,11 @@ impl DeviceStats {
             if metric == Metric::POWER {
                 return None;
             }
+        }
+        if let (Metric::MEM_USED, Some(time), Ok(bytes)) = (metric, time, value)
+            && bounds.window.contains(time)
+        {
+            self.peak_memory.get_or_insert(PeakMemory::new(time, bytes)).add(time, bytes);
         }
         let position = self.positions.get(slot(metric)).map_or(0, |&position| usize::from(position)).wrapping_sub(1);
         let series =

@@ -4,6 +4,7 @@ use gpulse_core::stats::{Moments, Segment, Span, TimeMean};
 use gpulse_core::{Metric, Reading, SECOND, Time};
 
 use super::bounds::Bounds;
+use super::causes::IdleAccount;
 use super::distribution::Distribution;
 use super::plausible::Limits;
 use super::series::SeriesStats;
@@ -32,6 +33,8 @@ pub(super) struct EnergyTotals {
     rates: CounterRates,
     /// Kept for recordings only: a log has no job, and seldom both power and processes.
     pub(super) shares: Option<EnergyShares>,
+    /// There is one from when a job is followed.
+    pub(super) idle: Option<Box<IdleAccount>>,
 }
 
 /// The power that the counter implies. It moves in steps of 100 ms, so each value is over a second or more.
@@ -65,6 +68,7 @@ impl Default for GpuEnergy {
             integrated_mj: 0.0,
             rates: CounterRates { pending: TimeMean::new(), moments: Moments::EMPTY, distribution },
             shares: None,
+            idle: None,
         };
         Self { merge: PowerMerge::default(), totals }
     }
@@ -101,6 +105,9 @@ impl EnergyTotals {
     fn take(&mut self, item: PowerItem, bounds: &Bounds) {
         if let (Some(shares), Some(segment)) = (&mut self.shares, item.segment()) {
             self.power.new_in_job(&segment, bounds.job).for_each(|part| shares.add_power(&part));
+        }
+        if let (Some(idle), Some(segment)) = (&mut self.idle, item.segment()) {
+            idle.add_power(segment);
         }
         match item {
             PowerItem::Sample(sample) => self.power.push_merged(sample, bounds),

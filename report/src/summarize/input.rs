@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use gpulse_core::stats::Span;
 use gpulse_core::{Clock, JobEnd, Time};
 
+use super::causes::HostLoads;
 use crate::phases::Phases;
 use crate::summary::InputSummary;
 
@@ -47,6 +48,7 @@ pub(super) struct Recording {
     pub(super) offset_us: i64,
     pub(super) phases: Option<Phases>,
     pub(super) task: Option<usize>,
+    pub(super) loads: HostLoads,
     /// The job's end. If damage took its first declaration, this comes before the next.
     pub(super) job_end: Option<(Time, JobEnd)>,
     /// From each GPU index to the position of that device.

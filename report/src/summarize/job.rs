@@ -3,6 +3,7 @@
 use gpulse_core::stats::Span;
 use gpulse_core::{Absence, Metric, Role, Unit};
 
+use super::plausible::Limits;
 use super::process::GpuProcess;
 use super::task::{PeakSum, Task};
 use super::totals::Totals;
@@ -85,6 +86,7 @@ impl Totals {
                 used: (occupancy.has_job || is_known && gpu.status == "ok" && !occupancy.may_be_unseen())
                     .then_some(occupancy.has_job),
                 energy_j: occupancy.energy_j,
+                idle: device.energy.totals.idle.as_ref().and_then(|idle| idle.summary()),
                 ran_s: seconds(ran_us),
                 uncovered_s: seconds((ran_us - sampled.covered_us()).max(0)),
                 sm_share_percent: occupancy.sm_share().map(|share| rounded(100.0 * share)),
@@ -113,35 +115,51 @@ impl Totals {
                 .map(|peak| Unit::Percent.quantity(peak)),
             mean_sm_util: mean(Metric::PROCESS_SM_UTIL).map(|mean| rounded(mean / Unit::Percent.scale() as f64)),
             cannot_attribute,
+            name: non_empty(&first.name),
             command: first.command.clone(),
             id: non_empty(&self.inputs[first.input].job_id),
             is_unallocated: self.inputs[first.input].is_unallocated,
+            has_separate_runs: self.has_separate_runs(),
             start_us: span.start.as_us(),
             wall_s: span.duration_us() as f64 / 1e6,
-            ..self.outcome()
+            ..self.outcome(whole)
         })
     }
 
+    /// Whether the tasks are of different jobs of a scheduler, or ran one after another outside any.
+    fn has_separate_runs(&self) -> bool {
+        let mut tasks: Vec<_> = self.tasks.iter().map(|task| (task.span, &self.inputs[task.input].job_id)).collect();
+        tasks.sort_by_key(|(span, _)| span.start);
+        let is_separate = |pair: &[(Span, &String)]| {
+            let ((earlier, id), (later, next_id)) = (pair[0], pair[1]);
+            id != next_id || id.is_empty() && earlier.end <= later.start
+        };
+        tasks.len() > 1 && tasks.windows(2).all(is_separate)
+    }
+
     /// How the tasks ended.
-    fn outcome(&self) -> JobSummary {
+    fn outcome(&self, whole: Span) -> JobSummary {
         let ends = || self.tasks.iter().map(|task| task.end.unwrap_or_default());
         let failure = ends().find_map(|end| end.exit_code.filter(|&code| code != 0));
         JobSummary {
             exit_code: failure.or(ends().all(|end| end.exit_code.is_some()).then_some(0)),
             cpu_s: sum_known(ends().map(|end| end.cpu_us.map(|cpu_us| cpu_us as f64 / 1e6))),
             peak_rss: ends().filter_map(|end| end.peak_rss).max(),
-            tasks: self.tasks.iter().map(|task| self.task_summary(task)).collect(),
+            tasks: self.tasks.iter().map(|task| self.task_summary(task, whole)).collect(),
             ..JobSummary::default()
         }
     }
 
-    fn task_summary(&self, task: &Task) -> TaskSummary {
+    fn task_summary(&self, task: &Task, whole: Span) -> TaskSummary {
         TaskSummary {
             host: self.host(task.input),
             rank: self.inputs[task.input].rank,
             start_us: task.span.start.as_us(),
             wall_s: task.span.duration_us() as f64 / 1e6,
             exit_code: task.end.and_then(|end| end.exit_code),
+            metrics: self.columns.metrics(task.series.iter(), Limits::default()),
+            cpu_chart: task.chart(Metric::JOB_CPU, whole),
+            io_charts: [Metric::JOB_READ, Metric::JOB_WRITE].map(|metric| task.chart(metric, whole)),
         }
     }
 

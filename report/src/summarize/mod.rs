@@ -7,6 +7,7 @@ mod activity;
 mod assemble;
 mod bins;
 mod bounds;
+mod causes;
 mod columns;
 mod coverage;
 mod device;
@@ -18,6 +19,7 @@ mod input;
 mod job;
 mod ledger;
 mod machines;
+mod memory;
 mod plausible;
 mod process;
 mod registry;
@@ -36,6 +38,7 @@ use gpulse_core::{
 };
 
 use self::bounds::Bounds;
+use self::causes::JobContext;
 use self::input::{Input, Recording};
 use self::ledger::Ledger;
 use self::series::SeriesStats;
@@ -137,13 +140,30 @@ impl Summarizer {
 
     #[inline]
     fn push_of_gpu(&mut self, device: usize, time: Option<Time>, mut observation: Observation) {
-        let Totals { columns, registry, ledger, .. } = &mut self.totals;
+        let Totals { columns, registry, ledger, tasks, .. } = &mut self.totals;
         let Some(metric) = columns.locals.resolve(observation.metric) else { return };
         observation.metric = metric;
         let segment = registry.devices[device].push(time, observation, &self.bounds, &mut columns.series_left);
         if let (Some(ledger), Some(segment)) = (ledger, segment) {
             ledger.add_of_gpu(registry, device, metric, &segment);
         }
+        if let Some(task) = self.recording.task {
+            let idle = registry.devices[device].energy.totals.idle.get_or_insert_default();
+            if let (Metric::GPU_UTIL, Some(segment)) = (metric, segment) {
+                let loads = &self.recording.loads;
+                idle.add_utilisation(
+                    segment,
+                    JobContext { loads, span: tasks[task].life(), window: self.bounds.window },
+                );
+            }
+        }
+    }
+
+    fn push_of_job(&mut self, time: Option<Time>, observation: Observation) {
+        let Some((task, time)) = self.recording.task.zip(time.map(|time| self.unix(time))) else { return };
+        let task = &mut self.totals.tasks[task];
+        task.push_own(time, observation, &self.bounds);
+        self.recording.loads.push(task.span.start, time, observation.metric, observation.value);
     }
 
     fn push_of_process(&mut self, device: usize, pid: u32, time: Option<Time>, mut observation: Observation) {
@@ -177,15 +197,18 @@ impl Summarizer {
         let key = (self.input.host().to_owned(), job.pid, job.start);
         let position = *self.task_positions.entry(key).or_insert(self.totals.tasks.len());
         if position == self.totals.tasks.len() {
-            let (input, command) = (self.totals.inputs.len(), job.command.to_owned());
-            self.totals.tasks.push(Task { input, command, span: Span { start, end: start }, ..Task::default() });
+            self.totals.tasks.push(Task {
+                input: self.totals.inputs.len(),
+                command: job.command.to_owned(),
+                name: job.name.to_owned(),
+                span: Span { start, end: start },
+                ..Task::default()
+            });
         }
         if self.recording.task.replace(position) == Some(position) {
             return;
         }
-        let task = &self.totals.tasks[position];
-        let end = task.end.map_or(Time::MAX, |_| task.span.end);
-        self.bounds.job = self.bounds.window.overlap(Span { start, end });
+        self.bounds.job = self.bounds.window.overlap(Span { start, ..self.totals.tasks[position].life() });
         self.each_series(SeriesStats::leave_fast_path);
         // If the first declaration was lost to damage, what came before this one is mostly the job's, and is kept.
         let seen = self.input.span;
@@ -216,6 +239,9 @@ impl Summarizer {
             self.totals.registry.devices[device].all_series_mut().for_each(visit);
         }
         self.totals.processes.each_present(|process| process.series.iter_mut().for_each(visit));
+        if let Some(task) = self.recording.task {
+            self.totals.tasks[task].series.iter_mut().for_each(visit);
+        }
     }
 
     fn note_event(&mut self, mut event: Event) {
@@ -339,7 +365,12 @@ impl Summarizer {
         let recording = take(&mut self.recording);
         let job = recording.task.map_or(Span::EMPTY, |task| self.totals.tasks[task].span);
         for &position in recording.devices.values() {
-            self.totals.registry.devices[position].end_recording(&self.bounds, job);
+            let device = &mut self.totals.registry.devices[position];
+            device.end_recording(&self.bounds, job);
+            if let Some((idle, task)) = device.energy.totals.idle.as_mut().zip(recording.task) {
+                let span = self.totals.tasks[task].life();
+                idle.end_recording(JobContext { loads: &recording.loads, span, window: self.bounds.window });
+            }
         }
         if let Some(mut table) = recording.phases.map(Phases::finish) {
             table.identify(recording.task, |index| recording.devices.get(&index).copied());
@@ -400,11 +431,11 @@ impl Sink for Summarizer {
     #[inline]
     fn sample(&mut self, sample: Sample) {
         let Sample { series, value, .. } = sample;
+        let observation = Observation::new(series.metric, series.meaning, value);
         if series.metric.is_of_job() {
-            return;
+            return self.push_of_job(sample.time, observation);
         }
         let (time, device) = self.locate(sample.time, series.gpu);
-        let observation = Observation::new(series.metric, series.meaning, value);
         match series.pid {
             None => self.push_of_gpu(device, time, observation),
             Some(pid) => self.push_of_process(device, pid, time, observation),

@@ -80,7 +80,8 @@ impl EnergyShares {
     }
 
     fn settle_before(&mut self, time: Time) {
-        while let Some((claimant, kind, amount)) = self.claims.pop_front_if(|(.., amount)| amount.span.end < time) {
+        let settled = self.claims.iter().take_while(|(.., amount)| amount.span.end < time).count();
+        for (claimant, kind, amount) in self.claims.drain(..settled) {
             let share = |(number, area)| Some(self.buckets.get_mut(&number)?.settle(kind, area));
             *self.settled_mj.entry(claimant).or_default() += areas(&amount).filter_map(share).sum::<f64>();
         }

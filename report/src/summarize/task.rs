@@ -1,7 +1,11 @@
 //! One followed process tree: a whole job, or one task of a job on many nodes.
 
 use gpulse_core::stats::Span;
-use gpulse_core::{JobEnd, MILLISECOND, Metric, Reading, Time};
+use gpulse_core::{JobEnd, MILLISECOND, Metric, Observation, Reading, Time};
+
+use super::bounds::Bounds;
+use super::series::SeriesStats;
+use crate::summary::Chart;
 
 /// Samples of one poll of all GPUs lie no further apart than this.
 const ROUND_US: i64 = 100 * MILLISECOND;
@@ -11,14 +15,36 @@ pub(super) struct Task {
     /// The first input that has it.
     pub(super) input: usize,
     pub(super) command: String,
+    pub(super) name: String,
     /// From its start to its end, or to the latest sample while it has no end.
     pub(super) span: Span,
     pub(super) end: Option<JobEnd>,
     pub(super) memory: PeakSum,
     pub(super) sm_use: PeakSum,
+    /// Its own use of CPU, memory and IO.
+    pub(super) series: Vec<SeriesStats>,
 }
 
 impl Task {
+    /// When it ran. Until it has ended, that is for ever.
+    pub(super) fn life(&self) -> Span {
+        Span { start: self.span.start, end: self.end.map_or(Time::MAX, |_| self.span.end) }
+    }
+
+    /// Takes a sample of one of its own series.
+    pub(super) fn push_own(&mut self, time: Time, of: Observation, bounds: &Bounds) {
+        let position = self.series.iter().position(|series| series.metric == of.metric).unwrap_or_else(|| {
+            let is_charted = matches!(of.metric, Metric::JOB_CPU | Metric::JOB_READ | Metric::JOB_WRITE);
+            self.series.push(SeriesStats::of_process(of.metric, is_charted));
+            self.series.len() - 1
+        });
+        self.series[position].push(Some(time), of.meaning, of.value, bounds);
+    }
+
+    pub(super) fn chart(&self, metric: Metric, whole: Span) -> Chart {
+        self.series.iter().find(|series| series.metric == metric).map(|series| series.chart(whole)).unwrap_or_default()
+    }
+
     /// Takes a sample of one of its processes, whose `contributions` these are.
     pub(super) fn push(
         &mut self,

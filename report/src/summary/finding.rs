@@ -37,12 +37,25 @@ pub struct Finding {
     pub advice: Option<&'static str>,
     #[serde(skip)]
     pub(crate) is_percent: bool,
+    /// Whether another finding says the same better, so that only the verbose text has it.
+    #[serde(skip)]
+    pub(crate) is_detail: bool,
 }
 
 impl Finding {
     pub(crate) fn new(kind: &'static str, severity: Severity, text: &str) -> Self {
         let text = printable(text).into_owned();
-        Self { kind, severity, gpu: None, host: None, value: None, text, advice: None, is_percent: false }
+        Self {
+            kind,
+            severity,
+            gpu: None,
+            host: None,
+            value: None,
+            text,
+            advice: None,
+            is_percent: false,
+            is_detail: false,
+        }
     }
 
     pub(crate) fn value(&mut self, value: f64) -> &mut Self {
@@ -53,6 +66,16 @@ impl Finding {
     pub(crate) fn percent(&mut self, percent: f64) -> &mut Self {
         self.is_percent = true;
         self.value(percent)
+    }
+
+    /// Makes it a note for the verbose text, if another finding says the same better.
+    pub(crate) fn superseded_if(&mut self, is_superseded: bool) -> &mut Self {
+        if is_superseded {
+            self.severity = Severity::Note;
+            self.advice = None;
+            self.is_detail = true;
+        }
+        self
     }
 
     pub(crate) fn advice(&mut self, advice: &'static str) -> &mut Self {

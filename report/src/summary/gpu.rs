@@ -1,8 +1,10 @@
 //! What a report says of a GPU.
 
+use gpulse_core::Time;
 use gpulse_core::stats::Span;
 use serde::Serialize;
 
+use super::idle::IdleTime;
 use super::job::JobOnGpu;
 use super::stats::{Implausible, Metrics, Named};
 use crate::numbers::seconds;
@@ -29,6 +31,8 @@ pub struct GpuSummary {
     pub metrics: Metrics,
     /// What it did during the job or, with no job, throughout.
     pub activity: Activity,
+    /// When its memory was fullest.
+    pub memory_peak: Option<MemoryPeak>,
     /// What the job did on it.
     pub job: Option<JobOnGpu>,
     /// Its MIG instances, whose power and energy are counted here and not on them.
@@ -61,6 +65,11 @@ impl GpuSummary {
     /// Whether its utilisation was read more than once, and was always 0.
     pub(crate) fn was_never_busy(&self) -> bool {
         self.metrics.get("gpu_util").is_some_and(|stats| stats.count > 1 && stats.max == Some(0.0))
+    }
+
+    /// The time of the job in which it ran no kernel, unless the job stayed off it.
+    pub(crate) fn idle_time(&self) -> Option<&IdleTime> {
+        self.job.as_ref()?.idle.as_ref().filter(|_| !self.is_outside_job())
     }
 
     /// Whether the job is known to have stayed off it.
@@ -131,4 +140,23 @@ pub struct Activity {
     /// The same, for `throttled_percent`.
     #[serde(skip)]
     pub(crate) throttle_covered_s: Option<f64>,
+}
+
+/// When a GPU's `mem_used` was highest.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct MemoryPeak {
+    /// When it was first reached, in Unix microseconds.
+    pub time_us: Option<i64>,
+    /// The same, from the start of the whole input.
+    pub after_s: f64,
+    /// The innermost phase that was open then.
+    pub phase: Option<String>,
+    /// How far apart memory was read around then. A briefer peak may have been missed.
+    pub interval_s: Option<f64>,
+    /// When memory last rose to a new high, and when it was last near its peak.
+    #[serde(skip)]
+    pub(crate) rose_at: Option<Time>,
+    #[serde(skip)]
+    pub(crate) high_at: Time,
 }

@@ -2,6 +2,10 @@
 
 use serde::Serialize;
 
+use super::gpu::Chart;
+use super::idle::IdleTime;
+use super::stats::Metrics;
+
 /// What a job did on one GPU.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
@@ -14,6 +18,8 @@ pub struct JobOnGpu {
     pub uncovered_s: f64,
     /// If other processes were busy on it too: the job's share of all SM use.
     pub sm_share_percent: Option<f64>,
+    /// The time in which it ran no kernel, and why.
+    pub idle: Option<IdleTime>,
     /// For how long the job ran while this GPU was followed.
     #[serde(skip)]
     pub(crate) ran_s: f64,
@@ -43,6 +49,8 @@ pub struct JobSummary {
     pub estimated_energy_share_j: Option<f64>,
     /// Why its use of the GPUs cannot be told from that of others, if so.
     pub cannot_attribute: Option<&'static str>,
+    /// What its user called this run.
+    pub name: Option<String>,
     /// The command line of its first task.
     pub command: String,
     /// The scheduler's id for it.
@@ -50,6 +58,9 @@ pub struct JobSummary {
     /// Whether it was given no GPUs of its own, and simply saw the machine's.
     #[serde(skip)]
     pub(crate) is_unallocated: bool,
+    /// Whether its tasks are plainly separate runs, and no parts of one job.
+    #[serde(skip)]
+    pub(crate) has_separate_runs: bool,
     /// When it started, in Unix microseconds.
     pub start_us: i64,
     /// From its start to its end, or to the end of the input.
@@ -76,4 +87,10 @@ pub struct TaskSummary {
     pub wall_s: f64,
     /// Its exit code.
     pub exit_code: Option<i32>,
+    /// The statistics of its own use of CPU, memory and IO.
+    pub metrics: Metrics,
+    #[serde(skip)]
+    pub(crate) cpu_chart: Chart,
+    #[serde(skip)]
+    pub(crate) io_charts: [Chart; 2],
 }

@@ -4,6 +4,7 @@
 
 mod finding;
 mod gpu;
+mod idle;
 mod job;
 mod owner;
 mod stats;
@@ -11,8 +12,10 @@ mod stats;
 use serde::Serialize;
 
 pub use self::finding::{Finding, Severity};
-pub use self::gpu::{Activity, EnergySummary, GpuSummary};
+pub use self::gpu::{Activity, EnergySummary, GpuSummary, MemoryPeak};
 pub(crate) use self::gpu::{CHART_STEPS, Chart, Charts};
+pub(crate) use self::idle::{Cause, Evidence};
+pub use self::idle::{IdleShare, IdleTime, Stalls};
 pub use self::job::{JobOnGpu, JobSummary, TaskSummary};
 pub use self::owner::ProcessOwner;
 pub(crate) use self::stats::Implausible;
@@ -28,7 +31,9 @@ pub(crate) const MAX_PROCESSES: usize = 20_000;
 /// In a longer input than this, the text gives times by the wall clock.
 pub(crate) const LONG_INPUT_US: i64 = 3600 * gpulse_core::SECOND;
 
-/// The summary of one or more inputs. It serializes as the report's JSON, and displays as its text.
+/// The summary of one or more inputs. It serializes as the report's JSON.
+///
+/// It displays as one screen of text. The alternate form, `{:#}`, is that of `--verbose`.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]
 pub struct Summary {

@@ -7,40 +7,53 @@ use crate::units::{count, percent, ranges};
 /// Of findings of one kind that are not about a GPU each, or are errors, this many are given in full.
 const MAX_IN_FULL: usize = 4;
 
-pub(super) fn write(page: &mut Page, summary: &Summary) {
-    if summary.findings.is_empty() {
-        if !summary.snapshot && summary.gpus.iter().any(|gpu| gpu.activity.gpu_util.is_some()) {
-            page.section();
-            page.line("Findings: none.");
-        }
-        return;
+/// All the findings or, given `room` for only so many lines, the errors, the warnings and as many notes as fit.
+pub(super) fn text(summary: &Summary, room: Option<usize>) -> String {
+    let findings = summary.findings.iter().filter(|finding| room.is_none() || !finding.is_detail);
+    let (groups, has_many_hosts) = (groups(findings), summary.has_many_hosts());
+    if groups.is_empty() {
+        let is_judged = !summary.snapshot && summary.gpus.iter().any(|gpu| gpu.activity.gpu_util.is_some());
+        return if is_judged { "Findings: none.\n".to_owned() } else { String::new() };
     }
-    page.section();
-    page.line("Findings");
-    let has_many_hosts = summary.has_many_hosts();
-    for group in groups(&summary.findings) {
-        let says_more = |finding: &Finding| matches!(finding.kind, "fault" | "lagging" | "idle_holder");
-        let is_folded = group.iter().all(|finding| finding.gpu.is_some() && !says_more(finding));
-        let (full, rest) = group.split_at(if is_folded { 1 } else { group.len().min(MAX_IN_FULL) });
-        for finding in full {
-            let bullet = match finding.severity {
-                Severity::Error => " !! ",
-                Severity::Warning => "  ! ",
-                Severity::Note => "  - ",
-            };
-            page.paragraph(bullet, &finding.text, " ");
+    let with = |shown: usize| {
+        let mut page = Page::default();
+        page.line(&match groups[shown..].iter().map(Vec::len).sum::<usize>() {
+            0 => "Findings".to_owned(),
+            hidden => format!("Findings (--verbose has {})", count(hidden as u64, "more note")),
+        });
+        for group in &groups[..shown] {
+            write_group(&mut page, group, has_many_hosts, room.is_none());
         }
-        if !rest.is_empty() {
-            page.paragraph("    ", &if is_folded { likewise(rest, has_many_hosts) } else { more(rest) }, " ");
-        }
-        if let Some(advice) = group[0].advice {
-            page.paragraph("    ", advice, " ");
-        }
+        page
+    };
+    let warnings = groups.iter().rposition(|group| group[0].severity != Severity::Note).map_or(0, |last| last + 1);
+    let fitting =
+        (warnings + 1..=groups.len()).rev().map(with).find(|page| room.is_none_or(|room| page.lines() <= room));
+    fitting.unwrap_or_else(|| with(warnings)).into_text()
+}
+
+fn write_group(page: &mut Page, group: &[&Finding], has_many_hosts: bool, advises_on_notes: bool) {
+    let says_more = |finding: &Finding| matches!(finding.kind, "fault" | "lagging" | "idle_holder");
+    let is_folded = group.iter().all(|finding| finding.gpu.is_some() && !says_more(finding));
+    let (full, rest) = group.split_at(if is_folded { 1 } else { group.len().min(MAX_IN_FULL) });
+    for finding in full {
+        let bullet = match finding.severity {
+            Severity::Error => " !! ",
+            Severity::Warning => "  ! ",
+            Severity::Note => "  - ",
+        };
+        page.paragraph(bullet, &finding.text, " ");
+    }
+    if !rest.is_empty() {
+        page.paragraph("    ", &if is_folded { likewise(rest, has_many_hosts) } else { more(rest) }, " ");
+    }
+    if let Some(advice) = group[0].advice.filter(|_| advises_on_notes || group[0].severity != Severity::Note) {
+        page.paragraph("    ", advice, " ");
     }
 }
 
 /// The findings of each kind together, with the greatest share first.
-fn groups(findings: &[Finding]) -> Vec<Vec<&Finding>> {
+fn groups<'a>(findings: impl Iterator<Item = &'a Finding>) -> Vec<Vec<&'a Finding>> {
     let key = |finding: &Finding| (finding.kind, finding.advice, finding.value.filter(|_| finding.kind == "xid"));
     let mut groups: Vec<Vec<&Finding>> = Vec::new();
     for finding in findings {

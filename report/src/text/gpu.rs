@@ -3,9 +3,13 @@
 use gpulse_core::{Kind, Metric};
 
 use super::chart;
+use crate::numbers::seconds;
 use crate::page::{Page, listed, shorten};
-use crate::summary::{GpuSummary, Stats, Summary};
-use crate::units::{bytes, celsius, energy, energy_and_watt_hours, percent, quantity, watts};
+use crate::summary::{Chart, GpuSummary, IdleTime, LONG_INPUT_US, Stats, Summary, TaskSummary};
+use crate::units::{
+    byte_rate, bytes, celsius, date_and_time, duration, energy, energy_and_watt_hours, local_time, percent, quantity,
+    watts,
+};
 
 /// Metrics that have a row of their own or a finding, or that say what the GPU is and not what it did.
 const NOT_AMONG_MEANS: [&str; 8] =
@@ -36,7 +40,7 @@ const INSIDE: [(&str, &str); 8] = [
     ("nvlink_rx", "NVLink in"),
 ];
 
-pub(super) fn write(page: &mut Page, summary: &Summary, gpu: &GpuSummary) {
+pub(super) fn write(page: &mut Page, summary: &Summary, gpu: &GpuSummary, is_brief: bool) {
     if gpu.metrics.0.is_empty() && gpu.name.is_none() && gpu.partitions.is_empty() {
         return;
     }
@@ -54,12 +58,15 @@ pub(super) fn write(page: &mut Page, summary: &Summary, gpu: &GpuSummary) {
     };
     let memory_figures =
         peak_memory(gpu).map(|peak| format!("peak {peak}")).or_else(|| absence(gpu.metrics.get("mem_used")?));
-    let rows = [
+    let mut rows = vec![
         ("Utilisation", chart::utilisation(gpu, 1), figures("gpu_util", percent)),
         ("Memory", chart::memory(gpu), memory_figures),
         ("Power", chart::power(gpu, 1), figures("power", watts)),
-        ("Temperature", chart::temperature(gpu), figures("temperature", celsius)),
     ];
+    rows.extend((!is_brief).then(|| ("Temperature", chart::temperature(gpu), figures("temperature", celsius))));
+    if let Some([task]) = summary.job.as_ref().map(|job| job.tasks.as_slice()) {
+        rows.extend(host_rows(task).into_iter().take(if is_brief { 1 } else { usize::MAX }));
+    }
     for (label, chart, figures) in &rows {
         let chart = chart.as_ref().map(|chart| format!("{chart}  ")).unwrap_or_default();
         if let Some(figures) = figures {
@@ -69,16 +76,62 @@ pub(super) fn write(page: &mut Page, summary: &Summary, gpu: &GpuSummary) {
     if let Some(length_s) = summary.duration_s.filter(|_| rows.iter().any(|(_, chart, _)| chart.is_some())) {
         page.row("", &chart::axis(summary, length_s));
     }
-    page.row("Energy", &energy_figures(gpu));
-    page.row(
-        "Activity",
-        &listed(INSIDE.map(|(name, words)| Some(format!("{words} {}", mean(gpu.metrics.get(name)?)?)))),
-    );
-    page.row("Other means", &other_means(gpu));
+    // The job's own row has the energy of its only GPU.
+    if !is_brief || summary.job.as_ref().is_none_or(|job| job.gpus_used != Some(1)) {
+        page.row("Energy", &energy_figures(gpu));
+    }
+    page.row("No kernel", &gpu.idle_time().map(|idle| idle_figures(idle, is_brief)).unwrap_or_default());
+    page.row("Memory peak", &when_memory_peaked(summary, gpu).unwrap_or_default());
+    if !is_brief {
+        let inside = INSIDE.map(|(name, words)| Some(format!("{words} {}", mean(gpu.metrics.get(name)?)?)));
+        page.row("Activity", &listed(inside));
+        page.row("Other means", &other_means(gpu));
+    }
     for partition in &gpu.partitions {
         let peak = peak_memory(partition).map(|peak| format!("peak {peak}"));
         page.row(&format!("Instance {}", partition.index), &listed([partition.name.clone(), peak]));
     }
+}
+
+/// A label, a chart and figures for the job's own CPU, reading and writing.
+fn host_rows(task: &TaskSummary) -> [(&'static str, Option<String>, Option<String>); 3] {
+    let row = |label, name, steps: &Chart, least_top: f64, spell: fn(f64) -> String| {
+        let (mean, peak) = (task.metrics.mean(name), task.metrics.max(name));
+        let figures = mean.zip(peak).map(|(mean, peak)| format!("mean {}, peak {}", spell(mean), spell(peak)));
+        (label, peak.and_then(|peak| chart::draw(steps, 1, 0.0..peak.max(least_top))), figures)
+    };
+    let rate = |bytes_per_second| byte_rate(bytes_per_second).replace(' ', "");
+    [
+        row("Job's CPU", "job_cpu", &task.cpu_chart, 100.0, |cpu| format!("{cpu:.0}%")),
+        row("Job reads", "job_read", &task.io_charts[0], 1e7, rate),
+        row("Job writes", "job_write", &task.io_charts[1], 1e7, rate),
+    ]
+}
+
+/// The time in which no kernel ran, and its causes. The brief form has the greatest of them.
+fn idle_figures(idle: &IdleTime, is_brief: bool) -> String {
+    let cost = |seconds, joules: Option<f64>| match joules {
+        Some(joules) => format!("{} ({})", duration(seconds), energy(joules)),
+        None => duration(seconds),
+    };
+    let causes = idle.causes.iter().filter(|share| share.seconds >= 0.05).take(if is_brief { 2 } else { usize::MAX });
+    let causes = causes.map(|share| (share.cause.words(), cost(share.seconds, share.energy_j.filter(|_| !is_brief))));
+    match listed(causes.map(|(cause, cost)| Some(format!("{cause} {cost}")))) {
+        causes if causes.is_empty() => causes,
+        causes => format!("{}: {causes}", cost(idle.seconds, idle.energy_j)),
+    }
+}
+
+/// `None` if memory never changed.
+fn when_memory_peaked(summary: &Summary, gpu: &GpuSummary) -> Option<String> {
+    let peak = gpu.memory_peak.as_ref().filter(|_| gpu.metrics.get("mem_used").is_some_and(|it| it.min != it.max))?;
+    let is_long = summary.offset_s + summary.duration_s? > seconds(LONG_INPUT_US);
+    let wall_clock = peak.time_us.filter(|_| is_long).and_then(|time_us| local_time(time_us, summary.utc_offset_s));
+    Some(listed([
+        Some(format!("at {}", wall_clock.map_or_else(|| duration(peak.after_s), date_and_time))),
+        peak.phase.as_ref().map(|phase| format!("in {}", shorten(phase, 22))),
+        peak.interval_s.map(|interval_s| format!("read every {}", duration(interval_s))),
+    ]))
 }
 
 /// Its name and its power limit.

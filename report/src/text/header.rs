@@ -11,7 +11,7 @@ use crate::units::{
 pub(super) const REPLAY: &str = "REPLAY of an earlier recording: these figures are not from a live GPU.";
 const CANNOT_ATTRIBUTE: &str = "cannot attribute";
 
-pub(super) fn write(page: &mut Page, summary: &Summary) {
+pub(super) fn write(page: &mut Page, summary: &Summary, is_brief: bool) {
     if summary.replay {
         page.line(REPLAY);
         page.section();
@@ -22,15 +22,19 @@ pub(super) fn write(page: &mut Page, summary: &Summary) {
         (_, true) => "Only from",
         _ => "Recorded",
     };
-    page.row(label, &when(summary));
+    if !is_brief || summary.is_windowed || summary.job.is_none() {
+        page.row(label, &when(summary));
+    }
     page.row("Outside job", &summary.job.as_ref().and_then(|job| margins(summary, job)).unwrap_or_default());
-    page.row("Source", &source(summary));
+    if !is_brief {
+        page.row("Source", &source(summary));
+    }
     if summary.has_other_gpus() {
         let indices: BTreeSet<_> = summary.gpus.iter().map(|gpu| gpu.index).collect();
         page.row("Only GPUs", &ranges(indices.into_iter().collect()));
     }
     match &summary.job {
-        Some(job) => job_rows(page, summary, job),
+        Some(job) => job_rows(page, summary, job, is_brief),
         None if summary.gpus.len() > 1 => {
             let total =
                 |joules| format!("{} on {}", energy_and_watt_hours(joules), count(summary.gpus.len() as u64, "GPU"));
@@ -48,7 +52,8 @@ fn title(summary: &Summary) -> String {
         (Some(job), _) => {
             let tasks = (job.tasks.len() > 1).then(|| format!(" of {}", count(job.tasks.len() as u64, "task")));
             let colon = if job.command.is_empty() { "" } else { ": " };
-            format!("Job{}{colon}{}", tasks.unwrap_or_default(), job.command)
+            let name = job.name.as_ref().map(|name| format!(" {}", shorten(name, 30)));
+            format!("Job{}{}{colon}{}", name.unwrap_or_default(), tasks.unwrap_or_default(), job.command)
         }
         (None, [InputSummary { name: Some(name), .. }]) => name.clone(),
         (None, [] | [_]) => "Recording".to_owned(),
@@ -93,7 +98,7 @@ fn source(summary: &Summary) -> String {
     if summary.gpus.is_empty() { String::new() } else { listed([few(&sources), drivers, hosts, id]) }
 }
 
-fn job_rows(page: &mut Page, summary: &Summary, job: &JobSummary) {
+fn job_rows(page: &mut Page, summary: &Summary, job: &JobSummary, is_brief: bool) {
     let end = job.exit_code.map(|code| format!("exit code {code}"));
     let cpu = job.cpu_s.map(|cpu_s| format!("CPU {}", duration(cpu_s)));
     let rss = job.peak_rss.map(|peak| format!("peak RSS {}", bytes(peak as f64)));
@@ -102,7 +107,9 @@ fn job_rows(page: &mut Page, summary: &Summary, job: &JobSummary) {
         return;
     }
     let used = job.gpus_used.map(|used| format!("{used} of {}", summary.gpus.len()));
-    page.row("GPUs used", used.as_deref().unwrap_or(CANNOT_ATTRIBUTE));
+    if !is_brief || used.as_deref() != Some("1 of 1") {
+        page.row("GPUs used", used.as_deref().unwrap_or(CANNOT_ATTRIBUTE));
+    }
     if job.gpus_used == Some(0) {
         return;
     }
@@ -111,7 +118,8 @@ fn job_rows(page: &mut Page, summary: &Summary, job: &JobSummary) {
         let scope = job.cannot_attribute.map(|_| "on all recorded GPUs".to_owned());
         page.row("Energy", &listed([Some(energy_and_watt_hours(joules)), mean, scope]));
     }
-    if let Some(own_j) = job.estimated_energy_share_j {
+    let says_little = |own_j: f64| is_brief && job.energy_j.map(energy) == Some(energy(own_j));
+    if let Some(own_j) = job.estimated_energy_share_j.filter(|&own_j| !says_little(own_j)) {
         page.row("Job's share", &format!("about {}: an estimate, by its share of SM use", energy(own_j)));
     }
     let summed = |peak: Option<f64>, mean: Option<f64>, spell: fn(f64) -> String| match job.cannot_attribute {
@@ -122,6 +130,9 @@ fn job_rows(page: &mut Page, summary: &Summary, job: &JobSummary) {
         ]),
     };
     page.row("GPU memory", &summed(job.peak_mem_used.map(|peak| peak as f64), job.mean_mem_used, bytes));
+    if is_brief {
+        return;
+    }
     if summary.hides_sm_use() {
         return page.row("SM use", CANNOT_ATTRIBUTE);
     }

@@ -1,9 +1,10 @@
-//! The report as one screen of text, 80 columns wide.
+//! The report as one screen of text, 80 columns wide. It leads with the totals and the findings.
 //!
 //! The more GPUs there are, the less room each gets: a block of charts, then a row, then a share in its node's row.
 
 mod chart;
 mod columns;
+mod compare;
 mod findings;
 mod gpu;
 mod header;
@@ -17,30 +18,36 @@ use crate::page::Page;
 use crate::summary::Summary;
 
 const MAX_BLOCKS: usize = 2;
+/// Notes are left out to keep a brief report to this many lines. Warnings never are.
+const SCREEN_LINES: usize = 32;
 
 impl fmt::Display for Summary {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let mut page = Page::default();
-        header::write(&mut page, self);
-        columns::write(&mut page, self);
-        gpus(&mut page, self);
-        processes::write(&mut page, self);
-        for (number, line) in self.phases.to_string().lines().enumerate() {
-            if number == 0 {
-                page.section();
-            }
-            page.line(line);
+        // With no job and no phases there is room for everything.
+        let is_brief = !f.alternate() && (self.job.is_some() || !self.phases.rows.is_empty());
+        let (mut page, mut details) = (Page::default(), Page::default());
+        header::write(&mut page, self, is_brief);
+        columns::write(&mut details, self);
+        gpus(&mut details, self, is_brief);
+        if !is_brief {
+            processes::write(&mut details, self);
         }
-        findings::write(&mut page, self);
-        if self.energy_j.is_some() {
-            page.section();
-            page.line("Energy is the GPUs' alone, by their own sensors, and not the whole machine's.");
-        }
+        details.append(&self.phases.text(is_brief));
+        details.append(match (self.energy_j.is_some(), is_brief) {
+            (true, true) => "Energy is the GPUs' alone, by their sensors. gpulse report --verbose has more.",
+            (true, false) => "Energy is the GPUs' alone, by their own sensors, and not the whole machine's.",
+            (false, _) => "",
+        });
+        let details = details.into_text();
+        // A blank line comes before the findings, and one after them.
+        let room = SCREEN_LINES.saturating_sub(page.lines() + details.lines().count() + 2);
+        page.append(&findings::text(self, is_brief.then_some(room)));
+        page.append(&details);
         f.write_str(&page.into_text())
     }
 }
 
-fn gpus(page: &mut Page, summary: &Summary) {
+fn gpus(page: &mut Page, summary: &Summary, is_brief: bool) {
     let (used, unused): (Vec<_>, Vec<_>) = summary.gpus.iter().partition(|gpu| !gpu.is_outside_job());
     if summary.has_only_processes() {
         overview::vacancies(page, summary);
@@ -49,9 +56,9 @@ fn gpus(page: &mut Page, summary: &Summary) {
     } else if used.len() > MAX_BLOCKS || used.is_empty() && unused.len() > 1 {
         overview::write(page, summary, &summary.gpus.iter().collect::<Vec<_>>());
     } else if used.is_empty() {
-        unused.iter().for_each(|gpu| gpu::write(page, summary, gpu));
+        unused.iter().for_each(|gpu| gpu::write(page, summary, gpu, is_brief));
     } else {
-        used.iter().for_each(|gpu| gpu::write(page, summary, gpu));
+        used.iter().for_each(|gpu| gpu::write(page, summary, gpu, is_brief));
         overview::write(page, summary, &unused);
     }
 }

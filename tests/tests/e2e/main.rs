@@ -1,7 +1,9 @@
 //! End-to-end tests, as one binary so that it is linked once.
 
 mod amd;
+mod answers;
 mod commands;
+mod compare;
 mod export;
 mod faults;
 mod golden;

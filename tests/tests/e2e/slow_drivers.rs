@@ -97,7 +97,7 @@ fn a_power_buffer_that_fills_once_a_second_has_lost_nothing() {
 #[test]
 fn processes_that_could_not_be_listed_in_time_do_not_pass_for_none() {
     Sandbox::enter("gpus=16; delay=50ms", || {
-        let mut reasons = vec![None; 16];
+        let mut reasons = [None; 16];
         let mut note = |record: Record<'_>| match record {
             Record::Sample(sample) if sample.series.metric == Metric::PROCESS_MEM_USED => {
                 reasons[usize::from(sample.series.gpu)] = sample.value.err();

@@ -50,13 +50,18 @@ class Recording:
         """The summary's phases, by name."""
         return {row["name"]: row for row in self.summary["phases"]}
 
-    def to_pandas(self, table: Table = "samples") -> pandas.DataFrame:
-        """A row for each instant of each GPU and process, for each phase name, or for each occurrence of a phase."""
+    def to_pandas(self, table: Table = "samples", *, every: Duration | None = None) -> pandas.DataFrame:
+        """A row for each instant of each GPU and process, for each phase name, or for each occurrence of a phase.
+
+        every: puts the samples on one grid, such as `"1s"`. Each value is then a mean over the step that starts at its
+        row's time, and `step_energy_j` adds up to the report's energy.
+        """
         import pandas
 
+        _check(table, every)
         if table == "phases":
             return pandas.DataFrame(self.summary["phases"] or {name: [] for name in _PHASE_COLUMNS})
-        data, names = self._export(table)
+        data, names = self._export(table, every)
         types = {name: "Int64" for name in names if name in _INTEGER_COLUMNS}
         types |= {name: "string" for name in names if name in _TEXT_COLUMNS}
         frame = pandas.read_csv(data, dtype=types, keep_default_na=False, na_values=[""], low_memory=False)
@@ -66,14 +71,15 @@ class Recording:
             frame.insert(index, _TIME_COLUMNS[name], pandas.to_datetime(frame[name], unit="us", utc=True))
         return frame
 
-    def to_polars(self, table: Table = "samples") -> polars.DataFrame:
+    def to_polars(self, table: Table = "samples", *, every: Duration | None = None) -> polars.DataFrame:
         """The same tables as `to_pandas` gives."""
         import polars
 
+        _check(table, every)
         if table == "phases":
             rows = self.summary["phases"]
             return polars.DataFrame(rows, schema=None if rows else _PHASE_COLUMNS, infer_schema_length=None)
-        data, names = self._export(table)
+        data, names = self._export(table, every)
         types: dict[str, Any] = {name: polars.Int64 for name in names if name in _INTEGER_COLUMNS}
         types |= {name: polars.String for name in names if name in _TEXT_COLUMNS}
         frame = polars.read_csv(data, schema_overrides=types, infer_schema_length=None)
@@ -104,11 +110,10 @@ class Recording:
     def _text(self) -> str:
         return run("report", *self._arguments).decode(errors="replace").rstrip()
 
-    def _export(self, table: Table) -> tuple[io.BytesIO, list[str]]:
+    def _export(self, table: Table, every: Duration | None) -> tuple[io.BytesIO, list[str]]:
         """A table as CSV, and its columns. There, a `'` guards text that a spreadsheet would take for a formula."""
-        if table not in _FORMATS:
-            raise ValueError(f"there is no table {table!r}; there are 'samples', 'phases' and 'occurrences'")
-        data = run("export", "--format", _FORMATS[table], *self._arguments)
+        grid = [] if every is None else [f"--every={_time_text(every)}"]
+        data = run("export", "--format", _FORMATS[table], *grid, *self._arguments)
         return io.BytesIO(data), next(csv.reader([io.BytesIO(data).readline().decode()]))
 
 
@@ -144,6 +149,13 @@ def read(
     if row_period is not None:
         arguments.append(f"--row-period={_time_text(row_period)}")
     return Recording(existing_paths(path, *more), arguments)
+
+
+def _check(table: Table, every: Duration | None) -> None:
+    if table != "phases" and table not in _FORMATS:
+        raise ValueError(f"there is no table {table!r}; there are 'samples', 'phases' and 'occurrences'")
+    if table != "samples" and every is not None:
+        raise ValueError("only the table 'samples' can be resampled")
 
 
 def _time_text(time: Instant) -> str:
