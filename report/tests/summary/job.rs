@@ -31,7 +31,7 @@ fn a_job_is_charged_for_its_own_gpu_without_lead_and_tail() {
     assert_near(summary.gpus[0].energy_j, 25.0 * 100.0 + 35.0 * 500.0, 5.0);
     assert_eq!((summary.processes.len(), summary.processes[0].pid, summary.other_processes[0].pid), (1, 614, 77));
     assert_near(finding(&summary, "idle").value, 31.0, 0.01);
-    assert_eq!((kinds(&summary), finding(&summary, "unused").gpu), (vec!["idle", "unused"], Some(1)));
+    assert_eq!((kinds(&summary), finding(&summary, "unused").gpu), (vec!["unused", "startup", "idle"], Some(1)));
     insta::assert_snapshot!(screen(&summary));
     insta::assert_snapshot!("json", summary.to_json());
 }

@@ -55,7 +55,7 @@ fn the_real_recording_has_the_promised_shape() {
     let [counted, integrated] = ["counter_j", "integrated_j"].map(|name| gpu["energy"][name].as_f64().unwrap());
     assert!((integrated / counted - 1.0).abs() < 0.01, "{integrated} J against {counted} J");
 
-    let text = sandbox.run("report demo.gpulse").ok().stdout;
+    let text = sandbox.run("report demo.gpulse --verbose").ok().stdout;
     assert!(
         text.contains("power limit 700 W") && text.contains("driver 580") && text.contains("own sensors"),
         "{text}"
