@@ -38,5 +38,7 @@ mod words;
 
 pub use options::{Machines, SummaryOptions};
 pub use summarize::Summarizer;
+#[doc(hidden)]
+pub use summarize::first_mean;
 pub use summary::*;
 pub use words::{ThrottleCause, describe_event, printable};

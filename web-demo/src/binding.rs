@@ -6,21 +6,22 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use wasm_bindgen::prelude::wasm_bindgen;
 
-use crate::loader::{self, Error};
-use crate::run;
+use crate::error::{Error, Question};
+use crate::{loader, run};
 
 /// Thrown as a string, which holds the JSON of a `Failure`.
 type JsResult<T> = Result<T, String>;
 
 #[derive(Serialize)]
-struct Failure {
+struct Failure<'a> {
     message: String,
-    needs_columns: bool,
+    file: Option<&'a str>,
+    question: Option<Question<'a>>,
 }
 
 fn throw(error: impl Into<Error>) -> String {
     let error = error.into();
-    serde_json::to_string(&Failure { message: error.to_string(), needs_columns: error.needs_columns() })
+    serde_json::to_string(&Failure { message: error.to_string(), file: error.file(), question: error.question() })
         .unwrap_or_default()
 }
 
@@ -43,6 +44,11 @@ impl Loader {
     #[wasm_bindgen(constructor)]
     pub fn new(options: &str, total_bytes: f64) -> JsResult<Self> {
         loader::Loader::new(from_json(options)?, total_bytes as u64).map(Self).map_err(throw)
+    }
+
+    /// Applies a file of phases, before any other file is begun.
+    pub fn phases(&mut self, name: &str, bytes: &[u8]) -> JsResult<()> {
+        self.0.phases(name, bytes).map_err(throw)
     }
 
     /// Starts the next file.
@@ -89,8 +95,8 @@ impl Run {
         to_json(&frame)
     }
 
-    /// Gives `parts` the CSV of one input, for the JSON of a `Span` or for `null`.
-    pub fn csv(&self, input: usize, span: &str, parts: Parts) -> JsResult<()> {
+    /// Gives `parts` the CSV of one input or of all, for the JSON of a `Span` or for `null`.
+    pub fn csv(&self, input: Option<usize>, span: &str, parts: Parts) -> JsResult<()> {
         self.0.csv(input, from_json(span)?, io::BufWriter::with_capacity(1 << 20, parts)).map_err(throw)
     }
 }

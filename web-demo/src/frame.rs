@@ -3,9 +3,9 @@
 use std::collections::HashMap;
 
 use gpulse_core::stats::{Segment, Shape, Span};
-use gpulse_core::{Edge, Metric, Sample, Series, Time, Unit};
-use gpulse_report::ThrottleCause;
+use gpulse_core::{Edge, Metric, Observation, Sample, Series, Time, Unit};
 use gpulse_report::power::PowerPlan;
+use gpulse_report::{ThrottleCause, first_mean};
 use serde::{Deserialize, Serialize};
 
 use crate::bands::Band;
@@ -84,6 +84,8 @@ impl Run {
                     shape,
                     plan,
                     placement,
+                    first: (track.series.pid.and(input.job_start))
+                        .map(|job| (track.span.start, job.max(input.span.start))),
                     latest: None,
                 })
             });
@@ -111,6 +113,8 @@ struct Plotter<'a> {
     shape: Shape,
     plan: Option<&'a PowerPlan>,
     placement: &'a Placement,
+    /// Of a process beside a job: the time of its first sample, and the job's start.
+    first: Option<(Time, Time)>,
     latest: Option<(Time, i64)>,
 }
 
@@ -125,7 +129,7 @@ impl Plotter<'_> {
             self.latest = None;
             return;
         }
-        let before = self.latest.filter(|_| point.is_joined);
+        let before = if point.is_joined { self.latest } else { self.draw_lead(point, visit) };
         self.latest = point.value.ok().or(before.map(|(_, held)| held)).map(|value| (point.time, value));
         let Some((end, last)) = self.latest else { return };
         let previous = before.map(|(start, first)| {
@@ -137,6 +141,15 @@ impl Plotter<'_> {
             vertex
         });
         visit(Plotted { line: self.line, vertex: self.vertex(end, last), previous });
+    }
+
+    /// Visits the start of the time that a process's first mean stands for, and returns it.
+    fn draw_lead(&self, point: Point, visit: &mut impl FnMut(Plotted)) -> Option<(Time, i64)> {
+        let (_, job_start) = self.first.filter(|&(time, _)| time == point.time)?;
+        let observation = Observation::new(self.series.metric, self.series.meaning, point.value);
+        let Segment { span, first, .. } = first_mean(observation, point.time, job_start)?;
+        visit(Plotted { line: self.line, vertex: self.vertex(span.start, first), previous: None });
+        Some((span.start, first))
     }
 
     /// Visits one end of each stretch of power that is no line between two samples of one series.

@@ -23,6 +23,7 @@ pub(crate) struct Input {
     /// Whether any sample has a time. If so, those that have none cannot be charted.
     pub(crate) is_timed: bool,
     pub(crate) has_marks: bool,
+    pub(crate) job_start: Option<Time>,
     /// From its first sample, mark or event to its last.
     pub(crate) span: Span,
 }
@@ -35,10 +36,11 @@ impl Input {
         let mut span = charted.fold(Span::EMPTY, |span, track| span.hull(track.span));
         let mut clock = None;
         let mut columns = HashMap::new();
-        let mut has_marks = false;
+        let (mut has_marks, mut job_start) = (false, None);
         store.scan_others(|record| match record {
             Record::Clock(first) => clock = clock.or(Some(first)),
             Record::Column(column) => _ = columns.insert(column.metric, (column.name.to_owned(), column.unit)),
+            Record::Job(job) => job_start = Some(job.start),
             Record::Mark(mark) => {
                 has_marks = true;
                 span.include(mark.time);
@@ -48,7 +50,7 @@ impl Input {
         });
         let clock = clock.unwrap_or(Clock { time: Time::ZERO, unix_us: 0 });
         let (head, power) = (head_of(&store), plan_power(&store));
-        Self { name, info, store, head, power, clock, columns, is_timed, has_marks, span }
+        Self { name, info, store, head, power, clock, columns, is_timed, has_marks, job_start, span }
     }
 
     pub(crate) fn is_dated(&self) -> bool {

@@ -9,6 +9,7 @@
 mod bands;
 mod binding;
 mod envelope;
+mod error;
 mod frame;
 mod input;
 mod loader;

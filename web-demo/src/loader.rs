@@ -1,13 +1,12 @@
 //! Reads files into stores, within limits that a browser's tab can hold.
 
-use std::io;
-
 use gpulse_core::{Boundary, ByRef, Observation, Record, Sample, Sink, Tee, Time};
 use gpulse_report::input::{DateOrder, InputInfo, ReadError, ReadOptions, Reader};
-use gpulse_report::phases::{PhaseList, PhaseListError};
-use gpulse_report::{Summarizer, SummaryOptions, printable};
+use gpulse_report::phases::PhaseList;
+use gpulse_report::{Machines, Summarizer, SummaryOptions, printable};
 use serde::Deserialize;
 
+use crate::error::Error;
 use crate::input::Input;
 use crate::run::Run;
 use crate::store::Store;
@@ -19,66 +18,16 @@ const MAX_SAMPLES: u64 = 100_000_000;
 /// So few compressed bytes cannot carry a store far past its limit before that is checked.
 const STEP_BYTES: usize = 16 << 10;
 
-#[derive(Debug, thiserror::Error)]
-pub(crate) enum Error {
-    #[error("It is {megabytes} MB, and this page takes up to 1,000 MB.\n{TOO_LARGE_HINT}")]
-    TooManyBytes { megabytes: u64 },
-    #[error("It has more than the 100 million samples that this page can hold.\n{TOO_LARGE_HINT}")]
-    TooManySamples,
-    /// The reader's own words for these name a flag, where the page has a form.
-    #[error("{0}")]
-    NeedsColumns(String),
-    #[error(transparent)]
-    Read(ReadError),
-    #[error("the file of phases: {0}")]
-    Phases(#[from] PhaseListError),
-    #[error("the time zone is not valid")]
-    Zone,
-    #[error(transparent)]
-    Json(#[from] serde_json::Error),
-    #[error(transparent)]
-    Io(#[from] io::Error),
-}
-
-const TOO_LARGE_HINT: &str = "hint: `gpulse report` reads input of any size, and `gpulse export --format csv --from T \
-                              --to T` cuts out a part to look at here";
-
-impl Error {
-    pub(crate) fn needs_columns(&self) -> bool {
-        matches!(self, Self::NeedsColumns(_))
-    }
-}
-
-impl From<ReadError> for Error {
-    fn from(error: ReadError) -> Self {
-        match error {
-            ReadError::NoHeader { row, cells, .. } => Self::NeedsColumns(format!(
-                "It has {cells} columns and no header. Line {} is:\n{}",
-                row.number, row.text
-            )),
-            ReadError::UnknownHeader { header, cells, .. } => Self::NeedsColumns(format!(
-                "None of its {cells} columns has a name that is known as a reading of a GPU. Line {} is:\n{}",
-                header.number, header.text
-            )),
-            ReadError::WrongColumns(row) => Self::NeedsColumns(format!(
-                "No row fits those columns. Line {}: {}\n{}",
-                row.number, row.reason, row.text
-            )),
-            other => Self::Read(other),
-        }
-    }
-}
-
 #[derive(Debug, Deserialize)]
 pub(crate) struct Options {
     pub(crate) columns: Option<String>,
     pub(crate) row_period_us: Option<i64>,
     pub(crate) day_first: Option<bool>,
+    /// Whether the logs are of one machine or each of its own, where the user has said so.
+    pub(crate) one_machine: Option<bool>,
     /// The only GPUs to read, as `--gpus` gave them.
     #[serde(default)]
     pub(crate) gpus: Vec<String>,
-    /// The text of a `--phases` file.
-    pub(crate) phases: Option<String>,
     pub(crate) zone: Vec<(i32, i32)>,
 }
 
@@ -154,9 +103,8 @@ impl Loader {
         read_options.zone = zone::from_changes(&options.zone).ok_or(Error::Zone)?;
         let mut summary_options = SummaryOptions::default();
         summary_options.zone = read_options.zone.clone();
-        if let Some(text) = options.phases {
-            summary_options.phases = PhaseList::read(text.as_bytes())?;
-        }
+        summary_options.machines =
+            options.one_machine.map_or(Machines::Guessed, |is| if is { Machines::One } else { Machines::Separate });
         Ok(Self {
             read_options,
             summary_options,
@@ -166,6 +114,13 @@ impl Loader {
             unread: Vec::new(),
             samples_left: MAX_SAMPLES,
         })
+    }
+
+    /// Applies a file of phases. It must come before the other files.
+    pub(crate) fn phases(&mut self, name: &str, bytes: &[u8]) -> Result<(), Error> {
+        self.summary_options.phases =
+            PhaseList::read(bytes).map_err(|cause| Error::Phases { name: printable(name).into_owned(), cause })?;
+        Ok(())
     }
 
     pub(crate) fn begin(&mut self, name: &str) {
@@ -193,9 +148,9 @@ impl Loader {
         self.end();
         let is_all_unread = self.inputs.is_empty();
         for (name, cause) in self.unread {
-            let error = Error::from(cause);
-            // The page can ask for columns, which is better than going on without a file.
-            if is_all_unread || error.needs_columns() {
+            let error = Error::Read { name: name.clone(), cause: Box::new(cause) };
+            // To ask the user is better than to go on without a file.
+            if is_all_unread || error.question().is_some() {
                 return Err(error);
             }
             let mut info = InputInfo::default();
@@ -235,8 +190,8 @@ pub(crate) mod tests {
             columns: None,
             row_period_us: None,
             day_first: None,
+            one_machine: None,
             gpus: Vec::new(),
-            phases: None,
             zone: vec![(0, 0)],
         }
     }
@@ -271,6 +226,6 @@ pub(crate) mod tests {
     fn an_unreadable_file_is_left_out_unless_it_is_the_only_one() {
         let run = load(options(), &[("empty", b""), ("log", LOG)]).unwrap();
         assert_eq!(run.summary(None).inputs[0].info.warnings, ["it is left out: it is empty"]);
-        assert!(matches!(load(options(), &[("empty", b"")]), Err(Error::Read(ReadError::Empty))));
+        assert_eq!(load(options(), &[("empty", b"")]).unwrap_err().to_string(), "it is empty");
     }
 }

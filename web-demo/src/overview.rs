@@ -42,7 +42,8 @@ pub(crate) struct ChartMetric {
     pub(crate) name: String,
     description: &'static str,
     unit: &'static str,
-    of_process: bool,
+    /// `gpu`, `process` or `job`.
+    owner: &'static str,
     /// Those that have a value for it.
     gpus: Vec<usize>,
 }
@@ -121,17 +122,15 @@ impl MappedInput<'_> {
                 markers.push(Marker { at_s: placement.seconds(time), gpu, text, is_fault });
             }
         };
-        let mut job_start = None;
-        self.input.store.scan_others(|record| match record {
-            Record::Job(job) if with_job => job_start = Some(job.start),
-            Record::Event(event) => match (event.time, describe_event(event.kind), event.kind) {
+        self.input.store.scan_others(|record| {
+            let Record::Event(event) = record else { return };
+            match (event.time, describe_event(event.kind), event.kind) {
                 (Some(time), Some(text), kind) => add(time, event.gpu, text, kind != EventKind::Recovered),
                 (Some(time), _, EventKind::JobEnd(_)) if with_job => add(time, None, "the job ends".into(), false),
                 _ => {}
-            },
-            _ => {}
+            }
         });
-        if let Some(start) = job_start.filter(|&start| self.input.span.contains(start)) {
+        if let Some(start) = self.input.job_start.filter(|&start| with_job && self.input.span.contains(start)) {
             add(start, None, "the job starts".into(), false);
         }
     }
@@ -154,6 +153,14 @@ fn list_gpus(summary: &Summary, overview: &mut Overview) {
     }
 }
 
+fn owner_of(key: &LineKey) -> &'static str {
+    match key.pid {
+        Some(_) => "process",
+        None if Metric::from_name(&key.metric).is_some_and(Metric::is_of_job) => "job",
+        None => "gpu",
+    }
+}
+
 fn list_metrics(placements: &[Placement]) -> Vec<ChartMetric> {
     let mut metrics: Vec<ChartMetric> = Vec::new();
     for (key, unit) in placements.iter().flat_map(|placement| placement.tracks.iter().flatten()) {
@@ -168,7 +175,7 @@ fn list_metrics(placements: &[Placement]) -> Vec<ChartMetric> {
                 name: key.metric.clone(),
                 description: info.map_or("A column of the log", |info| info.description),
                 unit: unit.name(),
-                of_process: key.pid.is_some(),
+                owner: owner_of(key),
                 gpus: vec![key.gpu],
             }),
         }

@@ -1,16 +1,18 @@
 //! A run that has been read, and its report or its CSV for any span.
 
 use std::borrow::Cow;
-use std::io::{self, Write};
+use std::io::Write;
 
 use gpulse_core::stats::Span;
 use gpulse_core::{Boundary, Sink};
-use gpulse_report::export::{Csv, Layout};
+use gpulse_report::export::{Export, Format, Pass};
+use gpulse_report::input::Head;
 use gpulse_report::phases::{Occurrence, PhaseOptions, Phases};
 use gpulse_report::{Summarizer, Summary, SummaryOptions};
 use serde::{Deserialize, Serialize};
 
 use crate::bands::{self, Bands};
+use crate::error::Error;
 use crate::input::Input;
 use crate::overview::{self, Overview, Placement, microseconds};
 
@@ -81,14 +83,25 @@ impl Run {
         Cow::Owned(summarize(self.options_for(selection), inputs))
     }
 
-    /// Writes one input's samples within the selection as `gpulse export --format csv` would.
-    pub(crate) fn csv(&self, input: usize, selection: Option<Selection>, out: impl Write) -> io::Result<()> {
-        let (input, placement) = self.inputs_with_placements().nth(input).ok_or(io::ErrorKind::NotFound)?;
-        let mut layout = Layout::default();
-        input.store.replay(Span::ALL, &mut layout);
-        let mut csv = Csv::new(out, &layout, &self.options_for(selection));
-        input.store.replay(rounds(placement, selection), &mut csv);
-        csv.finish()
+    /// Writes the samples within the selection as `gpulse export --format csv` would: those of one input, or of all.
+    pub(crate) fn csv(&self, only: Option<usize>, selection: Option<Selection>, out: impl Write) -> Result<(), Error> {
+        let chosen = self.inputs_with_placements().zip(0..).filter(|&(_, number)| only.is_none_or(|it| it == number));
+        let (heads, inputs) = Head::by_time(chosen.map(|(file, _)| (file.0.head.clone(), file)));
+        let mut export = Export::new(Format::Csv, vec![out], &self.options_for(selection))?;
+        if inputs.len() > 1 {
+            export = export.of_many_files(&heads, self.options.machines)?;
+        }
+        let mut pass = Pass::Again(export);
+        while let Pass::Again(mut export) = pass {
+            for (number, (input, placement)) in inputs.iter().enumerate() {
+                if number > 0 {
+                    export.boundary(Boundary::NewFile);
+                }
+                input.store.replay(rounds(placement, selection), &mut export);
+            }
+            pass = export.end_pass()?;
+        }
+        Ok(())
     }
 
     fn options_for(&self, selection: Option<Selection>) -> SummaryOptions {

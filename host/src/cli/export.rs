@@ -7,8 +7,8 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use gpulse_core::{Boundary, Sink};
+use gpulse_report::SummaryOptions;
 use gpulse_report::export::{Export, Format, Pass};
-use gpulse_report::{Machines, SummaryOptions};
 
 use super::console::{self, Usage};
 use super::files::{self, Files, OutputFile, ReadArgs, Source};
@@ -72,7 +72,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<()> {
         export = export.every(micros(step)).map_err(|error| Usage(format!("--every: {error}")))?;
     }
     if files.sources.len() > 1 {
-        export = export.of_many_files(has_many_hosts(&files)?)?;
+        export = export.of_many_files(&files.heads, files.options.machines)?;
         files.put_recorders_in_time_order();
     }
     if matches!(args.format, Format::Jsonl | Format::Csv | Format::UtilMatrix) {
@@ -102,19 +102,6 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<()> {
     files.warn_of(&infos);
     notes.iter().for_each(|note| console::say(format_args!("gpulse: {note}")));
     outputs.into_iter().try_for_each(OutputFile::commit)
-}
-
-/// Whether several files are of several machines. It is an error if no export could tell their rows apart.
-fn has_many_hosts(files: &Files) -> anyhow::Result<bool> {
-    const HINT: &str = "hint: export each by itself";
-    let heads: Vec<_> = files.heads.iter().filter(|head| head.start_us.is_some()).collect();
-    if heads.windows(2).any(|pair| pair[0].is_log != pair[1].is_log) {
-        bail!("recordings and logs cannot go in one export\n{HINT}");
-    }
-    if files.options.machines == Machines::Separate {
-        bail!(Usage(format!("logs of separate machines cannot go in one export\n{HINT}")));
-    }
-    Ok(heads.windows(2).any(|pair| pair[0].recorder.0 != pair[1].recorder.0))
 }
 
 fn start<W: Write>(args: &Args, mut writers: Vec<W>, options: &SummaryOptions) -> anyhow::Result<Export<W>> {

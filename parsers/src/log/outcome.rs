@@ -178,6 +178,9 @@ pub struct Skipped {
     pub flaw: Flaw,
     /// Its start. It has no control characters.
     pub text: String,
+    /// All its cells, if it is a row or a header whose columns need names.
+    #[doc(hidden)]
+    pub cells: Vec<String>,
 }
 
 impl fmt::Display for Skipped {
@@ -295,6 +298,8 @@ pub enum LogError {
     #[error("its header names no reading of a GPU; see line {}: {}", header.line, header.text)]
     #[non_exhaustive]
     UnknownHeader {
+        /// The cells of the first row.
+        row: Vec<String>,
         /// The header.
         header: Skipped,
         /// How many names it has.

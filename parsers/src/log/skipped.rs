@@ -8,6 +8,7 @@ use super::header;
 use super::lines::{Line, OwnedLine};
 use super::outcome::{Flaw, Format, LogError, Skipped};
 use super::unsupported::Unsupported;
+use crate::line::Separator;
 
 #[derive(Debug, Default)]
 pub(super) struct SkippedLines {
@@ -60,15 +61,17 @@ impl SkippedLines {
     fn count_one(&mut self, line: OwnedLine, flaw: Flaw) {
         self.count += 1;
         if self.first.len() < Self::KEPT {
-            self.first.push(Skipped::new(line.as_line(), flaw));
+            self.first.push(Skipped::new(line.as_line(), flaw, None));
         }
         if self.best_explanation.as_ref().is_none_or(|skipped| weight(flaw) > weight(skipped.flaw)) {
-            self.best_explanation = Some(Skipped::new(line.as_line(), flaw));
+            let separator =
+                matches!(flaw, Flaw::NoHeader { .. }).then(|| header::separator_of_row(line.text.trim_ascii()));
+            self.best_explanation = Some(Skipped::new(line.as_line(), flaw, separator));
             let header = self
                 .last_foreign
                 .as_ref()
                 .filter(|above| header::could_head(above.text.trim_ascii(), line.text.trim_ascii()));
-            self.unknown_header = header.map(|header| Skipped::new(header.as_line(), Flaw::Foreign));
+            self.unknown_header = header.map(|header| Skipped::new(header.as_line(), Flaw::Foreign, separator));
         }
         if flaw == Flaw::Foreign {
             self.last_foreign = Some(line);
@@ -87,8 +90,8 @@ impl SkippedLines {
     pub(super) fn into_error(self) -> Option<LogError> {
         match (self.unsupported, self.unknown_header, self.best_explanation) {
             (Some(format), ..) => Some(LogError::Unsupported(format)),
-            (_, Some(header), Some(Skipped { flaw: Flaw::NoHeader { cells }, .. })) => {
-                Some(LogError::UnknownHeader { header, cells })
+            (_, Some(header), Some(Skipped { flaw: Flaw::NoHeader { cells }, cells: row, .. })) => {
+                Some(LogError::UnknownHeader { header, row, cells })
             }
             (.., explanation) => explanation.map(LogError::Unreadable),
         }
@@ -106,11 +109,13 @@ fn weight(flaw: Flaw) -> u8 {
 }
 
 impl Skipped {
-    fn new(line: Line<'_>, flaw: Flaw) -> Self {
+    /// With a `separator`, the line's cells are kept too.
+    fn new(line: Line<'_>, flaw: Flaw, separator: Option<Separator>) -> Self {
         const MAX_CHARS: usize = 100;
         let mut characters = line.text.trim_ascii().chars().map(|c| if c == '\t' { ' ' } else { c });
         let mut text: String = characters.by_ref().take(MAX_CHARS).collect();
         text.extend(characters.next().map(|_| '…'));
-        Self { line: line.number, flaw, text }
+        let cells = separator.into_iter().flat_map(|it| it.cells(line.text.trim_ascii())).map(String::from).collect();
+        Self { line: line.number, flaw, text, cells }
     }
 }

@@ -147,7 +147,7 @@ impl Figures {
         Self {
             wall_s: job.filter(|_| !summary.is_windowed).map(|job| job.wall_s).or(summary.duration_s),
             energy_j: job.map_or(summary.energy_j, |job| job.energy_j),
-            mean_w: job.map_or_else(|| sum_known(gpus().map(|gpu| gpu.metrics.get("power")?.mean)), |job| job.mean_w),
+            mean_w: job.map_or(summary.mean_w, |job| job.mean_w),
             gpu_util: sum_known(utilisations()).map(|sum| rounded(sum / utilisations().flatten().count() as f64)),
             peak_mem_used: job.and_then(|job| job.peak_mem_used).or_else(peak_of_gpus),
             ..Self::default()

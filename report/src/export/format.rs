@@ -91,6 +91,12 @@ pub enum ExportError {
     /// The format cannot tell one machine's GPUs from another's.
     #[error("the files are of several machines, and this format holds one\nhint: jsonl and csv name each row's host")]
     ManyHosts,
+    /// Some of the files are recordings and some are logs, whose GPUs no export could match.
+    #[error("recordings and logs cannot go in one export\nhint: export each by itself")]
+    RecordingsAndLogs,
+    /// The files are logs that are said to be of separate machines, and they name no hosts.
+    #[error("logs of separate machines cannot go in one export\nhint: export each by itself")]
+    SeparateMachines,
     /// The format has times of its own, and cannot be put on a grid.
     #[error("only csv and jsonl can be resampled")]
     NotResampled,

@@ -6,13 +6,27 @@ use gpulse_core::stats::Span;
 use gpulse_core::{Meaning, Metric, Record, Sample};
 
 use super::context::Times;
+use super::format::ExportError;
+use crate::input::Head;
 use crate::local_metrics::LocalMetrics;
-use crate::options::SummaryOptions;
+use crate::options::{Machines, SummaryOptions};
 use crate::spans::SpanSet;
 use crate::units::count;
 
 /// Any more series than this are not checked for repeats. Only a great many processes make so many.
 const MAX_SERIES: usize = 1 << 18;
+
+/// Whether several files are of several machines. It is an error if no export could tell their rows apart.
+pub(super) fn has_many_hosts(heads: &[Head], machines: Machines) -> Result<bool, ExportError> {
+    let heads: Vec<_> = heads.iter().filter(|head| head.start_us.is_some()).collect();
+    if heads.windows(2).any(|pair| pair[0].is_log != pair[1].is_log) {
+        return Err(ExportError::RecordingsAndLogs);
+    }
+    if machines == Machines::Separate {
+        return Err(ExportError::SeparateMachines);
+    }
+    Ok(heads.windows(2).any(|pair| pair[0].recorder.0 != pair[1].recorder.0))
+}
 
 /// A series, with the number of its GPU among those of all the files.
 type SeriesKey = (usize, Option<u32>, Metric, Meaning);

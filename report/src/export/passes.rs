@@ -9,11 +9,12 @@ use super::csv::Csv;
 use super::format::{ExportError, Format};
 use super::jsonl::Jsonl;
 use super::layout::Layout;
-use super::many::ManyFiles;
+use super::many::{self, ManyFiles};
 use super::matrix::Matrix;
 use super::resample::Resampler;
 use super::state_log::StateLog;
-use crate::options::SummaryOptions;
+use crate::input::Head;
+use crate::options::{Machines, SummaryOptions};
 use crate::phases::{PhaseTable, PhasesExport, TraceError, TraceExport};
 
 /// Writes one input in any [`Format`]. Give it the input's records, end the pass, and do so again if it asks.
@@ -105,11 +106,12 @@ impl<W: Write> Export<W> {
         Self { gpu: Some(index), ..self }
     }
 
-    /// Makes it take several files, with a [`Boundary::NewFile`] between each two, and those of a host together.
+    /// Makes it take several files, with a [`Boundary::NewFile`] between each two, in the order of [`Head::by_time`].
     ///
-    /// A time that two of them have for one series is written once. If they are of `many_hosts`, each row names its own.
+    /// A time that two of them have for one series is written once. If they are of many hosts, each row names its own.
     #[doc(hidden)]
-    pub fn of_many_files(mut self, many_hosts: bool) -> Result<Self, ExportError> {
+    pub fn of_many_files(mut self, heads: &[Head], machines: Machines) -> Result<Self, ExportError> {
+        let many_hosts = many::has_many_hosts(heads, machines)?;
         match &mut *self.stage {
             Stage::Jsonl(export) => export.names_hosts = many_hosts,
             Stage::Scanning { layout, format: Format::Csv, .. } => layout.has_hosts = many_hosts,

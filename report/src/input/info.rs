@@ -160,12 +160,21 @@ pub struct SkippedLine {
     pub reason: String,
     /// Its start, without control characters.
     pub text: String,
+    /// All its cells, if it is a row or a header whose columns need names.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub cells: Vec<String>,
 }
 
 impl SkippedLine {
     fn of(skipped: Skipped) -> Self {
         let remedy = if matches!(skipped.flaw, Flaw::NoHeader { .. }) { "; --columns names its cells" } else { "" };
-        Self { number: skipped.line, reason: format!("{}{remedy}", skipped.flaw), text: skipped.text }
+        Self {
+            number: skipped.line,
+            reason: format!("{}{remedy}", skipped.flaw),
+            text: skipped.text,
+            cells: skipped.cells,
+        }
     }
 }
 
@@ -197,6 +206,8 @@ pub enum ReadError {
     UnknownHeader {
         /// The header.
         header: SkippedLine,
+        /// The cells of the first row.
+        row: Vec<String>,
         /// How many names it has.
         cells: usize,
     },
@@ -271,8 +282,8 @@ pub enum ReadError {
 impl ReadError {
     pub(super) fn of(error: LogError, options: &ReadOptions) -> Self {
         match error {
-            LogError::UnknownHeader { header, cells, .. } => {
-                Self::UnknownHeader { header: SkippedLine::of(header), cells }
+            LogError::UnknownHeader { header, row, cells, .. } => {
+                Self::UnknownHeader { header: SkippedLine::of(header), row, cells }
             }
             LogError::Unsupported(format) => Self::Unsupported { what: format.to_string(), remedy: remedy(format) },
             LogError::TooMuch { line, limit: limit @ Limit::UnorderedRows } => {

@@ -42,7 +42,7 @@ pub use self::order::{Head, HeadReader};
 #[doc(hidden)]
 pub use self::selection::names_uuid;
 use self::selection::{GpuSelection, Selected};
-pub use self::text::decode_text;
+pub(crate) use self::text::decode_text;
 
 /// Reads one input in bounded memory. How its bytes are split makes no difference.
 #[derive(Debug)]

@@ -1,5 +1,7 @@
 //! The order in which several inputs are read, so that the order in which they were given makes no difference.
 
+use std::collections::HashMap;
+
 use gpulse_core::stats::{Cadence, Span};
 use gpulse_core::{Clock, Record, Sink, Time};
 
@@ -17,6 +19,20 @@ pub struct Head {
     /// Its first timestamp.
     pub start_us: Option<i64>,
     source: String,
+}
+
+impl Head {
+    /// Reorders files that are sorted by their heads, so that each host's recorders come in the order in which they started.
+    #[doc(hidden)]
+    pub fn by_time<T>(files: impl Iterator<Item = (Self, T)>) -> (Vec<Self>, Vec<T>) {
+        let mut files: Vec<_> = files.collect();
+        let mut starts = HashMap::new();
+        for (head, _) in &files {
+            starts.entry(head.recorder.clone()).or_insert(head.start_us);
+        }
+        files.sort_by_cached_key(|(head, _)| (head.recorder.0.clone(), starts[&head.recorder]));
+        files.into_iter().unzip()
+    }
 }
 
 /// A sink that finds an input's [`Head`] in its first records.

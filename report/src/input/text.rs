@@ -48,8 +48,7 @@ pub(super) fn utf16(start: &[u8]) -> Option<&'static Encoding> {
 }
 
 /// The text of a whole file, which may be gzipped.
-#[doc(hidden)]
-pub fn decode_text(bytes: &[u8]) -> io::Result<String> {
+pub(crate) fn decode_text(bytes: &[u8]) -> io::Result<String> {
     let bytes = gunzip(bytes)?;
     let mut utf8 = Vec::new();
     Transcoder::new(&bytes).feed(&bytes, |piece| io::Write::write_all(&mut utf8, piece))?;

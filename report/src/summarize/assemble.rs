@@ -3,6 +3,7 @@
 use gpulse_core::stats::Span;
 use gpulse_core::{Metric, Role, Time};
 
+use super::energy::time_with_energy_s;
 use super::events::{LoggedEvent, classify};
 use super::input::Input;
 use super::plausible::Limits;
@@ -10,7 +11,7 @@ use super::process::GpuProcess;
 use super::totals::Totals;
 use crate::findings;
 use crate::input::TimeZone;
-use crate::numbers::{seconds, sum_known};
+use crate::numbers::{rounded, seconds, sum_known};
 use crate::options::SummaryOptions;
 use crate::phases::PhaseTable;
 use crate::summary::{EventSummary, GpuSummary, InputSummary, LONG_INPUT_US, ProcessSummary, Summary};
@@ -29,6 +30,9 @@ impl Totals {
         summary.job = self.job(whole, &mut gpus, &positions);
         self.place_in_phases(&mut gpus, &positions, &summary.phases, recorded.start);
         summary.energy_j = sum_known(gpus.iter().map(|gpu| gpu.energy_j));
+        summary.mean_w = self
+            .mean_w(summary.energy_j, whole)
+            .or_else(|| sum_known(gpus.iter().map(|gpu| gpu.metrics.get("power")?.mean)));
         summary.gpus = gpus;
 
         let mut entries: Vec<_> = self.processes.entries.iter().filter(|process| process.is_in_window).collect();
@@ -70,6 +74,12 @@ impl Totals {
         let sampled = self.inputs.iter().map(|input| input.span).fold(Span::EMPTY, Span::hull);
         let ran = self.tasks.iter().map(|task| task.span).fold(Span::EMPTY, Span::hull);
         if sampled.duration_us() == 0 { sampled.hull(ran) } else { sampled }
+    }
+
+    fn mean_w(&self, energy_j: Option<f64>, whole: Span) -> Option<f64> {
+        let gpus = self.registry.devices.iter().filter(|device| device.parent.is_none());
+        let known_s = time_with_energy_s(gpus.map(|gpu| gpu.energy.totals.times(whole)));
+        energy_j.filter(|_| known_s > 0.0).map(|energy_j| rounded(energy_j / known_s))
     }
 
     fn start(&self, whole: Span) -> Option<Time> {

@@ -11,6 +11,7 @@ use super::series::SeriesStats;
 use super::shares::EnergyShares;
 use crate::numbers::{seconds, sum_known};
 use crate::power::{PowerItem, PowerMerge, PowerSource};
+use crate::spans::SpanSet;
 use crate::summary::{EnergySummary, Implausible};
 
 #[derive(Debug)]
@@ -152,6 +153,17 @@ impl EnergyTotals {
         self.power.activity.mean.covered_us().saturating_add(self.bridged_in_job.covered_us())
     }
 
+    /// When energy is counted within the window.
+    pub(super) fn times(&self, window: Span) -> Times<'_> {
+        let covered_us = self.power.covered_us().saturating_add(self.bridged.covered_us());
+        Times { spans: &self.power.coverage.earlier, window, covered_us }
+    }
+
+    /// When energy is counted while the job ran.
+    pub(super) fn times_in_job(&self) -> Times<'_> {
+        Times { spans: &self.power.coverage.earlier_in_job, window: Span::ALL, covered_us: self.job_covered_us() }
+    }
+
     /// What is wrong with the counter, if it implies a power that the GPU cannot draw.
     pub(super) fn implausible_counter(&self, limits: Limits) -> Option<Implausible> {
         limits.check(Metric::POWER, &self.rates.moments, &self.rates.distribution)
@@ -184,4 +196,19 @@ impl EnergyTotals {
 /// The sum of whichever parts are known.
 fn joules(millijoules: impl IntoIterator<Item = Option<f64>>) -> Option<f64> {
     sum_known(millijoules).map(|millijoules| millijoules.round() / 1000.0)
+}
+
+/// The times for which one GPU's energy is counted.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Times<'a> {
+    spans: &'a SpanSet,
+    window: Span,
+    covered_us: i64,
+}
+
+/// The time in which any of these GPUs has energy.
+pub(super) fn time_with_energy_s<'a>(gpus: impl Iterator<Item = Times<'a>> + Clone) -> f64 {
+    let times: SpanSet = gpus.clone().flat_map(|it| it.spans.iter().map(move |span| span.overlap(it.window))).collect();
+    // A full set holds more than it was given.
+    seconds(times.duration_us().min(gpus.map(|it| it.covered_us).fold(0, i64::saturating_add)))
 }

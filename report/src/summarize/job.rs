@@ -3,12 +3,12 @@
 use gpulse_core::stats::Span;
 use gpulse_core::{Absence, Metric, Role, Unit};
 
+use super::energy::time_with_energy_s;
 use super::plausible::Limits;
 use super::process::GpuProcess;
 use super::task::{PeakSum, Task};
 use super::totals::Totals;
 use crate::numbers::{rounded, seconds, sum_known};
-use crate::spans::SpanSet;
 use crate::summary::{GpuSummary, JobOnGpu, JobSummary, TaskSummary};
 use crate::words::non_empty;
 
@@ -99,7 +99,8 @@ impl Totals {
             occupancy.energy_j.map(|all_j| (all_j - others_j).max(0.0))
         };
         let energy_j = sum_known(charged().map(|occupancy| occupancy.energy_j));
-        let known_s = self.time_with_energy_s(charged().map(|occupancy| occupancy.device));
+        let known_s =
+            time_with_energy_s(charged().map(|it| self.registry.devices[it.device].energy.totals.times_in_job()));
         let is_shared = charged().any(|occupancy| occupancy.sm_share().is_some());
         let is_unused = is_known && seen_on == 0 && !gpus.is_empty();
         let mean = |metric| self.summed_mean(metric, span.overlap(whole));
@@ -191,14 +192,6 @@ impl Totals {
             *sm_use = sum_known([*sm_use, process.integral(Metric::PROCESS_SM_UTIL)]);
         }
         occupancies
-    }
-
-    /// The time of the job in which any of these devices has energy.
-    fn time_with_energy_s(&self, devices: impl Iterator<Item = usize> + Clone) -> f64 {
-        let energies = devices.map(|device| &self.registry.devices[device].energy.totals);
-        let times: SpanSet = energies.clone().flat_map(|it| it.power.coverage.earlier_in_job.iter()).collect();
-        // A full set holds more than it was given.
-        seconds(times.duration_us().min(energies.map(|it| it.job_covered_us()).fold(0, i64::saturating_add)))
     }
 
     /// What a process's integral must be scaled by to stand for the time in which it could not be read too.

@@ -41,6 +41,7 @@ use self::bounds::Bounds;
 use self::causes::JobContext;
 use self::input::{Input, Recording};
 use self::ledger::Ledger;
+pub use self::process::first_mean;
 use self::series::SeriesStats;
 use self::shares::Claim;
 use self::task::Task;

@@ -14,6 +14,13 @@ use crate::summary::{MAX_PROCESSES, ProcessOwner};
 /// How many processes get a chart, of 4 kB.
 const MAX_CHARTED: usize = 256;
 
+/// What a process's first sample stands for if it is a mean: the usual period before it, from the job's start on.
+pub fn first_mean(observation: Observation, end: Time, job_start: Time) -> Option<Segment> {
+    let value = observation.value.ok().filter(|_| observation.meaning == Meaning::Mean)?;
+    let start = end.plus(-observation.metric.info()?.period_us).max(job_start);
+    Segment { span: Span { start, end }, first: value, last: value }.within(Span::ALL)
+}
+
 /// One process on one GPU.
 #[derive(Debug)]
 pub(super) struct GpuProcess {
@@ -37,13 +44,13 @@ pub(super) struct GpuProcess {
 }
 
 impl GpuProcess {
-    /// Takes a sample, and returns the segment that leads to it. No segment begins before `not_before`.
+    /// Takes a sample, and returns the segment that leads to it.
     #[inline]
     pub(super) fn push(
         &mut self,
         time: Option<Time>,
         observation: Observation,
-        not_before: Option<Time>,
+        job_start: Option<Time>,
         gpu_idle: Stretch,
         bounds: &Bounds,
     ) -> Option<Segment> {
@@ -57,11 +64,8 @@ impl GpuProcess {
         let (before, was_gone) = (series.newest(), series.latest == Some(Err(Absence::Gone)));
         let mut segment = series.push(time, meaning, value, bounds);
         match (segment, before, time, value) {
-            // A first mean is over the usual period before it.
-            (None, None, Some(end), Ok(value)) if meaning == Meaning::Mean => {
-                let start = end.plus(-metric.info().map_or(0, |info| info.period_us));
-                let span = Span { start: start.max(not_before.unwrap_or(end)), end };
-                segment = Segment { span, first: value, last: value }.within(Span::ALL);
+            (None, None, Some(end), Ok(_)) => {
+                segment = job_start.and_then(|job_start| first_mean(observation, end, job_start));
                 if let Some(segment) = &segment {
                     series.add_segment(segment, bounds);
                 }

@@ -57,6 +57,8 @@ pub struct Summary {
     pub snapshot: bool,
     /// The energy of all the GPUs, with lead and tail.
     pub energy_j: Option<f64>,
+    /// That energy over the time in which any GPU has energy. With no energy, the sum of the GPUs' mean power.
+    pub mean_w: Option<f64>,
     /// Every whole GPU seen, each once.
     pub gpus: Vec<GpuSummary>,
     /// The job, if one was followed.

@@ -5,7 +5,7 @@ mod output;
 mod progress;
 mod source;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -27,7 +27,7 @@ use crate::Gpus;
 use crate::clock::micros;
 
 /// Which part of the files to read.
-#[derive(Debug, clap::Args)]
+#[derive(Clone, Debug, clap::Args)]
 pub(super) struct PartArgs {
     /// Start here: a time from the start (90s) or before now (-1h), a time of day (14:05, 'yesterday 02:10'), a date
     /// and time, or Unix time
@@ -42,7 +42,7 @@ pub(super) struct PartArgs {
 }
 
 /// How to read the files, and which part of them.
-#[derive(Debug, clap::Args)]
+#[derive(Clone, Debug, clap::Args)]
 pub(super) struct ReadArgs {
     #[command(flatten)]
     part: PartArgs,
@@ -91,6 +91,11 @@ pub(super) struct Files {
 }
 
 impl ReadArgs {
+    /// The same, without `--from` and `--to`.
+    pub(super) fn at_all_times(&self) -> Self {
+        Self { part: PartArgs { from: None, to: None, ..self.part.clone() }, ..self.clone() }
+    }
+
     /// Checks the flags against the files at `paths`, where `-` is stdin.
     pub(super) fn open(&self, paths: &[PathBuf]) -> anyhow::Result<Files> {
         let (mut read_options, mut options) = (ReadOptions::default(), summary_options());
@@ -164,13 +169,7 @@ impl Files {
 
     /// Puts the recorders of each host in the order in which they started, for an output that goes by time.
     pub(super) fn put_recorders_in_time_order(&mut self) {
-        let mut starts = HashMap::new();
-        let key =
-            |head: &Head| (head.recorder.0.clone(), *starts.entry(head.recorder.clone()).or_insert(head.start_us));
-        let keys: Vec<_> = self.heads.iter().map(key).collect();
-        let mut sorted: Vec<_> = keys.into_iter().zip(self.heads.drain(..).zip(self.sources.drain(..))).collect();
-        sorted.sort_by(|(a, _), (b, _)| a.cmp(b));
-        (self.heads, self.sources) = sorted.into_iter().map(|(_, file)| file).unzip();
+        (self.heads, self.sources) = Head::by_time(self.heads.drain(..).zip(self.sources.drain(..)));
     }
 
     /// Leaves out the rotated files that lie well outside the window, for an output that only their samples matter to.

@@ -28,8 +28,8 @@ pub(super) struct Args {
     /// Overwrite OUT.html if it exists
     #[arg(long)]
     force: bool,
-    /// Lay two files side by side, as two runs
-    #[arg(long, conflicts_with_all = ["from", "to"])]
+    /// Lay two files side by side, as two runs. --from and --to are times of the first
+    #[arg(long)]
     compare: bool,
     #[command(flatten)]
     read: ReadArgs,
@@ -42,13 +42,20 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
         (false, 0) => Vec::new(),
         (false, _) => vec![&args.files],
     };
-    let mut runs = groups.iter().map(|paths| checked(args.read.open(paths)?)).collect::<anyhow::Result<Vec<_>>>()?;
+    let mut runs = Vec::new();
+    for paths in groups {
+        // The page shows the same span of each run, counted from its own start.
+        let run = if runs.is_empty() { args.read.open(paths) } else { args.read.at_all_times().open(paths) };
+        runs.push(checked(run?)?);
+    }
     let mut manifest =
         runs.first().map_or_else(Manifest::default, |first| Manifest::new(&first.read_options, &first.options));
     manifest.runs =
         runs.iter().map(|run| run.sources.iter().map(|source| source.name().to_owned()).collect()).collect();
-    manifest.options.phases = args.read.phases.as_deref().map(read_phases).transpose()?;
     let mut sources: Vec<Source> = runs.iter_mut().flat_map(|run| run.sources.drain(..)).collect();
+    let phases = args.read.phases.as_deref().map(open_phases).transpose()?;
+    manifest.phases = phases.as_ref().map(|source| source.name().to_owned());
+    sources.extend(phases);
 
     let path = args.output.clone().unwrap_or_else(|| unused_name(args.files.first()));
     if path == Path::new("-") {
@@ -103,12 +110,11 @@ fn count_samples(summary: &Summary) -> u64 {
     gpus.chain(processes).flat_map(|metrics| metrics.iter()).map(|(_, stats)| stats.count).sum()
 }
 
-fn read_phases(path: &Path) -> anyhow::Result<String> {
+fn open_phases(path: &Path) -> anyhow::Result<Source> {
     if !path.is_file() {
         bail!("the phases are read twice for a page, so they cannot come from a pipe\nhint: save them in a file first");
     }
-    let text = std::fs::read(path).and_then(|bytes| gpulse_report::input::decode_text(&bytes));
-    text.with_context(|| format!("cannot read {}", path.display()))
+    Source::open(path)
 }
 
 /// A name in the current folder, after the first input: `job.html` or, if that is taken, `job-2.html` and so on.

@@ -8,8 +8,8 @@ use base64::prelude::BASE64_STANDARD;
 use base64::write::EncoderWriter;
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use gpulse_report::SummaryOptions;
 use gpulse_report::input::{DateOrder, ReadOptions, TimeZone};
+use gpulse_report::{Machines, SummaryOptions};
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
@@ -25,6 +25,8 @@ pub(super) struct Manifest {
     /// The names of the files of each run, in the order in which they are added.
     pub(super) runs: Vec<Vec<String>>,
     pub(super) options: Options,
+    /// The name of the `--phases` file, which is added after all the others.
+    pub(super) phases: Option<String>,
     /// The span at which the page opens.
     pub(super) from_us: Option<i64>,
     pub(super) to_us: Option<i64>,
@@ -35,9 +37,8 @@ pub(super) struct Options {
     columns: Option<String>,
     row_period_us: Option<i64>,
     day_first: Option<bool>,
+    one_machine: Option<bool>,
     gpus: Vec<String>,
-    /// The text of the `--phases` file.
-    pub(super) phases: Option<String>,
     /// The writer's zone goes along, so that a log's local times mean the same wherever the page is opened.
     zone: Vec<(i32, i32)>,
 }
@@ -48,11 +49,11 @@ impl Manifest {
             columns: read.columns.clone(),
             row_period_us: read.row_period_us,
             day_first: read.date_order.map(|order| order == DateOrder::DayFirst),
+            one_machine: (summary.machines != Machines::Guessed).then_some(summary.machines == Machines::One),
             gpus: read.gpus.clone(),
-            phases: None,
             zone: changes(&read.zone),
         };
-        Self { runs: Vec::new(), options, from_us: summary.from_us, to_us: summary.to_us }
+        Self { runs: Vec::new(), options, phases: None, from_us: summary.from_us, to_us: summary.to_us }
     }
 }
 

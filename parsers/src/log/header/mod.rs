@@ -210,10 +210,15 @@ pub(super) fn with_units(names: &str, line: &str, separator: Separator) -> Optio
 
 /// Whether a line has a word for each cell of `row`, as a header would.
 pub(super) fn could_head(line: &str, row: &str) -> bool {
-    let separator = if is_data(row) { Separator::Comma } else { separator_of(row) };
+    let separator = separator_of_row(row);
     let names = line.trim_start_matches('#');
     let count = |text| separator.cells(text).count();
     !line.contains("nvidia-smi") && !header::has_data(names, separator) && count(names) == count(row)
+}
+
+/// The separator of a row that has no header.
+pub(super) fn separator_of_row(row: &str) -> Separator {
+    if is_data(row) { Separator::Comma } else { separator_of(row) }
 }
 
 /// The separator that splits a line into the most cells. A comma loses a tie, since it may be decimal.
