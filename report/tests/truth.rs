@@ -7,7 +7,7 @@ use gpulse_core::{Boundary, Sink};
 use gpulse_report::export::{Export, Format, Pass};
 use gpulse_report::input::{HeadReader, InputInfo, ReadOptions, Reader};
 use gpulse_report::phases::PhaseRow;
-use gpulse_report::{Summarizer, Summary, SummaryOptions};
+use gpulse_report::{Machines, Summarizer, Summary, SummaryOptions};
 use gpulse_scenarios::{SM_PERCENT, Scenario, WORK, length, overlap, unix_us};
 
 fn each_scenario(check: impl Fn(u64, &Scenario)) {
@@ -193,7 +193,7 @@ fn an_export_reads_back_with_the_same_energy() {
 fn resampled_j(files: &[Vec<u8>], step_us: i64, window: Option<&Range<i64>>, gpus: usize) -> Vec<f64> {
     let mut text = Vec::new();
     let export = Export::new(Format::Jsonl, vec![&mut text], &options(window)).unwrap();
-    let mut export = export.every(step_us).unwrap().of_many_files(false).unwrap();
+    let mut export = export.every(step_us).unwrap().of_many_files(&[], Machines::Guessed).unwrap();
     for bytes in files {
         read(bytes, &mut export);
         export.boundary(Boundary::NewFile);

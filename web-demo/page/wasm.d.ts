@@ -23,6 +23,10 @@ export class Loader {
      * Takes the JSON of `Options`, and the size of all the files together.
      */
     constructor(options: string, total_bytes: number);
+    /**
+     * Applies a file of phases, before any other file is begun.
+     */
+    phases(name: string, bytes: Uint8Array | number[]): void;
 }
 
 /**
@@ -33,9 +37,9 @@ export class Run {
     free(): void;
     [Symbol.dispose](): void;
     /**
-     * Gives `parts` the CSV of one input, for the JSON of a `Span` or for `null`.
+     * Gives `parts` the CSV of one input or of all, for the JSON of a `Span` or for `null`.
      */
-    csv(input: number, span: string, parts: { push(bytes: Uint8Array<ArrayBuffer>): void }): void;
+    csv(input: number | null | undefined, span: string, parts: { push(bytes: Uint8Array<ArrayBuffer>): void }): void;
     /**
      * The JSON of the `Frame` for a `FrameRequest`. Its lines go to `lines`, each as its times and then its values.
      */
@@ -60,6 +64,7 @@ export interface InitOutput {
     readonly loader_feed: (a: number, b: number, c: number) => [number, number];
     readonly loader_finish: (a: number) => [number, number, number];
     readonly loader_new: (a: number, b: number, c: number) => [number, number, number];
+    readonly loader_phases: (a: number, b: number, c: number, d: number, e: number) => [number, number];
     readonly run_csv: (a: number, b: number, c: number, d: number, e: any) => [number, number];
     readonly run_frame: (a: number, b: number, c: number, d: any) => [number, number, number, number];
     readonly run_overview: (a: number) => [number, number, number, number];

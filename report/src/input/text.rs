@@ -5,46 +5,47 @@
 
 use std::io;
 
-use encoding_rs::{CoderResult, Decoder, Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use gpulse_parsers::line::characters;
 
 use super::gzip::gunzip;
 
+/// Makes a code unit of UTF-16 from its two bytes.
+type ByteOrder = fn([u8; 2]) -> u16;
+
 /// Converts UTF-16 to UTF-8, and passes any other text through.
+///
+/// `encoding_rs` would add its tables of other encodings, 130 kB, to the viewer's page.
 #[derive(Debug)]
-pub(super) struct Transcoder(Option<Decoder>);
+pub(super) struct Transcoder {
+    order: Option<ByteOrder>,
+    /// The start of a character that the next piece ends.
+    waiting: Vec<u8>,
+}
 
 impl Transcoder {
     pub(super) fn new(start: &[u8]) -> Self {
-        Self(utf16(start).map(Encoding::new_decoder))
+        Self { order: utf16(start), waiting: Vec::new() }
     }
 
-    pub(super) fn feed<E>(&mut self, mut bytes: &[u8], mut take: impl FnMut(&[u8]) -> Result<(), E>) -> Result<(), E> {
-        let Some(decoder) = &mut self.0 else { return take(bytes) };
-        let mut utf8 = [0; 4096];
-        loop {
-            let (result, read, written, _) = decoder.decode_to_utf8(bytes, &mut utf8, false);
-            take(&utf8[..written])?;
-            bytes = &bytes[read..];
-            if result == CoderResult::InputEmpty {
-                return Ok(());
-            }
-        }
+    pub(super) fn feed<E>(&mut self, bytes: &[u8], take: impl FnOnce(&[u8]) -> Result<(), E>) -> Result<(), E> {
+        let Some(order) = self.order else { return take(bytes) };
+        self.waiting.extend_from_slice(bytes);
+        let mut units: Vec<u16> = self.waiting.as_chunks().0.iter().copied().map(order).collect();
+        units.pop_if(|unit| (0xd800..0xdc00).contains(unit));
+        self.waiting.drain(..2 * units.len());
+        take(String::from_utf16_lossy(&units).as_bytes())
     }
 }
 
-/// The kind of UTF-16 that opens with these bytes, if any does.
-pub(super) fn utf16(start: &[u8]) -> Option<&'static Encoding> {
+/// The byte order of the UTF-16 that opens with these bytes, if any does.
+pub(super) fn utf16(start: &[u8]) -> Option<ByteOrder> {
     // With no byte-order mark, every second byte of a header is NUL.
     let (pairs, _) = start[..start.len().min(256)].as_chunks::<2>();
     let is_ascii = |unit| matches!(unit, 0x09..=0x0d | 0x20..=0x7e);
-    let fits =
-        |unit: fn([u8; 2]) -> u16| 5 * pairs.iter().filter(|&&pair| is_ascii(unit(pair))).count() > 4 * pairs.len();
-    match Encoding::for_bom(start) {
-        Some((encoding, _)) => (encoding != UTF_8).then_some(encoding),
-        None if fits(u16::from_le_bytes) => Some(UTF_16LE),
-        None => fits(u16::from_be_bytes).then_some(UTF_16BE),
-    }
+    let is_marked = |order: &ByteOrder| pairs.first().is_some_and(|&pair| order(pair) == 0xfeff);
+    let fits = |order: &ByteOrder| 5 * pairs.iter().filter(|&&pair| is_ascii(order(pair))).count() > 4 * pairs.len();
+    let orders: [ByteOrder; 2] = [u16::from_le_bytes, u16::from_be_bytes];
+    orders.into_iter().find(is_marked).or_else(|| orders.into_iter().find(fits))
 }
 
 /// The text of a whole file, which may be gzipped.
@@ -53,4 +54,22 @@ pub(crate) fn decode_text(bytes: &[u8]) -> io::Result<String> {
     let mut utf8 = Vec::new();
     Transcoder::new(&bytes).feed(&bytes, |piece| io::Write::write_all(&mut utf8, piece))?;
     Ok(characters(&utf8).skip_while(|&character| character == '\u{feff}').collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn utf16_may_be_cut_anywhere() {
+        let text = "\u{feff}power °C 🐍\n";
+        let bytes: Vec<u8> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
+        for length in 1..6 {
+            let (mut transcoder, mut utf8) = (Transcoder::new(&bytes), Vec::new());
+            for piece in bytes.chunks(length) {
+                transcoder.feed(piece, |piece| io::Write::write_all(&mut utf8, piece)).unwrap();
+            }
+            assert_eq!(utf8, text.as_bytes());
+        }
+    }
 }

@@ -91,14 +91,3 @@ fn what_the_page_could_not_show_is_refused_and_leaves_no_file() {
         assert!(!sandbox.path("page.html").exists());
     }
 }
-
-#[test]
-fn a_phase_file_in_utf16_goes_into_the_page_as_text() {
-    let (sandbox, phases) = (sandbox(), "name,start_us,end_us\nÜbung,1772452801000000,1772452802000000\n");
-    let utf16: Vec<u8> = "\u{feff}".encode_utf16().chain(phases.encode_utf16()).flat_map(u16::to_le_bytes).collect();
-    sandbox.write("phases.csv", utf16);
-    assert_eq!(
-        manifest(&sandbox.run("view gpu.csv --phases phases.csv -o -").ok().stdout)["options"]["phases"],
-        phases
-    );
-}
