@@ -28,6 +28,8 @@ export async function compileModule(element: Element): Promise<WebAssembly.Modul
 interface Manifest {
   runs: string[][];
   options: Options;
+  /** The name of a file of phases, which follows all the others. */
+  phases: string | null;
   /** The span to open at. */
   from_us: number | null;
   to_us: number | null;
@@ -38,17 +40,15 @@ export type Embedded = Pick<Manifest, "from_us" | "to_us"> & { sources: Source[]
 export async function embedded(): Promise<Embedded | null> {
   const json = document.getElementById("manifest")?.textContent;
   if (!json) return null;
-  const { runs, options, from_us, to_us }: Manifest = JSON.parse(json);
+  const { runs, options, phases: phasesName, from_us, to_us }: Manifest = JSON.parse(json);
   const elements = [...document.querySelectorAll("script.input")];
-  const sources: Source[] = [];
-  for (const names of runs) {
-    const files: File[] = [];
-    for (const name of names) {
-      const element = elements.shift();
-      if (!element) throw new Error("This page has been cut short, and its data is missing.");
-      files.push(new File([await blobOf(element)], name));
-    }
-    sources.push({ files, options });
-  }
+  const next = async (name: string): Promise<File> => {
+    const element = elements.shift();
+    if (!element) throw new Error("This page has been cut short, and its data is missing.");
+    return new File([await blobOf(element)], name);
+  };
+  const groups = await Promise.all(runs.map((names) => Promise.all(names.map(next))));
+  const phases = phasesName === null ? null : await next(phasesName);
+  const sources = groups.map((files) => ({ files, options, phases, text: null, cells: null }));
   return { sources, from_us, to_us };
 }

@@ -30,6 +30,15 @@ const TITLES = new Map([
   ["energy", "Energy counter"],
   ["ecc_corrected", "ECC errors corrected"],
   ["ecc_uncorrected", "ECC errors not corrected"],
+  ["job_cpu", "Job CPU"],
+  ["job_main_cpu", "Main process CPU"],
+  ["job_cpu_wait", "Waiting for a core"],
+  ["job_saturated", "Saturated processes"],
+  ["job_saturated_workers", "Saturated workers"],
+  ["job_rss", "Job resident memory"],
+  ["job_read", "Job reading"],
+  ["job_write", "Job writing"],
+  ["job_io_wait", "Blocked on IO"],
   ["process_mem_used", "Process memory"],
   ["process_sm_util", "Process utilisation"],
   ["process_mem_util", "Process memory busy time"],
@@ -47,6 +56,7 @@ const USUAL = [
   ["mem_util"],
   ["temperature"],
   ["sm_clock", "graphics_clock", "mem_clock"],
+  ["job_cpu"],
   ["process_mem_used"],
   ["process_sm_util"],
 ];
@@ -63,8 +73,8 @@ export function titleOf(name: string): string {
 
 /** Each metric once, in the order of the page. */
 export function inOrder(metrics: Metric[]): Metric[] {
-  const rank = ({ name, of_process }: Metric): number =>
-    (ORDER.includes(name) ? ORDER.indexOf(name) : ORDER.length) + (of_process ? 2 * ORDER.length : 0);
+  const rank = ({ name, owner }: Metric): number =>
+    (ORDER.includes(name) ? ORDER.indexOf(name) : ORDER.length) + (owner === "process" ? 2 * ORDER.length : 0);
   return [...new Map(metrics.map((metric) => [metric.name, metric])).values()].sort((a, b) => rank(a) - rank(b));
 }
 

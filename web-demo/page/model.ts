@@ -10,17 +10,33 @@ export interface Options {
   row_period_us: number | null;
   /** For dates such as 01/02/2026, where the log does not show their order. */
   day_first: boolean | null;
+  /** For several logs that name no host. */
+  one_machine: boolean | null;
   /** The only GPUs to read, as `--gpus` gave them. */
   gpus?: string[];
-  /** The text of a `--phases` file. */
-  phases: string | null;
   zone: Zone;
+}
+
+/** The start of a log whose columns may need names. Each list is empty where it is not known. */
+export interface Cells {
+  header: string[];
+  row: string[];
+  /** What each column was read as. */
+  understood: (string | null)[];
 }
 
 /** The files of one run, and how to read them. */
 export interface Source {
   files: File[];
   options: Options;
+  phases: File | null;
+  /** What was typed or pasted, if that is the one file. */
+  text: string | null;
+  cells: Cells | null;
+}
+
+export function nameOf(files: File[]): string {
+  return files.length === 1 ? (files[0]?.name ?? "") : `${files.length} files`;
 }
 
 export interface Span {
@@ -39,7 +55,7 @@ export interface Metric {
   name: string;
   description: string;
   unit: Unit;
-  of_process: boolean;
+  owner: "gpu" | "process" | "job";
   /** The indices in `Overview.gpus` of those that have a value for it. */
   gpus: number[];
 }
@@ -116,6 +132,8 @@ export interface Frame {
 
 export interface Failure {
   message: string;
-  /** Naming the columns would make the input readable. */
-  needs_columns: boolean;
+  /** The name of the file that is at fault. */
+  file: string | null;
+  /** What would make it readable. */
+  question: { about: "columns"; header: string[]; row: string[] } | { about: "dates" } | null;
 }

@@ -17,10 +17,6 @@ interface ShownProcess {
   colour: string;
 }
 
-export function stemOf(path: string): string {
-  return `${path.replace(/^.*[/\\]|(\.[^.]*)?(\.gz)?$/g, "")}-gpulse`;
-}
-
 export class Run {
   readonly worker: WorkerClient;
   readonly source: Source;
@@ -60,9 +56,10 @@ export class Run {
     return others.length === 0 ? (first ?? "") : `${first} and ${others.length} more`;
   }
 
-  /** The name for files that are saved from this run. */
-  get stem(): string {
-    return stemOf(this.source.files[0]?.name ?? "");
+  /** The name under which to save what is made from this run, or from one of its files. */
+  savedAs(extension: string, path = this.source.files[0]?.name ?? ""): string {
+    const stem = path.replace(/^.*[/\\]|(\.[^.]*)?(\.gz)?$/g, "");
+    return `${[stem, this.letter, "gpulse"].filter(Boolean).join("-")}.${extension}`;
   }
 
   get lacksTimes(): boolean {
@@ -88,13 +85,19 @@ export class Run {
     return this.#shownProcesses.find((shown) => shown.gpu === index && shown.pid === pid)?.colour;
   }
 
-  showProcess({ host, gpu: index, pid, command }: ProcessSummary, shown: boolean): void {
-    const gpu = this.gpuIndex(host, index);
+  /** What tells a process from all others, with that part first which differs most often. */
+  processLabel({ host, gpu, pid, label, command }: ProcessSummary): string {
+    const where = this.overview.gpus.length > 1 ? `${this.gpuLabel(this.gpuIndex(host, gpu))}: ` : "";
+    const name = label ?? command;
+    return `${where}${pid} ${name.length > 24 ? `…${name.slice(-23)}` : name}`;
+  }
+
+  showProcess(process: ProcessSummary, shown: boolean): void {
+    const [gpu, pid] = [this.gpuIndex(process.host, process.gpu), process.pid];
     const others = this.#shownProcesses.filter((other) => other.gpu !== gpu || other.pid !== pid);
     let free = 0;
     while (free < others.length && others.some(({ colour }) => colour === seriesColour(free))) free++;
-    const where = this.overview.gpus.length > 1 ? ` on ${this.gpuLabel(gpu)}` : "";
-    const label = `${pid} ${command.length > 24 ? `…${command.slice(-23)}` : command}${where}`;
+    const label = this.processLabel(process);
     this.#shownProcesses = shown ? [...others, { gpu, pid, label, colour: seriesColour(free) }] : others;
   }
 
@@ -116,13 +119,16 @@ export class Run {
     });
   }
 
-  /** The GPUs or processes that are switched on and have this metric. */
-  #shownSeries({ name, of_process }: Metric): (Omit<ShownProcess, "pid"> & { pid: number | null })[] {
+  /** The GPUs, processes or tasks that are switched on and have this metric. */
+  #shownSeries({ name, owner }: Metric): (Omit<ShownProcess, "pid"> & { pid: number | null })[] {
     const gpus = this.overview.metrics.find((own) => own.name === name)?.gpus ?? [];
-    if (of_process) return this.#shownProcesses.filter(({ gpu }) => gpus.includes(gpu) && this.shownGpus.has(gpu));
+    if (owner === "process") return this.#shownProcesses.filter(({ gpu }) => gpus.includes(gpu));
+    // A task's own series go with its first GPU.
+    const ofJob = (gpu: number): string => (gpus.length > 1 ? `Job on ${this.gpuLabel(gpu)}` : "Job");
+    const labelOf = (gpu: number): string => (owner === "job" ? ofJob(gpu) : this.gpuLabel(gpu));
     return gpus
-      .filter((gpu) => this.shownGpus.has(gpu))
+      .filter((gpu) => owner === "job" || this.shownGpus.has(gpu))
       .sort((a, b) => a - b)
-      .map((gpu) => ({ gpu, pid: null, label: this.gpuLabel(gpu), colour: seriesColour(gpu) }));
+      .map((gpu) => ({ gpu, pid: null, label: labelOf(gpu), colour: seriesColour(gpu) }));
   }
 }

@@ -49,6 +49,7 @@ export interface PhaseRow {
   seconds: number;
   energy_j: number | null;
   energy_error_j: number | null;
+  energy_each_j: number | null;
   mean_w: number | null;
   energy_per_item_j: number | null;
   gpu_util: number | null;
@@ -72,6 +73,8 @@ export interface EventSummary {
 export interface Input {
   name: string | null;
   format: string;
+  format_title?: string;
+  columns?: { name: string; read_as: string | null }[];
   skipped: number;
   first_skipped: { number: number; reason: string; text: string }[];
   warnings: string[];
@@ -84,6 +87,7 @@ export interface Summary {
   replay: boolean;
   snapshot: boolean;
   energy_j: number | null;
+  mean_w: number | null;
   gpus: GpuSummary[];
   job: JobSummary | null;
   processes: ProcessSummary[];

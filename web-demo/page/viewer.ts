@@ -1,26 +1,43 @@
 // The page for one run or two: lays out their panels, and keeps charts and reports in step with the span in view.
 
 import { download, el, fill } from "./dom";
-import type { Options, Span } from "./model";
+import type { Source, Span } from "./model";
 import { comparison } from "./panels/comparison";
 import { headline } from "./panels/headline";
 import { holders } from "./panels/holders";
 import { inputPanel } from "./panels/input";
 import type { Panel } from "./panels/panel";
 import { eventTable, gpuTable, phaseTable, processTable } from "./panels/tables";
-import { type Run, stemOf } from "./run";
+import { uncharted } from "./panels/uncharted";
+import type { Run } from "./run";
+import type { Navigation } from "./timeline/navigation";
 import { ChartSection } from "./timeline/section";
 
 export interface Actions {
   close: (run: Run) => void;
-  reread: (run: Run, options: Options) => void;
+  reread: (run: Run, source: Source) => void;
+  edit: (run: Run) => void;
   split: (run: Run) => void;
-  fail: (error: unknown) => void;
+  fail: (title: string, error: unknown) => void;
+}
+
+/** A span in view, and whether its axis counts seconds or readings. */
+export interface Zoom {
+  span: Span;
+  hasTimes: boolean;
+}
+
+/** The runs that have something to chart and can share one axis. */
+function chartable(runs: Run[]): Run[] {
+  const withLines = runs.filter((run) => !run.isSnapshot && run.overview.metrics.length > 0);
+  const timed = withLines.filter(({ overview }) => overview.has_times);
+  return timed.length > 0 ? timed : withLines;
 }
 
 export class Viewer {
   readonly #root: HTMLElement;
   readonly #runs: Run[];
+  readonly #charted: Run[];
   readonly #actions: Actions;
   readonly #panels: Panel[] = [];
   readonly #charts: ChartSection | null;
@@ -28,7 +45,7 @@ export class Viewer {
   #stale = { frames: true, reports: true };
   #isRefreshing = false;
 
-  constructor(root: HTMLElement, runs: Run[], actions: Actions, span: Span | null) {
+  constructor(root: HTMLElement, runs: Run[], actions: Actions, zoom: Zoom | null) {
     this.#root = root;
     this.#runs = runs;
     this.#actions = actions;
@@ -37,12 +54,19 @@ export class Viewer {
       run.letter = second ? "AB".charAt(n) : "";
       run.report = run.whole;
     });
-    const charted = runs.filter((run) => !run.isSnapshot && run.overview.metrics.length > 0);
+    const charted = chartable(runs);
+    this.#charted = charted;
     const changed = (moved: boolean): void => this.#invalidate(moved);
-    this.#charts = charted.length > 0 ? new ChartSection(charted, { changed, saveCsv: () => this.#saveAll() }) : null;
+    const saveCsv = (): void => {
+      for (const run of charted) void this.#saveCsv(run, null);
+    };
+    this.#charts = charted.length > 0 ? new ChartSection(charted, { changed, saveCsv }) : null;
     fill(
       root,
-      this.#row((run) => headline(run, second ? () => actions.close(run) : null)),
+      this.#row((run) =>
+        headline(run, { close: second ? () => actions.close(run) : null, edit: () => actions.edit(run) }),
+      ),
+      this.#row((run) => uncharted(run, charted.includes(run))),
       this.#row(holders),
       first && second ? this.#keep(comparison(first, second)) : null,
       this.#charts?.element ?? null,
@@ -59,10 +83,15 @@ export class Viewer {
       width = root.clientWidth;
     });
     this.#resizes.observe(root);
-    if (span && this.#charts) this.#charts.navigation.show(span);
+    if (zoom && zoom.hasTimes === this.#charts?.hasTimes) this.#charts.navigation.show(zoom.span);
     else void this.#refresh();
     // Last, so that the worker is making the frame meanwhile.
     for (const panel of this.#panels) panel.update();
+  }
+
+  get zoom(): Zoom | null {
+    const span = this.#charts?.navigation.zoomed;
+    return span ? { span, hasTimes: this.#charts?.hasTimes ?? false } : null;
   }
 
   redraw(): void {
@@ -85,21 +114,24 @@ export class Viewer {
     const panels = this.#runs.map(make);
     if (!panels.some(Boolean)) return null;
     this.#runs.forEach(({ letter }, n) => {
-      if (letter) panels[n]?.element.querySelector("h2")?.prepend(`${letter} · `);
+      const element = panels[n]?.element;
+      if (!letter || !element) return;
+      element.querySelector("h2")?.prepend(`${letter} · `);
+      element.ariaLabel &&= `${letter} · ${element.ariaLabel}`;
     });
     return el("div", { className: "runs" }, ...panels.map((panel) => (panel ? this.#keep(panel) : el("div"))));
   }
 
   #inputPanel(run: Run): Panel {
     return inputPanel(run, {
-      reread: (options) => this.#actions.reread(run, options),
+      reread: (source) => this.#actions.reread(run, source),
       saveCsv: (input) => void this.#saveCsv(run, input),
       split: this.#runs.length === 1 && run.source.files.length === 2 ? () => this.#actions.split(run) : null,
     });
   }
 
-  #spanOf(run: Run): Span | null {
-    return run.isSnapshot ? null : (this.#charts?.navigation.zoomed ?? null);
+  #navigationOf(run: Run): Navigation | undefined {
+    return this.#charted.includes(run) ? this.#charts?.navigation : undefined;
   }
 
   #invalidate(moved: boolean): void {
@@ -119,7 +151,7 @@ export class Viewer {
         await (part === "frames" ? this.#charts?.fetch() : this.#fetchReports());
       }
     } catch (error) {
-      this.#actions.fail(error);
+      this.#actions.fail("Cannot show this span", error);
     }
     this.#isRefreshing = false;
     this.#root.ariaBusy = "false";
@@ -127,7 +159,7 @@ export class Viewer {
 
   async #fetchReports(): Promise<void> {
     const fetching = this.#runs.map(async (run) => {
-      const span = this.#spanOf(run);
+      const span = this.#navigationOf(run)?.zoomed;
       run.report = span ? await run.worker.call("report", span) : run.whole;
     });
     await Promise.all(fetching);
@@ -139,20 +171,15 @@ export class Viewer {
     this.#charts?.showStatus();
   }
 
-  /** A CSV holds one file's samples, so for a job of many files the user is taken to their list. */
-  #saveAll(): void {
-    for (const run of this.#runs) {
-      if (run.whole.summary.inputs.length === 1) void this.#saveCsv(run, 0);
-      else this.#root.querySelector<HTMLElement>(`#input${run.letter} td button`)?.focus();
-    }
-  }
-
-  async #saveCsv(run: Run, input: number): Promise<void> {
+  /** Saves what is selected, or else what is in view: of one input, or of all. */
+  async #saveCsv(run: Run, input: number | null): Promise<void> {
+    const navigation = this.#navigationOf(run);
+    const path = input === null ? undefined : (run.whole.summary.inputs[input]?.name ?? "");
     try {
-      const csv = await run.worker.call("csv", { input, span: this.#spanOf(run) });
-      download(`${stemOf(run.whole.summary.inputs[input]?.name ?? "")}.csv`, csv);
+      const csv = await run.worker.call("csv", { input, span: navigation?.selection ?? navigation?.zoomed ?? null });
+      download(run.savedAs("csv", path), csv);
     } catch (error) {
-      this.#actions.fail(error);
+      this.#actions.fail(`Cannot save ${run.name} as CSV`, error);
     }
   }
 }

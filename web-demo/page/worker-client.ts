@@ -10,11 +10,11 @@ declare const WORKER_SOURCE: string;
 const workerUrl = URL.createObjectURL(new Blob([WORKER_SOURCE], { type: "text/javascript" }));
 
 export class WorkerError extends Error {
-  readonly needsColumns: boolean;
+  readonly failure: Failure;
 
   constructor(failure: Failure) {
     super(failure.message);
-    this.needsColumns = failure.needs_columns;
+    this.failure = failure;
   }
 }
 

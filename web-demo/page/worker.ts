@@ -14,6 +14,8 @@ export type Request = { id: number; call: keyof Calls; argument: unknown };
 export type Reply = { id: number; value: unknown } | { id: number; failure: Failure } | { progress: number };
 
 let loaded: Run | undefined;
+/** The file that the browser is reading for us. */
+let opened: string | null = null;
 
 function run(): Run {
   if (!loaded) throw new Error("nothing is loaded");
@@ -64,9 +66,12 @@ const calls = {
     initSync({ module });
     const total = source.files.reduce((sum, file) => sum + file.size, 0);
     const loader = new Loader(JSON.stringify(source.options), total);
+    opened = source.phases?.name ?? null;
+    if (source.phases) loader.phases(source.phases.name, new Uint8Array(await source.phases.arrayBuffer()));
     let done = 0;
     let nextProgress_ms = 0;
     for (const file of source.files) {
+      opened = file.name;
       loader.begin(file.name);
       for await (const piece of pieces(file)) {
         loader.feed(piece);
@@ -76,6 +81,7 @@ const calls = {
         reply({ progress: done / total });
       }
     }
+    opened = null;
     loaded = loader.finish();
     return JSON.parse(loaded.overview());
   },
@@ -93,7 +99,7 @@ const calls = {
     return JSON.parse(run().report(JSON.stringify(span)));
   },
 
-  csv({ input, span }: { input: number; span: Span | null }): Blob {
+  csv({ input, span }: { input: number | null; span: Span | null }): Blob {
     const parts: Blob[] = [];
     // The bytes are a view of WASM memory, which the Blob copies.
     run().csv(input, JSON.stringify(span), { push: (bytes: Uint8Array<ArrayBuffer>) => parts.push(new Blob([bytes])) });
@@ -107,8 +113,8 @@ function asFailure(thrown: unknown): Failure {
   const message =
     thrown instanceof WebAssembly.RuntimeError
       ? "The reader stopped, most likely for lack of memory.\nhint: `gpulse report` reads input of any size"
-      : `The browser could not read it: ${thrown instanceof Error ? thrown.message : thrown}`;
-  return { message, needs_columns: false };
+      : `The browser cannot open it. It may be a folder, or have changed since it was chosen. (${thrown})`;
+  return { message, file: opened, question: null };
 }
 
 self.onmessage = async ({ data: { id, call, argument } }: MessageEvent<Request>): Promise<void> => {

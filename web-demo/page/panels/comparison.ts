@@ -3,7 +3,7 @@
 import { ABSENT, energy, figure } from "../format";
 import type { Run } from "../run";
 import type { Summary } from "../summary";
-import { FIGURES } from "./figures";
+import { FIGURES, JOB_FIGURES } from "./figures";
 import { card, type Panel } from "./panel";
 import { type Column, Table } from "./table";
 
@@ -30,7 +30,7 @@ function signed(percent: number | null): string {
 
 function rows(first: Summary, second: Summary): Row[] {
   const row = (title: string, cell: (summary: Summary) => Cell): Row => ({ title, a: cell(first), b: cell(second) });
-  const figures = FIGURES.map(({ title, value, format }) =>
+  const figures = [...FIGURES, ...JOB_FIGURES].map(({ title, value, format }) =>
     row(title, (summary) => {
       const number = value(summary);
       return { value: number, text: number === null ? ABSENT : format(number) };

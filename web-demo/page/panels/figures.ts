@@ -41,10 +41,12 @@ export const FIGURES: Figure[] = [
   },
   {
     title: "Mean power",
-    value: (summary) => sum(across(summary, "power", "mean")),
+    value: ({ mean_w }) => mean_w,
     format: (watts) => quantity(watts, "W"),
-    note: (summary) =>
-      ofSeveral("N GPUs together")(summary) ?? `peak ${quantity(greatest(across(summary, "power", "max")), "W")}`,
+    note: (summary) => {
+      const peak = summary.snapshot ? null : greatest(across(summary, "power", "max"));
+      return ofSeveral("N GPUs together")(summary) ?? (peak === null ? null : `peak ${quantity(peak, "W")}`);
+    },
   },
   {
     title: "Mean utilisation",
@@ -70,4 +72,10 @@ export const FIGURES: Figure[] = [
     format: (celsius) => quantity(celsius, "°C"),
     note: ofSeveral("hottest GPU"),
   },
+];
+
+/** What `gpulse compare` goes by where the runs have jobs: without the lead and the tail, and without others' GPUs. */
+export const JOB_FIGURES: Figure[] = [
+  { title: "The job's time", value: ({ job }) => job?.wall_s ?? null, format: duration },
+  { title: "The job's energy", value: ({ job }) => job?.energy_j ?? null, format: (joules) => quantity(joules, "J") },
 ];

@@ -2,13 +2,19 @@
 
 import { button, el } from "../dom";
 import type { Finding } from "../summary";
+import { inPageTerms } from "../wording";
 
 /** A job may have the same finding on each of hundreds of GPUs. Past this many, only the first shows until asked. */
 const MAX_PER_KIND = 2;
 
 function item({ severity, text, advice }: Finding, isFirst: boolean): HTMLElement {
-  const remedy = isFirst && advice && el("span", { className: "advice" }, ` ${advice}`);
-  return el("li", { className: `severity-${severity}` }, el("b", {}, severity), el("span", {}, text, remedy));
+  const remedy = isFirst && advice && el("span", { className: "advice" }, ` ${inPageTerms(advice)}`);
+  return el(
+    "li",
+    { className: `severity-${severity}`, tabIndex: -1 },
+    el("b", {}, severity),
+    el("span", {}, text, remedy),
+  );
 }
 
 export function findingItems(findings: Finding[]): HTMLElement[] {
@@ -23,6 +29,7 @@ export function findingItems(findings: Finding[]): HTMLElement[] {
     if (items.length <= MAX_PER_KIND || alike[0]?.severity === "error") return items;
     const unfold = (): void => {
       first?.after(...rest);
+      rest[0]?.focus();
       more.remove();
     };
     const more = button(`${rest.length} more like it`, unfold, { className: "link" });

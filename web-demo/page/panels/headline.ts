@@ -1,43 +1,40 @@
 // The top of a run: what it is, its main figures, and what stands out.
 
-import { button, el, fill } from "../dom";
+import { button, byId, el, fill } from "../dom";
 import { ABSENT, counted, timestamp } from "../format";
 import type { Run } from "../run";
-import type { Summary } from "../summary";
+import type { Input, Summary } from "../summary";
+import { unknownColumns } from "./columns";
 import { FIGURES } from "./figures";
 import { findingItems } from "./findings";
 import type { Panel } from "./panel";
 
-const FORMATS = new Map([
-  ["recording", "gpulse recording"],
-  ["csv", "gpulse CSV"],
-  ["query-gpu", "nvidia-smi --query-gpu"],
-  ["query-compute-apps", "nvidia-smi --query-compute-apps"],
-  ["pmon", "nvidia-smi pmon"],
-  ["dmon", "nvidia-smi dmon"],
-  ["table", "nvidia-smi table"],
-  ["list", "nvidia-smi -L"],
-]);
+export interface HeadlineActions {
+  /** Given where the run stands beside another. */
+  close: (() => void) | null;
+  edit: () => void;
+}
 
-export function formatName(format: string): string {
-  return FORMATS.get(format) ?? format;
+export function formatName({ format, format_title }: Input): string {
+  return format_title ?? (format === "recording" ? "gpulse recording" : format);
 }
 
 function badges(run: Run): HTMLElement[] {
   const { inputs, replay, skipped } = run.whole.summary;
-  const formats = [...new Set(inputs.map(({ format }) => formatName(format)))];
+  const formats = [...new Set(inputs.map(formatName))];
   const warnings = inputs.flatMap(({ warnings }) => warnings).length;
+  const unknown = unknownColumns(inputs)?.understood.filter((meaning) => meaning === null).length;
   const trouble = [
     skipped > 0 && `${skipped.toLocaleString("en")} skipped`,
     warnings > 0 && counted(warnings, "warning"),
+    unknown && `${counted(unknown, "column")} not understood`,
     run.lacksTimes && "No times: give the spacing",
   ];
+  const toInput = (): void => byId(`input${run.letter}`, HTMLElement).focus();
   return [
     ...formats.map((format) => el("span", { className: "badge format" }, format)),
     ...(replay ? [el("span", { className: "badge warning" }, "Replay, not a live GPU")] : []),
-    ...trouble.flatMap((text) =>
-      text ? el("a", { className: "badge warning", href: `#input${run.letter}` }, text) : [],
-    ),
+    ...trouble.flatMap((text) => (text ? button(text, toInput, { className: "badge warning" }) : [])),
   ];
 }
 
@@ -63,7 +60,7 @@ function tiles(summary: Summary, whole: Summary): HTMLElement[] {
     if (value(whole) === null) return [];
     // One reading has no mean and no peak.
     const name = whole.snapshot ? title.replace(/^(Mean|Peak) (.)/, (_, __, first) => first.toUpperCase()) : title;
-    const detail = number === null || (whole.snapshot && title === "Mean power") ? null : note?.(summary);
+    const detail = number === null ? null : note?.(summary);
     return el(
       "div",
       {},
@@ -74,9 +71,8 @@ function tiles(summary: Summary, whole: Summary): HTMLElement[] {
   });
 }
 
-/** `close` is given where the run stands beside another. */
-export function headline(run: Run, close: (() => void) | null): Panel {
-  const name = el("h2", { className: "run-name" }, run.name);
+export function headline(run: Run, { close, edit }: HeadlineActions): Panel {
+  const name = el("h2", { className: "run-name", tabIndex: -1 }, run.name);
   const zoomed = el("span", { className: "badge zoomed", hidden: true }, "Figures for the zoomed span");
   const closer = close && button("Close", close, { ariaLabel: `Close run ${run.letter}` });
   const title = el(
@@ -86,6 +82,7 @@ export function headline(run: Run, close: (() => void) | null): Panel {
     ...badges(run),
     zoomed,
     el("span", { className: "spacer" }),
+    run.source.text !== null && button("Edit text", edit),
     closer,
   );
   const figures = el("dl", { className: "tiles" });

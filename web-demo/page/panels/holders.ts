@@ -23,17 +23,26 @@ function total(parts: Part[]): number {
 
 function partsOf(processes: ProcessSummary[], used: number | null): Part[] {
   const known = processes
-    .flatMap(({ command, pid, metrics }) => {
+    .flatMap(({ label, command, pid, metrics }) => {
       const bytes = metrics.mem_used?.max ?? null;
-      return bytes === null ? [] : { label: `${command} (${pid})`, bytes, colour: "" };
+      return bytes === null ? [] : { label: `${label ?? command} (${pid})`, bytes, colour: "" };
     })
     .sort((a, b) => b.bytes - a.bytes);
   const parts = known.slice(0, NAMED).map((part, n) => ({ ...part, colour: seriesColour(n) }));
   const rest = known.slice(NAMED);
   if (rest.length > 0) parts.push({ label: `${rest.length} more`, bytes: total(rest), colour: seriesColour(NAMED) });
-  const unlisted = (used ?? 0) - total(parts);
-  if (unlisted >= NOTICEABLE_BYTES) parts.push({ label: "no listed process", bytes: unlisted, colour: "var(--muted)" });
+  const unclaimed = (used ?? 0) - total(parts);
+  const label = whyUnclaimed(processes) ? "holder not known" : "no listed process";
+  if (unclaimed >= NOTICEABLE_BYTES) parts.push({ label, bytes: unclaimed, colour: "var(--muted)" });
   return parts;
+}
+
+/** Why memory in use may be a process's although no process is given any of it. */
+function whyUnclaimed(processes: ProcessSummary[]): string | null {
+  if (processes.length === 0) return "The input lists no process on this GPU, so it does not say who holds the memory.";
+  const unknown = processes.filter(({ metrics }) => (metrics.mem_used?.max ?? null) === null).length;
+  if (unknown === 0) return null;
+  return `The driver gives no memory for ${unknown} of the ${processes.length} processes below. On Windows it never does.`;
 }
 
 function gpuBar(label: string, gpu: GpuSummary, processes: ProcessSummary[]): HTMLElement | null {
@@ -56,6 +65,7 @@ function gpuBar(label: string, gpu: GpuSummary, processes: ProcessSummary[]): HT
     el("div", { className: "row" }, title, el("span", { className: "note" }, amount)),
     el("div", { className: "holders", ariaHidden: "true" }, ...segments),
     el("div", { className: "row keys" }, ...keys),
+    parts.length > 0 && el("p", { className: "note" }, whyUnclaimed(processes)),
   );
 }
 

@@ -2,9 +2,11 @@
 
 import { button, el, fill } from "../dom";
 import { counted } from "../format";
-import type { Options } from "../model";
+import type { Source } from "../model";
 import type { Run } from "../run";
 import type { Input } from "../summary";
+import { inPageTerms } from "../wording";
+import { unknownColumns } from "./columns";
 import { formatName } from "./headline";
 import { optionsForm } from "./options";
 import { card, type Panel } from "./panel";
@@ -16,7 +18,7 @@ type Skipped = Input["first_skipped"][number];
 const DETAILED_INPUTS = 20;
 
 export interface InputActions {
-  reread: (options: Options) => void;
+  reread: (source: Source) => void;
   saveCsv: (input: number) => void;
   /** Given where the run is two files, which may have been meant as two runs. */
   split: (() => void) | null;
@@ -25,7 +27,7 @@ export interface InputActions {
 function warningsOf({ name, format, skipped, first_skipped, warnings }: Input): HTMLElement {
   const table = new Table<Skipped>("Skipped lines", [
     { title: "Line", value: ({ number }) => number },
-    { title: "Reason", isText: true, value: ({ reason }) => reason },
+    { title: "Reason", isText: true, value: ({ reason }) => inPageTerms(reason) },
     { title: "Text", isText: true, value: ({ text }) => text, cell: ({ text }) => el("code", {}, text) },
   ]);
   table.show(first_skipped);
@@ -37,7 +39,7 @@ function warningsOf({ name, format, skipped, first_skipped, warnings }: Input): 
     { className: "skipped" },
     el("h3", {}, name ?? ""),
     skipped > 0 && format !== "unreadable" && el("p", {}, `Skipped ${count}${listed}.`),
-    ...warnings.map((warning) => el("p", {}, warning)),
+    ...warnings.map((warning) => el("p", {}, inPageTerms(warning))),
     first_skipped.length > 0 && table.element,
   );
 }
@@ -45,7 +47,7 @@ function warningsOf({ name, format, skipped, first_skipped, warnings }: Input): 
 function files(inputs: Input[], saveCsv: (input: number) => void): HTMLElement {
   const table = new Table<Input>("Files", [
     { title: "File", isText: true, value: ({ name }) => name },
-    { title: "Format", isText: true, value: ({ format }) => formatName(format) },
+    { title: "Format", isText: true, value: formatName },
     { title: "Skipped", value: ({ skipped }) => skipped },
     { title: "Export", value: () => "", cell: (input) => button("Save CSV", () => saveCsv(inputs.indexOf(input))) },
   ]);
@@ -56,6 +58,7 @@ function files(inputs: Input[], saveCsv: (input: number) => void): HTMLElement {
 export function inputPanel(run: Run, { reread, saveCsv, split }: InputActions): Panel {
   const { inputs } = run.whole.summary;
   const troubled = inputs.filter(({ skipped, warnings }) => skipped > 0 || warnings.length > 0);
+  const unknown = unknownColumns(inputs);
   const text = el("pre", { className: "scroll", tabIndex: 0 });
   const element = card(
     "Input",
@@ -65,12 +68,12 @@ export function inputPanel(run: Run, { reread, saveCsv, split }: InputActions): 
     ...troubled.slice(0, DETAILED_INPUTS).map(warningsOf),
     el(
       "details",
-      { open: run.lacksTimes },
+      { open: run.lacksTimes || unknown !== null || run.source.phases !== null },
       el("summary", {}, "Reading options"),
-      optionsForm(run.source.options, false, reread),
+      optionsForm({ ...run.source, cells: run.source.cells ?? unknown }, reread),
     ),
     el("details", {}, el("summary", {}, "The report as text"), text),
   );
-  element.id = `input${run.letter}`;
+  Object.assign(element, { id: `input${run.letter}`, tabIndex: -1 });
   return { element, update: () => fill(text, run.report.text) };
 }

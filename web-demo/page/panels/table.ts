@@ -21,6 +21,11 @@ export class Table<Row> {
   #rows: Row[] = [];
   #order: { column: Column<Row>; descending: boolean } | undefined;
   #limit = FIRST_ROWS;
+  readonly #scroller = el("div", { className: "scroll" });
+  readonly #hint = el("p", { className: "note", hidden: true }, "Scroll sideways for more columns →");
+  readonly #sizes = new ResizeObserver(() => {
+    this.#hint.hidden = this.#scroller.scrollWidth <= this.#scroller.clientWidth;
+  });
 
   constructor(name: string, columns: Column<Row>[]) {
     this.#name = name;
@@ -32,19 +37,22 @@ export class Table<Row> {
     const columns = this.#columns.filter(({ value }) => rows.some((row) => value(row) !== null));
     const body = this.#sorted()
       .slice(0, this.#limit)
-      .map((row) => el("tr", {}, ...columns.map((column) => this.#cell(column, row))));
+      .map((row) => el("tr", { tabIndex: -1 }, ...columns.map((column) => this.#cell(column, row))));
     const head = el("tr", {}, ...columns.map((column) => this.#heading(column)));
     const table = el("table", { ariaLabel: this.#name }, el("thead", {}, head), el("tbody", {}, ...body));
     const hidden = rows.length - body.length;
     const more = (): void => {
       this.#limit += MORE_ROWS;
       this.show(rows);
+      this.#scroller.querySelectorAll<HTMLElement>("tbody tr")[body.length]?.focus();
     };
+    fill(this.#scroller, rows.length > 0 ? table : el("p", { className: "note" }, "None in this selection."));
+    this.#sizes.disconnect();
+    for (const element of [this.#scroller, table]) this.#sizes.observe(element);
     fill(
       this.element,
-      rows.length > 0
-        ? el("div", { className: "scroll" }, table)
-        : el("p", { className: "note" }, "None in this selection."),
+      this.#scroller,
+      this.#hint,
       hidden > 0 && button(`Show more (${hidden.toLocaleString("en")} left)`, more, { className: "more" }),
     );
   }

@@ -37,7 +37,11 @@ export function processTable(run: Run, onChoice: () => void): Panel | null {
   const name = (process: ProcessSummary): Child => {
     const text = el("span", { title: process.command }, process.label ?? (process.command || ABSENT));
     if (run.isSnapshot) return text;
-    const box = el("input", { type: "checkbox", checked: run.colourOf(process) !== undefined });
+    const box = el("input", {
+      type: "checkbox",
+      checked: run.colourOf(process) !== undefined,
+      ariaLabel: `Chart ${run.processLabel(process)}`,
+    });
     const paint = (): void => box.style.setProperty("accent-color", run.colourOf(process) ?? "auto");
     box.onchange = () => {
       run.showProcess(process, box.checked);
@@ -50,15 +54,15 @@ export function processTable(run: Run, onChoice: () => void): Panel | null {
   const place = ({ host, gpu }: ProcessSummary): number => run.gpuIndex(host, gpu);
   const table = new Table<ProcessSummary>("Processes", [
     { title: "Command", isText: true, value: ({ label, command }) => label ?? command, cell: name },
+    ...statistic<ProcessSummary>(run, MEMORY, "max", "mean"),
+    ...statistic<ProcessSummary>(run, { title: "utilisation", metric: "sm_util", unit: "%" }, "mean", "max"),
+    ...statistic<ProcessSummary>(run, MEMORY_BUSY, "mean"),
     { title: "PID", value: ({ pid }) => pid },
     { title: "User", isText: true, value: ({ user }) => user },
     { title: "Job", isText: true, value: ({ job_id }) => job_id },
     { title: "Container", isText: true, value: ({ container }) => container },
     { title: "GPU", isText: true, value: place, cell: (process) => run.gpuLabel(place(process)) },
     { title: "Part of", isText: true, value: ({ role }) => (role === "unknown" ? null : role) },
-    ...statistic<ProcessSummary>(run, MEMORY, "max", "mean"),
-    ...statistic<ProcessSummary>(run, { title: "utilisation", metric: "sm_util", unit: "%" }, "mean", "max"),
-    ...statistic<ProcessSummary>(run, MEMORY_BUSY, "mean"),
   ]);
   const element = card("Processes", run.isSnapshot ? "" : "tick one to chart its use over time", table.element);
   return { element, update: () => table.show(allProcesses(run.report.summary)) };
@@ -79,8 +83,6 @@ export function phaseTable(run: Run): Panel | null {
     });
     return el("span", {}, energy(row.energy_j, row.energy_error_j), el("span", { className: "share" }, bar));
   };
-  const each = ({ name, count, energy_j }: PhaseRow): number | null =>
-    energy_j !== null && count > 0 && run.overview.phase_names.includes(name) ? energy_j / count : null;
   const table = new Table<PhaseRow>("Phases", [
     {
       title: "Phase",
@@ -88,13 +90,13 @@ export function phaseTable(run: Run): Panel | null {
       value: ({ name }) => name,
       cell: (row) => el("span", {}, swatch(colourOf(row)), row.name),
     },
+    { title: "Energy ± bound", value: ({ energy_j }) => energy_j, cell: withShare },
+    measured("Energy each", "J", ({ energy_each_j }) => energy_each_j),
+    measured("Energy an item", "J", ({ energy_per_item_j }) => energy_per_item_j),
     { title: "Count", value: ({ count }) => count },
     { title: "Time", value: ({ seconds }) => seconds, cell: ({ seconds }) => duration(seconds) },
     measured("Mean utilisation", "%", ({ gpu_util }) => gpu_util),
     measured("Mean power", "W", ({ mean_w }) => mean_w),
-    measured("Energy each", "J", each),
-    measured("Energy an item", "J", ({ energy_per_item_j }) => energy_per_item_j),
-    { title: "Energy ± bound", value: ({ energy_j }) => energy_j, cell: withShare },
   ]);
   const notes = el("div", { className: "note" });
   const update = (): void => {
@@ -115,8 +117,6 @@ export function gpuTable(run: Run): Panel | null {
   const throttled = ({ activity }: GpuSummary): number | null => activity.throttled_s;
   const table = new Table<GpuSummary>("GPUs", [
     { title: "GPU", isText: true, value: place, cell: label },
-    { title: "Model", isText: true, value: ({ name }) => name },
-    { title: "Status", isText: true, value: ({ status }) => status },
     measured("Energy", "J", ({ energy_j }) => energy_j),
     ...statistic<GpuSummary>(run, { title: "power", metric: "power", unit: "W" }, "mean", "max"),
     ...statistic<GpuSummary>(run, { title: "utilisation", metric: "gpu_util", unit: "%" }, "mean"),
@@ -126,6 +126,8 @@ export function gpuTable(run: Run): Panel | null {
     ...statistic<GpuSummary>(run, MEMORY_BUSY, "mean"),
     ...statistic<GpuSummary>(run, { title: "temperature", metric: "temperature", unit: "°C" }, "max"),
     { title: "Throttled", value: throttled, cell: (gpu) => duration(throttled(gpu)) },
+    { title: "Status", isText: true, value: ({ status }) => status },
+    { title: "Model", isText: true, value: ({ name }) => name },
   ]);
   return { element: card("GPUs", "", table.element), update: () => table.show(devices(run.report.summary)) };
 }
@@ -137,9 +139,9 @@ export function eventTable(run: Run): Panel | null {
   const where = ({ host, gpu }: EventSummary): string =>
     gpu === null ? (host ?? "All") : run.gpuLabel(run.gpuIndex(host, gpu));
   const table = new Table<EventSummary>("Events", [
-    { title: "When", isText: true, value: ({ time_us }) => time_us, cell: when },
     { title: "GPU", isText: true, value: where },
     { title: "What", isText: true, value: ({ text }) => text, cell: ({ text }) => el("span", { title: text }, text) },
+    { title: "When", isText: true, value: ({ time_us }) => time_us, cell: when },
     { title: "Times", value: ({ count }) => count },
   ]);
   return { element: card("Events", "", table.element), update: () => table.show(run.report.summary.events) };

@@ -126,6 +126,7 @@ export class Chart {
       return tag;
     });
     fill(this.#cursor, el("div", { className: "readings" }, ...tags));
+    keepWithin(this.#holder, tags);
     return readings;
   }
 
@@ -133,6 +134,14 @@ export class Chart {
     const { from_s, to_s } = this.#shown?.layout.span ?? { from_s: 0, to_s: 1 };
     return (at_s - from_s) / (to_s - from_s);
   }
+}
+
+/** Moves each of `tags` sideways, if it would stick out of `holder`. */
+function keepWithin(holder: HTMLElement, tags: HTMLElement[]): void {
+  const { left, right } = holder.getBoundingClientRect();
+  const boxes = tags.map((tag) => [tag, tag.getBoundingClientRect()] as const);
+  for (const [tag, box] of boxes)
+    tag.style.translate = `${Math.max(left - box.left, Math.min(0, right - box.right))}px`;
 }
 
 /** Room at the right for half of the last label. The style sheet's `.area` leaves the same. */

@@ -55,7 +55,22 @@ function timeStep(rough_s: number): number {
 export function timeLabel(axis: TimeAxis, at: number, step: number): string {
   if (axis.kind !== "clock") return axis.kind === "rows" ? `reading ${Math.round(at)}` : elapsed(at, step);
   const { date, time } = wallClock(axis.start_s + at, axis.zone, step);
-  return step >= DAY_S || time === "00:00" ? date : time;
+  return step >= DAY_S || /^[0:.]+$/.test(time) ? date : time;
+}
+
+/** The two ends of a span. With `hasDays`, times of day come with their dates. */
+export function spanLabel(axis: TimeAxis, { from_s, to_s }: Span, step: number, hasDays: boolean): string {
+  if (axis.kind !== "clock" || !hasDays) return `${timeLabel(axis, from_s, step)} to ${timeLabel(axis, to_s, step)}`;
+  const [from, to] = [
+    wallClock(axis.start_s + from_s, axis.zone, step),
+    wallClock(axis.start_s + to_s, axis.zone, step),
+  ];
+  return `${from.date} ${from.time} to ${to.date === from.date ? "" : `${to.date} `}${to.time}`;
+}
+
+export function coversSeveralDays(axis: TimeAxis, length_s: number): boolean {
+  if (axis.kind !== "clock") return false;
+  return wallClock(axis.start_s, axis.zone, 1).date !== wallClock(axis.start_s + length_s, axis.zone, 1).date;
 }
 
 export function lengthLabel(axis: TimeAxis, span: Span): string {

@@ -3,13 +3,13 @@
 import { download, el, fill, toggle } from "../dom";
 import { quantity, timestamp } from "../format";
 import { inOrder, usual } from "../metrics";
-import type { Metric } from "../model";
+import type { Metric, Span } from "../model";
 import type { Run } from "../run";
 import { seriesColour } from "../theme";
 import { gpuSwitches, metricSwitches, saveButton, zoomButtons } from "./controls";
 import { Navigation } from "./navigation";
 import { toPng } from "./png";
-import { lengthLabel, type TimeAxis, timeLabel } from "./scale";
+import { coversSeveralDays, lengthLabel, spanLabel, type TimeAxis, timeLabel } from "./scale";
 import { Timeline } from "./timeline";
 
 /** More lines than this hide each other when they are overlaid. */
@@ -37,13 +37,14 @@ export class ChartSection {
   readonly #spoken = el("div", { className: "unseen", role: "status" });
   /** The axis by the time of day, which only a single run with dates has. */
   readonly #clock: TimeAxis | null;
+  readonly #hasDays: boolean;
   #byClock: boolean;
   #inRows: boolean;
 
   constructor(runs: Run[], { changed, saveCsv }: ChartActions) {
     this.#runs = runs;
     const length_s = Math.max(...runs.map(({ overview }) => overview.span_s));
-    this.navigation = new Navigation(length_s, this.#hasTimes ? 0.001 : 2, {
+    this.navigation = new Navigation(length_s, this.hasTimes ? 0.001 : 2, {
       moved: () => changed(true),
       pointed: (announce) => this.#point(announce),
     });
@@ -55,6 +56,7 @@ export class ChartSection {
     const origin_us = !second && first?.overview.has_dates ? first.overview.zero_us : null;
     this.#clock =
       first && origin_us !== null ? { kind: "clock", start_s: origin_us / 1e6, zone: first.source.options.zone } : null;
+    this.#hasDays = this.#clock !== null && coversSeveralDays(this.#clock, length_s);
     this.#byClock = length_s > CLOCK_FROM_S;
 
     const refetch = (): void => changed(false);
@@ -98,10 +100,9 @@ export class ChartSection {
   /** Says what is in view and what it cost, or where the cursor is. It stays in sight above the charts. */
   showStatus(): void {
     const { cursor_s, selection, span, zoomed } = this.navigation;
-    const step = (span.to_s - span.from_s) / 500;
-    const at = (time_s: number): string => timeLabel(this.#axis, time_s, step);
+    const at = (time_s: number): string => timeLabel(this.#axis, time_s, this.#step_s);
     const shown = selection ?? span;
-    const title = selection || zoomed ? `${at(shown.from_s)} to ${at(shown.to_s)}` : "Whole run";
+    const title = selection || zoomed ? this.#spanLabel(shown) : "Whole run";
     const energies = this.#runs.flatMap(({ letter, report }) =>
       selection || report.summary.energy_j === null ? [] : `${letter} ${quantity(report.summary.energy_j, "J")}`.trim(),
     );
@@ -110,12 +111,21 @@ export class ChartSection {
     fill(this.#status, el("b", {}, title), " ", el("span", { className: "note" }, details));
   }
 
-  get #hasTimes(): boolean {
+  get hasTimes(): boolean {
     return this.#runs.some(({ overview }) => overview.has_times);
   }
 
   get #axis(): TimeAxis {
-    return (this.#byClock && this.#clock) || { kind: this.#hasTimes ? "elapsed" : "rows" };
+    return (this.#byClock && this.#clock) || { kind: this.hasTimes ? "elapsed" : "rows" };
+  }
+
+  /** How finely times are told apart in words. */
+  get #step_s(): number {
+    return (this.navigation.span.to_s - this.navigation.span.from_s) / 500;
+  }
+
+  #spanLabel(span: Span): string {
+    return spanLabel(this.#axis, span, this.#step_s, this.#hasDays);
   }
 
   get #chosenMetrics(): Metric[] {
@@ -158,6 +168,7 @@ export class ChartSection {
       title: run.letter ? `${run.letter} · ${run.name}` : run.name,
       note: [
         run.whole.summary.replay && "replay",
+        this.#spanLabel(this.navigation.span),
         run.report.summary.energy_j !== null && quantity(run.report.summary.energy_j, "J"),
       ]
         .filter(Boolean)
@@ -166,6 +177,6 @@ export class ChartSection {
         .sort((a, b) => a - b)
         .map((gpu) => ({ colour: seriesColour(gpu), label: run.gpuLabel(gpu) })),
     }));
-    download(`${this.#runs[0]?.stem}.png`, await toPng(headings, this.#timeline.charts));
+    download(this.#runs[0]?.savedAs("png") ?? "", await toPng(headings, this.#timeline.charts));
   }
 }

@@ -31,8 +31,8 @@ function metricPictures(runs: Run[], metric: Metric, { metrics, inRows }: Settin
     unit: metric.unit,
     scale: sharedScale(lines.flat(), metric.unit),
     height_px: Math.round(Math.max(HEIGHT_PX.min, Math.min(HEIGHT_PX.max, HEIGHT_PX.all / metrics.length))),
-    inRows: inRows && !metric.of_process,
-    hasLegend: metric.of_process,
+    inRows: inRows && metric.owner === "gpu",
+    hasLegend: metric.owner !== "gpu",
   };
   return runs.map((run, n) =>
     lines[n]?.length ? linePicture({ ...common, lines: lines[n], paint: backdrop(run) }) : null,
@@ -86,7 +86,7 @@ export class Timeline {
       const row = this.#row(key);
       row.charts.forEach((chart, n) => {
         const picture = pictures[n];
-        const tag = runs.length > 1 ? `${runs[n]?.letter} · ` : "";
+        const tag = runs[n]?.letter ? `${runs[n].letter} · ` : "";
         chart.draw(picture ? { ...picture, title: tag + picture.title } : null, layout, width_px);
       });
       return row;
