@@ -1,5 +1,5 @@
 import { defineConfig } from "@playwright/test";
-import { LAUNCH } from "./tests/places";
+import { FIREFOX, LAUNCH } from "./tests/places";
 
 // The deadlines are there only so that a broken page fails rather than hangs.
 export default defineConfig({
@@ -9,5 +9,14 @@ export default defineConfig({
   workers: 1,
   forbidOnly: true,
   reporter: "list",
-  use: { actionTimeout: 60_000, launchOptions: LAUNCH, timezoneId: "UTC", viewport: { width: 1280, height: 1400 } },
+  use: { actionTimeout: 60_000, timezoneId: "UTC", viewport: { width: 1280, height: 1400 } },
+  projects: [
+    { name: "chromium", use: { launchOptions: LAUNCH } },
+    // This channel drives the system's own Firefox, through WebDriver BiDi.
+    {
+      name: "firefox",
+      use: { browserName: "firefox", channel: "moz-firefox", launchOptions: FIREFOX },
+      grepInvert: /@chromium/,
+    },
+  ],
 });

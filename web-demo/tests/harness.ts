@@ -71,8 +71,20 @@ export class Driver {
     await this.settled();
   }
 
+  /** Puts text on the clipboard as another program would, and leaves the focus where it is. */
+  async copy(text: string): Promise<void> {
+    await this.page.evaluate((text) => {
+      const write = (event: ClipboardEvent): void => {
+        event.clipboardData?.setData("text/plain", text);
+        event.preventDefault();
+      };
+      addEventListener("copy", write, { once: true });
+      document.execCommand("copy");
+    }, text);
+  }
+
   async paste(text: string): Promise<void> {
-    await this.page.evaluate((text) => navigator.clipboard.writeText(text), text);
+    await this.copy(text);
     await this.page.keyboard.press("ControlOrMeta+V");
     await this.settled();
   }
@@ -98,6 +110,21 @@ export class Driver {
   async saved(name: string): Promise<Buffer> {
     const [download] = await Promise.all([this.page.waitForEvent("download"), this.press(name)]);
     return readFileSync(await download.path());
+  }
+
+  get box(): Locator {
+    return this.page.getByLabel("Paste a log");
+  }
+
+  get alert(): Locator {
+    return this.page.getByRole("alert");
+  }
+
+  /** The cell of a table that stands under a heading, in the row that starts with some text. */
+  async cell(table: string, row: string, heading: string): Promise<Locator> {
+    const headings = await this.page.getByRole("table", { name: table }).locator("th").allTextContents();
+    expect(headings).toContain(heading);
+    return this.rows(table).filter({ hasText: row }).first().locator("td").nth(headings.indexOf(heading));
   }
 
   tile(title: string): Locator {
@@ -162,7 +189,6 @@ export const test = base.extend<{ viewer: Driver }>({
     context.on("request", (request) => {
       if (!request.isNavigationRequest() && !/^(blob|data):/.test(request.url())) complaints.push(request.url());
     });
-    await context.grantPermissions(["clipboard-read", "clipboard-write"]);
     await page.goto(PAGE_URL);
     await use(new Driver(page, info.outputPath()));
     expect(complaints).toEqual([]);

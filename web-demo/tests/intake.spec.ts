@@ -44,7 +44,7 @@ test("a single table shows who holds the memory, and no charts", async ({ viewer
 
 test("a log with no header is asked for its columns", async ({ viewer }) => {
   await viewer.paste("2026/03/02 12:00:00.000, 30, 100\n2026/03/02 12:00:02.000, 50, 300\n");
-  await expect(viewer.page.getByRole("alert")).toContainText("Which columns");
+  await expect(viewer.alert).toContainText("Which columns");
   await viewer.page.keyboard.type("timestamp,utilization.gpu,power.draw\n");
   await expect(viewer.tile("Energy")).toHaveText("400 J");
 });
@@ -62,7 +62,7 @@ test("damaged lines are listed with number and reason, and the rest is shown", a
   const lines = STEADY.split("\n");
   lines[40] = lines[40]?.slice(0, 50) ?? "";
   await viewer.paste(lines.join("\n"));
-  await expect(viewer.page.getByRole("link", { name: "1 skipped" })).toBeVisible();
+  await expect(viewer.page.getByRole("button", { name: "1 skipped" })).toBeVisible();
   await expect(viewer.rows("Skipped lines").locator("td")).toHaveText(["41", /\w{4}/, /^2026\/03\/02 12:00:39/]);
   await expect(viewer.tile("Energy")).toHaveText("25 kJ");
 });
@@ -77,7 +77,7 @@ test("a damaged recording shows what was recovered and what was lost", async ({ 
 test("what is not a log is refused, and the run on the page stays", async ({ viewer }) => {
   await viewer.paste(STEADY);
   await viewer.drop("letter.txt", "Dear Sir,\nthis is no log.\n");
-  await expect(viewer.page.getByRole("alert")).toContainText("Cannot read letter.txt");
+  await expect(viewer.alert).toContainText("Cannot read letter.txt");
   await expect(viewer.tile("Energy")).toHaveText("25 kJ");
 });
 
@@ -87,7 +87,7 @@ test("a file past the stated size is refused, and the page goes on working", asy
   truncateSync(huge, 1_000_000_001);
   await viewer.pick(huge);
   truncateSync(huge);
-  await expect(viewer.page.getByRole("alert")).toContainText("takes up to 1,000 MB");
+  await expect(viewer.alert).toContainText("takes up to 1,000 MB");
   await viewer.paste(STEADY);
   await expect(viewer.tile("Energy")).toHaveText("25 kJ");
 });

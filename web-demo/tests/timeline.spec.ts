@@ -120,7 +120,7 @@ test("the saved PNG holds all the charts", async ({ viewer }) => {
 test.describe("on a phone, in the dark", () => {
   test.use({ viewport: { width: 375, height: 700 }, hasTouch: true, isMobile: true, colorScheme: "dark" });
 
-  test("nothing overflows, and a finger zooms", async ({ viewer }) => {
+  test("nothing overflows, and a finger zooms", { tag: "@chromium" }, async ({ viewer }) => {
     const { page } = viewer;
     await viewer.drop("eight.csv", log(290, 8, training));
     await expect(page.locator("html")).toHaveCSS("color-scheme", "dark");

@@ -15,9 +15,9 @@ test("every fixture gives the report that the native binary prints", async ({ vi
   let compared = 0;
   for (const name of names) {
     const path = join(folder, name);
-    const native = viewer.tryGpulse(["report", name.replace(/^.*\//, "")], join(path, ".."));
+    const native = viewer.tryGpulse(["report", "--verbose", name.replace(/^.*\//, "")], join(path, ".."));
     await viewer.pick(path);
-    await expect(viewer.page.getByRole("alert"), name).toBeVisible({ visible: native === null });
+    await expect(viewer.alert, name).toBeVisible({ visible: native === null });
     if (native === null) continue;
     expect(await viewer.reportText(), name).toBe(native);
     compared++;
@@ -30,7 +30,7 @@ test("a page opens at --from and --to, with the report of that span in the write
   const [args, env] = [["eight.csv", "--from", "100s", "--to", "250s"], { TZ: "EST5EDT,M3.2.0,M11.1.0" }];
   await viewer.view(args, env);
   await expect(viewer.page.locator(".headline")).toContainText("2026-03-02 12:00:00 UTC−05:00");
-  expect(await viewer.reportText()).toBe(viewer.gpulse(["report", ...args], env));
+  expect(await viewer.reportText()).toBe(viewer.gpulse(["report", "--verbose", ...args], env));
   const { findings } = JSON.parse(viewer.gpulse(["report", "--json", ...args], env));
   expect(findings.length).toBeGreaterThan(0);
   await expect(viewer.page.locator(".findings li")).toContainText(findings.map(({ text }: { text: string }) => text));
@@ -51,7 +51,7 @@ test("the files of a job show each GPU once, and --compare lays two side by side
   await viewer.view(["b.gpulse", "a.gpulse"]);
   await expect(viewer.rows("Files")).toHaveCount(2);
   await expect(viewer.rows("GPUs")).toHaveCount(2);
-  expect(await viewer.reportText()).toBe(viewer.gpulse(["report", "a.gpulse", "b.gpulse"]));
+  expect(await viewer.reportText()).toBe(viewer.gpulse(["report", "--verbose", "a.gpulse", "b.gpulse"]));
   await viewer.view(["--compare", "--force", "b.gpulse", "a.gpulse"]);
   await expect(viewer.page.locator(".run-name")).toHaveText(["A · b.gpulse", "B · a.gpulse"]);
 });

@@ -52,6 +52,10 @@ export class Timeline {
     this.#navigation = navigation;
     this.element.setAttribute("aria-describedby", "keys");
     navigation.followKeys(this.element);
+    // A browser centres what the Tab key reaches, which would put the first of many charts out of sight.
+    this.element.onfocus = () => {
+      if (this.element.matches(":focus-visible")) this.element.scrollIntoView();
+    };
   }
 
   /** The charts on show: a row for each kind, and in it one for each run. */
