@@ -13,6 +13,8 @@ export default defineConfig({
   projects: [
     { name: "chromium", use: { launchOptions: LAUNCH } },
     // This channel drives the system's own Firefox, through WebDriver BiDi.
+    // Playwright 1.65 and later send a command that Firefox ESR 153 does not know.
+    // Tests that need what this driver lacks, such as downloads, touch or a double click, are tagged @chromium.
     {
       name: "firefox",
       use: { browserName: "firefox", channel: "moz-firefox", launchOptions: FIREFOX },

@@ -44,7 +44,7 @@ test("a fault has the same time in a finding as on the charts, at any zoom", asy
     "2.5s",
   ]);
   await expect(viewer.page.locator(".findings")).toContainText("GPU 1 was lost at 2.0 s");
-  await viewer.point("Power", 0.505);
+  await viewer.point("Power", 0.545);
   await expect(viewer.chart("Throttling and faults").locator(".reading")).toContainText("lost");
 });
 

@@ -8,14 +8,14 @@ import { log } from "./synthetic";
 
 const STEADY = log(200, 1, () => ({ watts: 100 }));
 
-test("a job of several files is saved as one CSV, the command line's", async ({ viewer }) => {
+test("a job of several files is saved as one CSV, the command line's", { tag: "@chromium" }, async ({ viewer }) => {
   const files = ["b.gpulse", "a.gpulse"];
   for (const file of files) viewer.gpulse(["record", "-o", file, "--duration", "1s"], { FAKE_NVML: "gpus=2" });
   await viewer.view(files);
   expect(String(await viewer.saved("Save CSV"))).toBe(viewer.gpulse(["export", ...files, "--format", "csv"]));
 });
 
-test("a selection by the keyboard is what is saved", async ({ viewer }) => {
+test("a selection by the keyboard is what is saved", { tag: "@chromium" }, async ({ viewer }) => {
   await viewer.paste(STEADY);
   await viewer.page.getByRole("group", { name: "Timeline charts" }).focus();
   for (let step = 0; step < 5; step++) await viewer.page.keyboard.press("Shift+ArrowRight");
@@ -25,7 +25,7 @@ test("a selection by the keyboard is what is saved", async ({ viewer }) => {
   expect(rows).toHaveLength(1 + 11);
 });
 
-test("two runs of one name are saved under two names", async ({ viewer }) => {
+test("two runs of one name are saved under two names", { tag: "@chromium" }, async ({ viewer }) => {
   await viewer.paste(STEADY);
   await viewer.press("Compare…");
   await viewer.paste(STEADY);
@@ -35,7 +35,7 @@ test("two runs of one name are saved under two names", async ({ viewer }) => {
   await expect.poll(() => names.toSorted()).toEqual(["pasted text-A-gpulse.csv", "pasted text-B-gpulse.csv"]);
 });
 
-test("a PNG names the phases and its span", async ({ viewer }) => {
+test("a PNG names the phases and its span", { tag: "@chromium" }, async ({ viewer }) => {
   await viewer.view([join(ROOT, "host/assets/demo.gpulse"), "--from", "16s", "--to", "18s"]);
   const written = await viewer.page.evaluateHandle(() => {
     const texts: string[] = [];

@@ -11,6 +11,12 @@ test("dragging zooms, and the summary follows, energy included", async ({ viewer
   await viewer.drag("Power", 0.6, 0.8);
   await expect(viewer.tile("Mean power")).toHaveText("300 W");
   await expect(viewer.tile("Energy")).toHaveText(/^(11\.9|12|12\.1)\skJ$/);
+});
+
+test("a double click shows the whole run again", { tag: "@chromium" }, async ({ viewer }) => {
+  await viewer.paste(STEP);
+  await viewer.drag("Power", 0.6, 0.8);
+  await expect(viewer.tile("Mean power")).toHaveText("300 W");
   await viewer.chart("Power").locator(".area").dblclick();
   await expect(viewer.tile("Energy")).toHaveText("40 kJ");
 });
@@ -101,7 +107,7 @@ test("two runs lie side by side, zoom together and are compared", async ({ viewe
   await expect(viewer.page.locator(".run-name")).toHaveText("b.csv");
 });
 
-test("the saved CSV is the command line's, cut to the selection", async ({ viewer }) => {
+test("the saved CSV is the command line's, cut to the selection", { tag: "@chromium" }, async ({ viewer }) => {
   await viewer.pick(viewer.write("step.csv", STEP));
   const exported = viewer.gpulse(["export", "step.csv", "--format", "csv"]);
   expect(String(await viewer.saved("Save CSV"))).toBe(exported);
@@ -110,7 +116,7 @@ test("the saved CSV is the command line's, cut to the selection", async ({ viewe
   expect(String(await viewer.saved("Save CSV")).split("\n")).toEqual([lines[0], ...lines.slice(51, 152), ""]);
 });
 
-test("the saved PNG holds all the charts", async ({ viewer }) => {
+test("the saved PNG holds all the charts", { tag: "@chromium" }, async ({ viewer }) => {
   await viewer.paste(STEP);
   const png = await viewer.saved("Save PNG");
   expect(png.toString("latin1", 1, 4)).toBe("PNG");
