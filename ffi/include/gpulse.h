@@ -93,6 +93,24 @@
 #define GPULSE_METRIC_NVLINK_RX 34
 // Energy used by a module that holds a CPU beside the GPU.
 #define GPULSE_METRIC_MODULE_ENERGY 35
+// CPU use of all the job's processes, where one core is 100.
+#define GPULSE_METRIC_JOB_CPU 256
+// CPU use of the busiest of its processes that are on a GPU.
+#define GPULSE_METRIC_JOB_MAIN_CPU 257
+// Time that its processes waited for a free core, summed.
+#define GPULSE_METRIC_JOB_CPU_WAIT 258
+// How many of its processes used, or waited for, a whole core.
+#define GPULSE_METRIC_JOB_SATURATED 259
+// How many of those are on no GPU.
+#define GPULSE_METRIC_JOB_SATURATED_WORKERS 260
+// Resident memory of its processes, summed.
+#define GPULSE_METRIC_JOB_RSS 261
+// What it read from files and pipes.
+#define GPULSE_METRIC_JOB_READ 262
+// What it wrote to files and pipes.
+#define GPULSE_METRIC_JOB_WRITE 263
+// How many of its processes were blocked on IO.
+#define GPULSE_METRIC_JOB_IO_WAIT 264
 
 // Success.
 #define GPULSE_OK 0
@@ -211,10 +229,13 @@
 // Power samples are those of the NVIDIA driver's 20 ms buffer. On an H100 or H200, even shorter phases are resolved.
 #define GPULSE_POWER_BUFFERED 3
 
+// Gives an engine room for `gpulse_engine_close_window`: 56 bytes more for each field.
+#define GPULSE_ENGINE_WINDOWS 1
+
 // In place of a phase, the time outside every phase.
 #define GPULSE_UNMARKED 65535
 
-// Schedule, history, accumulators, phase energy and a recording, all within memory that the caller gives. It uses no
+// Schedule, history, statistics, windows, phase energy and a recording, all within memory that the caller gives. It uses no
 // allocator, thread or libc, and there is nothing to free. One thread at a time may use it.
 typedef struct gpulse_engine gpulse_engine;
 
@@ -372,7 +393,7 @@ typedef struct gpulse_engine_config {
   uint32_t frame_bytes;
   // One of the `GPULSE_POWER_` constants.
   uint32_t power;
-  // Must be 0.
+  // `GPULSE_ENGINE_WINDOWS`, or 0.
   uint32_t flags;
 } gpulse_engine_config;
 
@@ -393,6 +414,38 @@ typedef struct gpulse_stats {
   // For a counter, how far it has risen, across resets.
   double increase;
 } gpulse_stats;
+
+// What one field did in one window, in the metric's unit. What is not known is NaN.
+//
+// A window has the samples that came while it was open, and the time from the sample before them to the last of them.
+// The time after that counts in the next window. So `count`, `covered_us` and `raw_total` add up exactly.
+typedef struct gpulse_window {
+  // Of what.
+  struct gpulse_field field;
+  // When the window before it was closed.
+  int64_t start_us;
+  // When it was closed.
+  int64_t end_us;
+  // How many samples had a value.
+  uint64_t count;
+  // For how long the value was known.
+  int64_t covered_us;
+  // That time as a share of the window's length, from 0 to 1.
+  double coverage;
+  // The least value; NaN for a counter.
+  double min;
+  // The mean over the covered time; NaN for a counter.
+  double mean;
+  // The greatest value; NaN for a counter.
+  double max;
+  // The energy of the covered time, if the field is power or an energy counter.
+  double energy_j;
+  // The raw value integrated over seconds or, for a counter, its raw increase; `GPULSE_UNKNOWN` if there is none.
+  int64_t raw_total;
+} gpulse_window;
+
+// Takes one field's window, which it borrows for the call.
+typedef void (*gpulse_window_fn)(void *context, const struct gpulse_window *window);
 
 #ifdef __cplusplus
 extern "C" {
@@ -590,6 +643,18 @@ gpulse_status gpulse_engine_energy(const struct gpulse_engine *engine,
                                    uint16_t phase,
                                    struct gpulse_energy *energy,
                                    size_t energy_size);
+
+// The same at any time, up to about four power samples ago, while the engine goes on. The next reading differs by the
+// energy in between. Readings less than a few seconds apart widen the bounds of brief phases.
+gpulse_status gpulse_engine_energy_so_far(struct gpulse_engine *engine,
+                                          uint16_t gpu,
+                                          uint16_t phase,
+                                          struct gpulse_energy *energy,
+                                          size_t energy_size);
+
+// Closes the open window, gives `deliver` that of each field, and opens the next. Close the last one after
+// `gpulse_engine_finish`. Without `GPULSE_ENGINE_WINDOWS` it returns `GPULSE_NO_ROOM`.
+gpulse_status gpulse_engine_close_window(struct gpulse_engine *engine, gpulse_window_fn deliver, void *context);
 
 #ifdef __cplusplus
 }  // extern "C"

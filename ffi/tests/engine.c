@@ -176,14 +176,29 @@ static void bad_arguments_get_a_status(void) {
     EXPECT(GPULSE_NOT_FOUND, gpulse_engine_end(engine, 0, 0));
 }
 
-static void the_size_is_that_of_the_formula_in_the_docs(void) {
-    const gpulse_engine_config c = USUAL;
+static size_t by_the_formula(gpulse_engine_config c) {
     const size_t wide = sizeof(void *) == 8, fit = (24 * c.phase_sets * c.phase_sets + 92 * c.phase_sets + 7) / 8 * 8;
     const size_t each_gpu = (wide ? 648 : 568) + 80 * c.phases + 12 * c.marks + fit;
     const size_t shared = (wide ? 672 + 16 * c.phases : 544 + 8 * c.phases) + c.frame_bytes;
+    return shared + c.gpus * each_gpu + 120 * c.fields + 56 * c.watches + 16 * c.history;
+}
+
+static void memory_by_the_formula_is_enough_for_few_phases_too(void) {
+    gpulse_engine_config c = USUAL;
+    size_t bytes;
+    for (c.phases = 0; c.phases < 8; c.phases++) {
+        c.phase_sets = (uint16_t)(c.phases > 0 ? c.phases + 1 : 0);
+        EXPECT(GPULSE_OK, gpulse_engine_size(&c, sizeof c, &bytes));
+        EXPECT(GPULSE_OK, init(c, bytes - by_the_formula(c), 0));
+        EXPECT(GPULSE_NO_ROOM, init(c, bytes - by_the_formula(c) + 1, 0));
+    }
+}
+
+static void the_size_is_that_of_the_formula_in_the_docs(void) {
+    const gpulse_engine_config c = USUAL;
     size_t bytes;
     EXPECT(GPULSE_OK, gpulse_engine_size(&c, sizeof c, &bytes));
-    EXPECT(shared + c.gpus * each_gpu + 120 * c.fields + 56 * c.watches + 16 * c.history, bytes);
+    EXPECT(by_the_formula(c), bytes);
 
     gpulse_engine_config with_windows = USUAL;
     size_t more_bytes;
@@ -213,6 +228,7 @@ int main(int argc, char **argv) {
         TEST(ten_windows_add_up_and_a_phase_is_read_on_the_way, ""),
         TEST(bad_arguments_get_a_status, ""),
         TEST(the_size_is_that_of_the_formula_in_the_docs, ""),
+        TEST(memory_by_the_formula_is_enough_for_few_phases_too, ""),
         TEST(metrics_have_names_and_units, ""),
     };
     return run_test(tests, COUNT(tests), argc, argv);

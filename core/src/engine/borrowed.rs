@@ -6,7 +6,7 @@ use super::inner::{DeviceSlot, FRAME_OVERHEAD, Inner, Layout, Progress, Stage};
 use super::setup::{Setup, text_len};
 use super::window::{Window, WindowSlot};
 use crate::codec::{FrameSink, HEADER, MAX_FRAME, Writer};
-use crate::phase::{Estimate, Meter, Sensor, Slots};
+use crate::phase::{Estimate, Meter, MeterRef, Sensor, Slots};
 use crate::watch::{Cell, Field, Slot, Watch, WatchId, Watches};
 use crate::{Gpu, Meaning, Reading, Time};
 
@@ -52,8 +52,6 @@ impl<'a> Device<'a> {
 }
 
 impl<'a> DeviceSlot for Device<'a> {
-    type Storage = Slots<'a>;
-
     #[inline]
     fn index(&self) -> Option<u16> {
         Some(self.gpu.index)
@@ -68,8 +66,8 @@ impl<'a> DeviceSlot for Device<'a> {
     }
 
     #[inline]
-    fn meter(&mut self) -> Option<&mut Meter<Slots<'a>>> {
-        Some(&mut self.meter)
+    fn meter(&mut self) -> Option<MeterRef<'_>> {
+        Some(self.meter.borrowed())
     }
 }
 

@@ -7,7 +7,7 @@ use super::error::EngineError;
 use super::setup::Setup;
 use super::window::{Window, WindowSlot};
 use crate::codec::{FrameSink, Writer};
-use crate::phase::{Estimate, Meter, Storage};
+use crate::phase::{Estimate, MeterRef};
 use crate::stats::Span;
 use crate::watch::{Cell, Field, Slot, Watch, WatchError, WatchId, Watches};
 use crate::{
@@ -36,15 +36,13 @@ pub(super) trait Layout {
 
 /// Room for one GPU.
 pub(super) trait DeviceSlot {
-    type Storage: Storage;
-
     /// `None` while it is free.
     fn index(&self) -> Option<u16>;
     fn declaration(&self) -> Option<Gpu<'_>>;
     /// What its power samples stand for.
     fn power(&self) -> Meaning;
     /// `None` in an engine with no phases.
-    fn meter(&mut self) -> Option<&mut Meter<Self::Storage>>;
+    fn meter(&mut self) -> Option<MeterRef<'_>>;
 }
 
 #[derive(Debug)]
@@ -126,7 +124,7 @@ impl<'a, L: Layout, O: FrameSink> Inner<'a, L, O> {
         self.ensure_running()?;
         self.keep(time, field, meaning, reading)?;
         if field.metric == Metric::POWER
-            && let Some(meter) = self.device(field.gpu)?.meter()
+            && let Some(mut meter) = self.device(field.gpu)?.meter()
         {
             meter.power(time, reading);
         }
@@ -135,14 +133,14 @@ impl<'a, L: Layout, O: FrameSink> Inner<'a, L, O> {
 
     pub(super) fn begin(&mut self, now: Time, phase: u16) -> Result<(), EngineError> {
         let name = self.name_of(phase)?;
-        self.meters().try_for_each(|meter| meter.begin(now, phase))?;
+        self.meters().try_for_each(|mut meter| meter.mark(now, phase, true))?;
         self.writer.record(Record::Mark(Mark::begin(now, 0, phase.into(), name)));
         Ok(())
     }
 
     pub(super) fn end(&mut self, now: Time, phase: u16, items: u64) -> Result<(), EngineError> {
         self.name_of(phase)?;
-        self.meters().try_for_each(|meter| meter.end(now, phase))?;
+        self.meters().try_for_each(|mut meter| meter.mark(now, phase, false))?;
         self.writer.record(Record::Mark(Mark { items, ..Mark::end(now, 0, phase.into()) }));
         Ok(())
     }
@@ -165,7 +163,7 @@ impl<'a, L: Layout, O: FrameSink> Inner<'a, L, O> {
         self.progress.stage = Stage::Finished;
         let mut windows = self.windows.as_mut().iter_mut();
         self.accumulators.as_mut().iter_mut().for_each(|accumulator| accumulator.settle(Time::MAX, windows.next()));
-        self.meters().for_each(Meter::finish);
+        self.meters().for_each(|mut meter| meter.finish());
         self.close_second(now, now);
         self.writer.record(Record::Event(Event::new(now, None, EventKind::Closed)));
         self.writer.flush();
@@ -207,7 +205,7 @@ impl<'a, L: Layout, O: FrameSink> Inner<'a, L, O> {
     }
 
     /// Those of free slots too, so that a GPU which comes later knows what is open.
-    fn meters(&mut self) -> impl Iterator<Item = &mut Meter<<L::Device as DeviceSlot>::Storage>> {
+    fn meters(&mut self) -> impl Iterator<Item = MeterRef<'_>> {
         self.devices.as_mut().iter_mut().filter_map(DeviceSlot::meter)
     }
 

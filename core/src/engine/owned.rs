@@ -8,7 +8,7 @@ use super::accumulator::Accumulator;
 use super::error::EngineError;
 use super::inner::{DeviceSlot, FRAME_OVERHEAD, Inner, Layout, Progress, Stage};
 use super::owned_device::OwnedDevice;
-use super::phases::{MaybeMeter, PhaseMemory};
+use super::phases::{MeterMemory, PhaseMemory};
 use super::row::Observations;
 use super::setup::{Setup, text_len};
 use super::window::{Window, WindowSlot};
@@ -80,7 +80,7 @@ impl<
     const HISTORY: usize,
 > Layout for Inline<P, FIELDS, GPUS, FRAME, WATCHES, HISTORY>
 {
-    type Device = OwnedDevice<P::Meter>;
+    type Device = OwnedDevice<P::Arrays>;
     type Devices = [Self::Device; GPUS];
     type Accumulators = Vec<Accumulator, FIELDS>;
     type Windows = Vec<WindowSlot, FIELDS>;
@@ -269,7 +269,7 @@ impl<
         if self.inner.setup.text_len() > Self::TEXT_ROOM {
             return Err(EngineError::TooSmall("FRAME"));
         }
-        if self.inner.setup.phases.len() > P::Meter::NAMES {
+        if self.inner.setup.phases.len() > P::Arrays::NAMES {
             return Err(EngineError::TooSmall("Phases<NAMES>"));
         }
         self.inner.setup.start = now;

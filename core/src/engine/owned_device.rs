@@ -3,8 +3,8 @@
 use heapless::String;
 
 use super::inner::DeviceSlot;
-use super::phases::MaybeMeter;
-use crate::phase::{Meter, Sensor};
+use super::phases::MeterMemory;
+use crate::phase::{MeterRef, Sensor};
 use crate::slices::prefix;
 use crate::{Gpu, Meaning};
 
@@ -15,7 +15,7 @@ pub(super) struct OwnedDevice<M> {
     uuid: String<48, u8>,
     bus_id: String<16, u8>,
     power: Meaning,
-    meter: M,
+    arrays: M,
 }
 
 /// Those of a [`Gpu`].
@@ -28,14 +28,14 @@ struct Numbers {
     minor: Option<u32>,
 }
 
-impl<M: MaybeMeter> OwnedDevice<M> {
+impl<M: MeterMemory> OwnedDevice<M> {
     pub(super) const FREE: Self = Self {
         numbers: Numbers { index: None, parent: None, instance: None, minor: None },
         name: String::new(),
         uuid: String::new(),
         bus_id: String::new(),
         power: Meaning::Point,
-        meter: M::EMPTY,
+        arrays: M::EMPTY,
     };
 
     /// Takes what `gpu` tells, and keeps what it leaves unknown. Returns whether the declaration has changed.
@@ -51,7 +51,7 @@ impl<M: MaybeMeter> OwnedDevice<M> {
             | replace(&mut self.uuid, gpu.uuid)
             | replace(&mut self.bus_id, gpu.bus_id);
         self.power = power.unwrap_or(self.power);
-        if let Some(meter) = self.meter.get() {
+        if let Some(mut meter) = self.arrays.meter() {
             meter.set_sensor(Sensor::of(&self.name, self.power));
         }
         has_changed
@@ -76,9 +76,7 @@ fn replace<const N: usize>(kept: &mut String<N, u8>, text: &str) -> bool {
     is_new
 }
 
-impl<M: MaybeMeter> DeviceSlot for OwnedDevice<M> {
-    type Storage = M::Storage;
-
+impl<M: MeterMemory> DeviceSlot for OwnedDevice<M> {
     #[inline]
     fn index(&self) -> Option<u16> {
         self.numbers.index
@@ -94,8 +92,8 @@ impl<M: MaybeMeter> DeviceSlot for OwnedDevice<M> {
         self.power
     }
 
-    #[inline(always)] // As `MaybeMeter::get`.
-    fn meter(&mut self) -> Option<&mut Meter<M::Storage>> {
-        self.meter.get()
+    #[inline(always)] // As `MeterMemory::meter`.
+    fn meter(&mut self) -> Option<MeterRef<'_>> {
+        self.arrays.meter()
     }
 }

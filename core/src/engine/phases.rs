@@ -2,7 +2,7 @@
 
 use core::fmt::Debug;
 
-use crate::phase::{MarkSlot, Meter, NameSlot, Sensor, SetSlot, Slots, Storage, fit_cells};
+use crate::phase::{MarkSlot, MeterRef, MeterState, NameSlot, Sensor, SetSlot, Slots, fit_cells};
 
 /// Gives an [`OwnedEngine`](super::OwnedEngine) room for `NAMES` phase names, from 1 to 32.
 ///
@@ -16,69 +16,74 @@ pub struct Phases<const NAMES: usize, const MARKS: usize = 32>;
 #[diagnostic::on_unimplemented(note = "use `()` for no phases, or `Phases<N>` with N from 1 to 32")]
 pub trait PhaseMemory: Debug {
     #[doc(hidden)]
-    type Meter: MaybeMeter;
+    type Arrays: MeterMemory;
 }
 
-/// A meter, or nothing.
-pub trait MaybeMeter: Debug {
+/// All that a meter needs, or nothing.
+pub trait MeterMemory: Debug {
+    /// It must be all zeros, or a firmware keeps a copy of it in flash.
     const EMPTY: Self;
     const NAMES: usize;
-    type Storage: Storage;
 
-    fn get(&mut self) -> Option<&mut Meter<Self::Storage>>;
+    fn meter(&mut self) -> Option<MeterRef<'_>>;
 }
 
 impl PhaseMemory for () {
-    type Meter = ();
+    type Arrays = ();
 }
 
-impl MaybeMeter for () {
+impl MeterMemory for () {
     const EMPTY: Self = ();
     const NAMES: usize = 0;
-    type Storage = Slots<'static>;
 
     #[inline(always)] // Even when built for size, so that the meter's code is left out.
-    fn get(&mut self) -> Option<&mut Meter<Self::Storage>> {
+    fn meter(&mut self) -> Option<MeterRef<'_>> {
         None
     }
 }
 
-/// The slots of a meter, as arrays.
+/// A meter whose slots are arrays.
 #[derive(Debug)]
 pub struct Arrays<const NAMES: usize, const SETS: usize, const CELLS: usize, const MARKS: usize> {
     names: [NameSlot; NAMES],
     sets: [SetSlot; SETS],
     cells: [f32; CELLS],
     marks: [MarkSlot; MARKS],
+    state: State,
+    observer: (),
 }
 
-impl<const NAMES: usize, const SETS: usize, const CELLS: usize, const MARKS: usize> Storage
+/// An `Option` whose `None` is zero.
+#[derive(Debug)]
+#[repr(u8)]
+#[allow(clippy::large_enum_variant, reason = "there is no heap")]
+enum State {
+    Unused,
+    Used(MeterState),
+}
+
+impl<const NAMES: usize, const SETS: usize, const CELLS: usize, const MARKS: usize> MeterMemory
     for Arrays<NAMES, SETS, CELLS, MARKS>
-{
-    fn slots(&mut self) -> Slots<'_> {
-        Slots { names: &mut self.names, sets: &mut self.sets, cells: &mut self.cells, marks: &mut self.marks }
-    }
-}
-
-impl<const NAMES: usize, const SETS: usize, const CELLS: usize, const MARKS: usize> MaybeMeter
-    for Meter<Arrays<NAMES, SETS, CELLS, MARKS>>
 {
     const EMPTY: Self = {
         assert!(MARKS > 0, "phases need room for a mark");
-        let arrays = Arrays {
+        Self {
             names: [NameSlot::EMPTY; NAMES],
             sets: [SetSlot::EMPTY; SETS],
             cells: [0.0; CELLS],
             marks: [MarkSlot::EMPTY; MARKS],
-        };
-        Self::with_cleared(Sensor::UNKNOWN, arrays)
+            state: State::Unused,
+            observer: (),
+        }
     };
     const NAMES: usize = NAMES;
-    type Storage = Arrays<NAMES, SETS, CELLS, MARKS>;
 
-    #[inline]
-    fn get(&mut self) -> Option<&mut Self> {
-        Some(self)
+    fn meter(&mut self) -> Option<MeterRef<'_>> {
+        if let State::Unused = self.state {
+            self.state = State::Used(MeterState::new(Sensor::UNKNOWN));
+        }
+        let Self { names, sets, cells, marks, state: State::Used(state), observer } = self else { return None };
+        Some(MeterRef::new(state, Slots { names, sets, cells, marks }, observer))
     }
 }
 
@@ -87,7 +92,7 @@ macro_rules! phase_memory {
     ($($names:literal)+) => {$(
         #[doc(hidden)]
         impl<const MARKS: usize> PhaseMemory for Phases<$names, MARKS> {
-            type Meter = Meter<Arrays<$names, { $names + 1 }, { fit_cells($names + 1) }, MARKS>>;
+            type Arrays = Arrays<$names, { $names + 1 }, { fit_cells($names + 1) }, MARKS>;
         }
     )+};
 }

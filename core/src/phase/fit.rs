@@ -11,11 +11,14 @@ use crate::stats::Span;
 /// Samples that are further apart are only integrated.
 const MAX_INTERVAL_US: i64 = 5 * SECOND;
 
+/// A shorter history than this would end each fit before it could tell anything.
+const MIN_HISTORY_CELLS: usize = 50;
+
 /// How many [`cells`](super::Slots::cells) a meter needs to fit this many sets.
 pub const fn fit_cells(sets: usize) -> usize {
     let sets = if sets < MAX_SETS { sets } else { MAX_SETS };
     // With all the sets there is room for 4,096 samples and 16,384 marks.
-    let history = if sets < 10 { 60 * sets } else { 7 * sets * sets };
+    let history = if sets < 10 { 50 * sets } else { 7 * sets * sets };
     if sets == 0 { 0 } else { regression_cells(sets) + history }
 }
 
@@ -30,7 +33,8 @@ const fn regression_cells(sets: usize) -> usize {
 
 /// How many sets there is room for.
 pub(super) fn capacity(slots: &Slots<'_>) -> usize {
-    if slots.cells.len() >= fit_cells(slots.sets.len()) { slots.sets.len().min(MAX_SETS) } else { 0 }
+    let sets = slots.sets.len().min(MAX_SETS);
+    if slots.cells.len() >= regression_cells(sets) + MIN_HISTORY_CELLS { sets } else { 0 }
 }
 
 /// The cells of the regression, and those of the history.

@@ -1,5 +1,7 @@
 //! The meter: marks and power in, estimates out.
 
+use core::fmt;
+
 use super::estimate::Estimate;
 use super::math::seconds;
 use super::name::NameSlot;
@@ -8,7 +10,7 @@ use super::prior::Prior;
 use super::response::Response;
 use super::sensor::Sensor;
 use super::state::{MeterState, Workspace};
-use super::storage::Storage;
+use super::storage::{Slots, Storage};
 use crate::{Reading, Time};
 
 /// Why a mark was refused. The meter is then as it was.
@@ -38,19 +40,12 @@ pub struct Meter<S, O = ()> {
     storage: S,
     observer: O,
     state: MeterState,
-    is_finished: bool,
 }
 
 impl<S: Storage> Meter<S> {
     /// A meter for power from `sensor`. Whatever is in `storage` is cleared.
     pub fn new(sensor: Sensor, storage: S) -> Self {
         Self::with_observer(sensor, storage, ())
-    }
-
-    /// The same, for storage whose slots are all `EMPTY` and whose cells are all 0.
-    #[doc(hidden)]
-    pub const fn with_cleared(sensor: Sensor, storage: S) -> Self {
-        Self { storage, observer: (), state: MeterState::new(sensor), is_finished: false }
     }
 }
 
@@ -61,45 +56,40 @@ impl<S: Storage, O: Observer> Meter<S, O> {
         let slots = storage.slots();
         slots.names.fill(NameSlot::default());
         slots.cells.fill(0.0);
-        Self { storage, observer, state: MeterState::new(sensor), is_finished: false }
+        Self { storage, observer, state: MeterState::new(sensor) }
     }
 
     /// Tells more of the sensor, for a meter that had to take marks before its first sample.
     #[doc(hidden)]
     pub fn set_sensor(&mut self, sensor: Sensor) {
-        self.state.set_sensor(sensor, &mut Workspace { slots: self.storage.slots(), observer: &mut self.observer });
+        self.borrowed().set_sensor(sensor);
     }
 
     /// An occurrence of `name` begins.
     pub fn begin(&mut self, time: Time, name: u16) -> Result<(), MarkError> {
-        self.mark(time, name, true)
+        self.borrowed().mark(time, name, true)
     }
 
     /// An occurrence of `name` ends.
     pub fn end(&mut self, time: Time, name: u16) -> Result<(), MarkError> {
-        self.mark(time, name, false)
+        self.borrowed().mark(time, name, false)
     }
 
     /// Takes a sample of power, in milliwatts. One that is no later than the sample before it is ignored.
     pub fn power(&mut self, time: Time, reading: Reading) {
-        if !self.is_finished {
-            let mut work = Workspace { slots: self.storage.slots(), observer: &mut self.observer };
-            self.state.power(time, reading, &mut work);
-        }
+        self.borrowed().power(time, reading);
     }
 
     /// Charges all that waits. Phases that are open end at the last mark or sample, and nothing more is taken.
     pub fn finish(&mut self) {
-        if !core::mem::replace(&mut self.is_finished, true) {
-            self.state.finish(&mut Workspace { slots: self.storage.slots(), observer: &mut self.observer });
-        }
+        self.borrowed().finish();
     }
 
     /// The estimate for a name or, for `None`, for the time in which none was open.
     ///
     /// There is none before [`finish`](Self::finish), for a name without a slot, or if no sample had a value.
     pub fn estimate(&mut self, name: Option<u16>) -> Option<Estimate> {
-        if self.is_finished { self.estimate_so_far(name) } else { None }
+        if self.state.is_finished { self.estimate_so_far(name) } else { None }
     }
 
     /// The estimate from the start to the time that has been charged, which is about four samples ago. The meter goes on.
@@ -107,11 +97,7 @@ impl<S: Storage, O: Observer> Meter<S, O> {
     /// Reading makes the energy so far final, so the next reading differs from this one by the energy in between. It also
     /// ends the current fit: readings less than a few seconds apart widen the bounds of short phases.
     pub fn estimate_so_far(&mut self, name: Option<u16>) -> Option<Estimate> {
-        let mut work = Workspace { slots: self.storage.slots(), observer: &mut self.observer };
-        self.state.solve(&mut work);
-        let MeterState { totals, series, .. } = &self.state;
-        let name = name.map_or(Some(&totals.unmarked), |name| work.slots.names.get(usize::from(name)))?;
-        series.estimate(&totals.closed(name), totals.all.energy_j, totals.all.covered_us)
+        self.borrowed().estimate_so_far(name)
     }
 
     /// The bound that a [blur](super::Piece::blur_us) at its two marks puts on one occurrence of this length.
@@ -149,13 +135,51 @@ impl<S: Storage, O: Observer> Meter<S, O> {
         &mut self.observer
     }
 
-    fn mark(&mut self, time: Time, name: u16, opens: bool) -> Result<(), MarkError> {
-        if self.is_finished {
+    pub(crate) fn borrowed(&mut self) -> MeterRef<'_> {
+        MeterRef::new(&mut self.state, self.storage.slots(), &mut self.observer)
+    }
+}
+
+/// A [`Meter`] whose parts may be kept apart.
+pub struct MeterRef<'a> {
+    state: &'a mut MeterState,
+    work: Workspace<'a>,
+}
+
+impl<'a> MeterRef<'a> {
+    pub(crate) fn new(state: &'a mut MeterState, slots: Slots<'a>, observer: &'a mut dyn Observer) -> Self {
+        Self { state, work: Workspace { slots, observer } }
+    }
+
+    pub(crate) fn set_sensor(&mut self, sensor: Sensor) {
+        self.state.set_sensor(sensor, &mut self.work);
+    }
+
+    pub(crate) fn power(&mut self, time: Time, reading: Reading) {
+        if !self.state.is_finished {
+            self.state.power(time, reading, &mut self.work);
+        }
+    }
+
+    pub(crate) fn finish(&mut self) {
+        if !core::mem::replace(&mut self.state.is_finished, true) {
+            self.state.finish(&mut self.work);
+        }
+    }
+
+    pub(crate) fn estimate_so_far(&mut self, name: Option<u16>) -> Option<Estimate> {
+        self.state.solve(&mut self.work);
+        let MeterState { totals, series, .. } = &*self.state;
+        let name = name.map_or(Some(&totals.unmarked), |name| self.work.slots.names.get(usize::from(name)))?;
+        series.estimate(&totals.closed(name), totals.all.energy_j, totals.all.covered_us)
+    }
+
+    pub(crate) fn mark(&mut self, time: Time, name: u16, opens: bool) -> Result<(), MarkError> {
+        if self.state.is_finished {
             return Err(MarkError::Finished);
         }
-        let mut work = Workspace { slots: self.storage.slots(), observer: &mut self.observer };
-        let slot = work.slots.names.get_mut(usize::from(name)).filter(|_| !work.slots.marks.is_empty());
-        let slot = slot.ok_or(MarkError::NoRoom)?;
+        let Slots { names, marks, .. } = &mut self.work.slots;
+        let slot = names.get_mut(usize::from(name)).filter(|_| !marks.is_empty()).ok_or(MarkError::NoRoom)?;
         let depth = match opens {
             true => slot.depth.checked_add(1).ok_or(MarkError::NoRoom)?,
             false => slot.depth.checked_sub(1).ok_or(MarkError::NotOpen)?,
@@ -163,8 +187,14 @@ impl<S: Storage, O: Observer> Meter<S, O> {
         slot.count += u64::from(opens);
         // Only the first to open and the last to close change which names are open.
         if core::mem::replace(&mut slot.depth, depth).min(depth) == 0 {
-            self.state.mark(time, name, opens, &mut work);
+            self.state.mark(time, name, opens, &mut self.work);
         }
         Ok(())
+    }
+}
+
+impl fmt::Debug for MeterRef<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.state.fmt(f)
     }
 }

@@ -61,6 +61,7 @@ mod totals;
 pub use estimate::{Estimate, Method};
 pub use fit::fit_cells;
 pub use marks::MarkSlot;
+pub(crate) use meter::MeterRef;
 pub use meter::{MarkError, Meter};
 pub use name::NameSlot;
 #[doc(hidden)]
@@ -68,4 +69,5 @@ pub use observer::{Observer, Piece};
 pub use response::{Filter, Response};
 pub use sensor::Sensor;
 pub use set::SetSlot;
+pub(crate) use state::MeterState;
 pub use storage::{Slots, Storage};

@@ -24,7 +24,7 @@ const OVERHANG_US: i64 = 100 * MILLISECOND;
 
 /// All of a meter's state that is not in its storage.
 #[derive(Debug)]
-pub(super) struct MeterState {
+pub(crate) struct MeterState {
     pub(super) series: PowerSeries,
     pub(super) totals: Totals,
     pub(super) knowledge: Knowledge,
@@ -33,6 +33,7 @@ pub(super) struct MeterState {
     fit: Fit,
     /// How many intervals have been charged since the fit was last solved.
     recent_intervals: u32,
+    pub(super) is_finished: bool,
 }
 
 /// What a meter borrows for one call.
@@ -42,7 +43,7 @@ pub(super) struct Workspace<'a> {
 }
 
 impl MeterState {
-    pub(super) const fn new(sensor: Sensor) -> Self {
+    pub(crate) const fn new(sensor: Sensor) -> Self {
         Self {
             series: PowerSeries::new(sensor),
             totals: Totals::EMPTY,
@@ -51,6 +52,7 @@ impl MeterState {
             readings: Readings::new(),
             fit: Fit::EMPTY,
             recent_intervals: 0,
+            is_finished: false,
         }
     }
 

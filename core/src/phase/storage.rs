@@ -12,8 +12,8 @@ pub struct Slots<'a> {
     /// One for each set of names that are open together, the empty set included; at most 64 are used. When they run
     /// out the fit starts afresh, so fewer than a program's loop goes through leave its short phases unresolved.
     pub sets: &'a mut [SetSlot],
-    /// [`fit_cells`](super::fit_cells) of the number of sets. With fewer, nothing is fitted. More make each fit
-    /// longer, which narrows the bounds of short phases: a sample takes three cells, and a mark one.
+    /// [`fit_cells`](super::fit_cells) of the number of sets. More make each fit longer, which narrows the bounds of
+    /// short phases: a sample takes three cells, and a mark one. With far fewer, nothing is fitted.
     pub cells: &'a mut [f32],
     /// Room for the marks that fall within 200 ms plus the time by which power is late. Past that, the oldest are
     /// charged at the latest power that is known.

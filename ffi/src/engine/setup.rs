@@ -75,6 +75,7 @@ pub struct gpulse_engine_config {
 impl Growable for gpulse_engine_config {}
 
 const ALIGN: usize = 8;
+const FEW_SETS: u16 = 6;
 
 /// The bytes that `count` of a type take in the caller's memory. Saturating gives a size that no memory has.
 fn room_for<T>(count: usize) -> usize {
@@ -117,8 +118,39 @@ impl Arena {
 }
 
 impl gpulse_engine_config {
+    /// The formula in the docs. Programs size static memory by it, so this much must always do.
+    fn promised_bytes(&self) -> usize {
+        let (engine, name, meter) = if size_of::<usize>() == 8 { (672, 16, 648) } else { (544, 8, 568) };
+        let (phases, sets) = (usize::from(self.phases), usize::from(self.phase_sets));
+        let fit = room_for::<u8>(24 * sets * sets + 92 * sets);
+        let each_gpu = meter + 80 * phases + room_for::<[u8; 12]>(self.marks.into()) + fit;
+        total([engine + name * phases, each_gpu.saturating_mul(self.gpus.into()), self.bytes_for_samples()])
+    }
+
+    /// What `gpulse_engine_size` gives. For a few sets, the formula would leave the fit too short to be of use.
+    fn wanted_bytes(&self) -> Outcome<usize> {
+        Ok(self.bytes(fit_cells(self.phase_sets.min(FEW_SETS).into()))?.max(self.promised_bytes()))
+    }
+
+    /// The cells of each GPU's fit, which takes the memory that nothing else needs.
+    fn cells_within(&self, memory_size: usize) -> Outcome<usize> {
+        let spare_bytes = memory_size.checked_sub(self.bytes(0)?).filter(|_| memory_size >= self.promised_bytes());
+        let each_bytes = spare_bytes.ok_or(GPULSE_NO_ROOM)?.checked_div(self.gpus.into()).unwrap_or(0) & !(ALIGN - 1);
+        Ok(fit_cells(self.phase_sets.into()).min(each_bytes / size_of::<f32>()))
+    }
+
+    fn bytes_for_samples(&self) -> usize {
+        total([
+            room_for::<Accumulator>(self.fields as usize),
+            room_for::<WindowSlot>(self.window_slots() as usize),
+            room_for::<Slot>(self.watches as usize),
+            room_for::<Cell>(self.history as usize),
+            room_for::<u8>(self.frame_bytes as usize),
+        ])
+    }
+
     /// What [`build`](Self::build) takes from its arena.
-    fn bytes(&self) -> Outcome<usize> {
+    fn bytes(&self, cells: usize) -> Outcome<usize> {
         let is_sound = (0..=Watermark::MAX_LAG_US).contains(&self.late_us)
             && self.gpus > 0
             && self.phase_sets <= 64
@@ -128,7 +160,7 @@ impl gpulse_engine_config {
         let meter = total([
             room_for::<NameSlot>(self.phases.into()),
             room_for::<SetSlot>(self.phase_sets.into()),
-            room_for::<f32>(fit_cells(self.phase_sets.into())),
+            room_for::<f32>(cells),
             room_for::<MarkSlot>(self.marks.into()),
         ]);
         let bytes = total([
@@ -136,16 +168,12 @@ impl gpulse_engine_config {
             room_for::<&str>(self.phases.into()),
             room_for::<Device<'_>>(self.gpus.into()),
             meter.saturating_mul(self.gpus.into()),
-            room_for::<Accumulator>(self.fields as usize),
-            room_for::<WindowSlot>(self.window_slots() as usize),
-            room_for::<Slot>(self.watches as usize),
-            room_for::<Cell>(self.history as usize),
-            room_for::<u8>(self.frame_bytes as usize),
+            self.bytes_for_samples(),
         ]);
         if is_sound && isize::try_from(bytes).is_ok() { Ok(bytes) } else { Err(GPULSE_BAD_VALUE.into()) }
     }
 
-    unsafe fn build(&self, mut arena: Arena) -> Outcome<&'static mut gpulse_engine> {
+    unsafe fn build(&self, mut arena: Arena, cells: usize) -> Outcome<&'static mut gpulse_engine> {
         let Self { clock, read, write, context, .. } = *self;
         clock.ok_or(GPULSE_NULL_POINTER)?;
         let callbacks = Callbacks { clock, read, write, context };
@@ -161,7 +189,7 @@ impl gpulse_engine_config {
         }
         let memory = Memory {
             // SAFETY: as above.
-            devices: arena.build(self.gpus.into(), |arena, index| unsafe { self.device(index, arena) })?,
+            devices: arena.build(self.gpus.into(), |arena, index| unsafe { self.device(index, arena, cells) })?,
             accumulators: arena.filled(self.fields, Accumulator::EMPTY)?,
             watches: arena.filled(self.watches, Slot::EMPTY)?,
             history: arena.filled(self.history, Cell::EMPTY)?,
@@ -175,7 +203,7 @@ impl gpulse_engine_config {
         if self.flags & GPULSE_ENGINE_WINDOWS == 0 { 0 } else { self.fields }
     }
 
-    unsafe fn device(&self, index: usize, arena: &mut Arena) -> Outcome<Device<'static>> {
+    unsafe fn device(&self, index: usize, arena: &mut Arena, cells: usize) -> Outcome<Device<'static>> {
         let name_in = |names: *const *const c_char| {
             // SAFETY: the caller's promise is passed on.
             if names.is_null() { Ok("") } else { unsafe { name_at(names, index) } }
@@ -192,7 +220,7 @@ impl gpulse_engine_config {
         let slots = Slots {
             names: arena.filled(self.phases, NameSlot::default())?,
             sets: arena.filled(self.phase_sets, SetSlot::default())?,
-            cells: arena.filled(fit_cells(self.phase_sets.into()) as u32, 0.0)?,
+            cells: arena.filled(cells as u32, 0.0)?,
             marks: arena.filled(self.marks, MarkSlot::default())?,
         };
         Ok(Device::new(gpu, power, slots))
@@ -212,7 +240,7 @@ pub unsafe extern "C" fn gpulse_engine_size(
     bytes: *mut usize,
 ) -> gpulse_status {
     // SAFETY: the header's rule for pointers.
-    guard(|| unsafe { Out::new(bytes)?.give(read_growable(config, config_size)?.bytes()?) })
+    guard(|| unsafe { Out::new(bytes)?.give(read_growable(config, config_size)?.wanted_bytes()?) })
 }
 
 /// Makes an engine in `memory`, and writes the recording's header. The memory must be aligned to 8 bytes, and must
@@ -228,11 +256,9 @@ pub unsafe extern "C" fn gpulse_engine_init(
     guard(|| {
         // SAFETY: the header's rule for pointers.
         let (config, out) = unsafe { (read_growable(config, config_size)?, Out::new(engine)?) };
-        let (first, bytes) = (checked(memory.cast::<u64>())?, config.bytes()?);
-        if memory_size < bytes {
-            return Err(GPULSE_NO_ROOM.into());
-        }
+        let (first, cells) = (checked(memory.cast::<u64>())?, config.cells_within(memory_size)?);
+        let bytes = config.bytes(cells)?;
         // SAFETY: the caller has given us that memory for the engine's life.
-        out.give(unsafe { config.build(Arena(core::slice::from_raw_parts_mut(first.cast().as_ptr(), bytes))) }?)
+        out.give(unsafe { config.build(Arena(core::slice::from_raw_parts_mut(first.cast().as_ptr(), bytes)), cells) }?)
     })
 }

@@ -27,6 +27,9 @@ pub(super) struct Input {
     pub(super) devices: Vec<(u16, usize)>,
     pub(super) first_time: Option<Time>,
     pub(super) span: Span,
+    /// In a recording: from its first watermark to its last.
+    pub(super) watermarked: Span,
+    pub(super) has_gpu_samples: bool,
 }
 
 impl Input {

@@ -144,6 +144,7 @@ impl Summarizer {
         let Totals { columns, registry, ledger, tasks, .. } = &mut self.totals;
         let Some(metric) = columns.locals.resolve(observation.metric) else { return };
         observation.metric = metric;
+        self.input.has_gpu_samples = true;
         let segment = registry.devices[device].push(time, observation, &self.bounds, &mut columns.series_left);
         if let (Some(ledger), Some(segment)) = (ledger, segment) {
             ledger.add_of_gpu(registry, device, metric, &segment);
@@ -285,9 +286,10 @@ impl Summarizer {
     }
 
     fn note_watermark(&mut self, Watermark { gpu, time }: Watermark) {
-        // A log's row may have a time and no sample, as pmon's has for an idle GPU.
-        if self.input.clock.is_none() {
-            self.input.include(time);
+        // A row may have a time and no sample, as pmon's has for an idle GPU.
+        match self.input.clock {
+            None => self.input.include(time),
+            Some(_) => self.input.watermarked.include(self.unix(time)),
         }
         if let Some(device) = self.totals.registry.position(gpu) {
             let time = self.unix(time);
@@ -314,6 +316,10 @@ impl Summarizer {
     fn close_input(&mut self) {
         if !self.input.has_begun {
             self.begin_input(None);
+        }
+        // A recording of processes alone lasts as long as its watermarks, as the log of its rows would.
+        if !self.input.has_gpu_samples && self.recording.task.is_none() {
+            self.input.span = self.input.span.hull(self.input.watermarked);
         }
         let bounds = self.bounds;
         self.each_series(|series| series.end_input(&bounds));

@@ -283,7 +283,6 @@ fn with_slots<T>(act: impl FnOnce(Slots<'_>) -> T) -> T {
 fn meter() -> Option<()> {
     let sensor = call!(Sensor::of("NVIDIA H100", Meaning::Filtered));
     call!(fit_cells(2); Sensor::with_limit(sensor, 700_000); Sensor::is_measured(sensor));
-    with_slots(|slots| _ = call!(Meter::with_cleared(sensor, slots)));
     with_slots(|slots| _ = call!(Meter::with_observer(sensor, slots, ())));
     let estimate = with_slots(|slots| {
         let mut meter = call!(Meter::new(sensor, slots));
