@@ -12,13 +12,13 @@ use crate::stats::Span;
 const MAX_INTERVAL_US: i64 = 5 * SECOND;
 
 /// A shorter history than this would end each fit before it could tell anything.
-const MIN_HISTORY_CELLS: usize = 50;
+const MIN_HISTORY_CELLS: usize = 40;
 
 /// How many [`cells`](super::Slots::cells) a meter needs to fit this many sets.
 pub const fn fit_cells(sets: usize) -> usize {
     let sets = if sets < MAX_SETS { sets } else { MAX_SETS };
     // With all the sets there is room for 4,096 samples and 16,384 marks.
-    let history = if sets < 10 { 50 * sets } else { 7 * sets * sets };
+    let history = if sets < 10 { 46 * sets } else { 7 * sets * sets };
     if sets == 0 { 0 } else { regression_cells(sets) + history }
 }
 

@@ -82,11 +82,12 @@ impl<'a> Normal<'a> {
 
 /// The sum of the products, as far as both go.
 pub(super) fn dot(a: &[f32], b: &[f32]) -> f32 {
-    // Four sums that do not wait for each other fit one vector register.
-    let (mut sums, mut done) = ([0.0; 4], 0);
-    for (a, b) in a.as_chunks::<4>().0.iter().zip(b.as_chunks::<4>().0) {
+    // Four sums that do not wait for each other fit one vector register. A microcontroller has none.
+    const LANES: usize = if cfg!(target_os = "none") { 1 } else { 4 };
+    let (mut sums, mut done) = ([0.0; LANES], 0);
+    for (a, b) in a.as_chunks::<LANES>().0.iter().zip(b.as_chunks::<LANES>().0) {
         sums.iter_mut().zip(a).zip(b).for_each(|((sum, a), b)| *sum += a * b);
-        done += 4;
+        done += LANES;
     }
     sums.iter().sum::<f32>() + a.iter().zip(b).skip(done).map(|(a, b)| a * b).sum::<f32>()
 }

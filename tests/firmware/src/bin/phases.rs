@@ -76,6 +76,6 @@ fn write_results(engine: &mut Engine, watch: WatchId, results: &mut Results) -> 
         results.write(estimate.error_j);
     }
     results.write(engine.accumulator(POWER)?.gauge()?.mean());
-    results.write(peak_stack() as f64);
+    results.write(f64::from(peak_stack() as f32));
     Some(())
 }
