@@ -87,11 +87,11 @@ impl PowerSeries {
     }
 
     /// The bound for `blurred_s` that may have been charged at the power of other phases, out of a name's `time_s`.
-    pub(super) fn blur_error_j(&self, blurred_s: f64, time_s: f64) -> f64 {
+    pub(super) fn blur_error_j(&self, blurred_s: f32, time_s: f32) -> f32 {
         // Long phases show their power in the samples. Brief ones may draw anything.
-        let seen_w = f64::from((self.peak_w - self.lowest_w).max(0.1 * self.peak_w));
+        let seen_w = (self.peak_w - self.lowest_w).max(0.1 * self.peak_w);
         let hidden = if blurred_s < time_s { blurred_s / time_s } else { 1.0 };
-        blurred_s * (seen_w + (f64::from(self.ceiling_w()) - seen_w) * hidden * hidden)
+        blurred_s * (seen_w + (self.ceiling_w() - seen_w) * hidden * hidden)
     }
 
     /// `None` if there has been no power at all. `charged_j` over `covered_us` is what all time has been charged.
@@ -109,11 +109,11 @@ impl PowerSeries {
             (mean_w * time_s, ceiling_w * time_s.max(name.count as f64 * 1e-6))
         } else {
             let energy_j = name.sums.energy_j.max(0.0);
-            let at_marks_j = self.blur_error_j(0.5 * seconds(name.blurred_us), time_s);
-            let whole_j = (energy_j * self.sensor.min_relative_error()) as f32;
+            let at_marks_j = self.blur_error_j(0.5 * seconds(name.blurred_us) as f32, time_s as f32);
+            let whole_j = energy_j as f32 * self.sensor.min_relative_error();
             let sampling = 4.0 * (self.variance * covered_s / all_s) as f32;
             let chance_j = math::sqrt(math::square(name.fit_error_j) + math::square(whole_j) + sampling);
-            let error_j = f64::from(chance_j) + at_marks_j + (time_s - covered_s) * ceiling_w;
+            let error_j = f64::from(chance_j + at_marks_j) + (time_s - covered_s) * ceiling_w;
             (energy_j, error_j.min(energy_j.max(ceiling_w * time_s - energy_j)))
         };
         let Sums { time_us, covered_us, .. } = name.sums;

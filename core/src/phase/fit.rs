@@ -18,7 +18,7 @@ const MIN_HISTORY_CELLS: usize = 40;
 pub const fn fit_cells(sets: usize) -> usize {
     let sets = if sets < MAX_SETS { sets } else { MAX_SETS };
     // With all the sets there is room for 4,096 samples and 16,384 marks.
-    let history = if sets < 10 { 46 * sets } else { 7 * sets * sets };
+    let history = if sets < 10 { 47 * sets } else { 7 * sets * sets };
     if sets == 0 { 0 } else { regression_cells(sets) + history }
 }
 

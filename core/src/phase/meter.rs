@@ -104,7 +104,7 @@ impl<S: Storage, O: Observer> Meter<S, O> {
     #[doc(hidden)]
     pub fn blur_error_j(&self, duration_us: i64, blurs_us: [u32; 2]) -> f64 {
         let blurred_us: i64 = blurs_us.into_iter().map(|blur_us| duration_us.min(blur_us.into())).sum();
-        self.state.series.blur_error_j(0.5 * seconds(blurred_us), seconds(duration_us))
+        self.state.series.blur_error_j(0.5 * seconds(blurred_us) as f32, seconds(duration_us) as f32).into()
     }
 
     /// The most that the GPU is taken to draw, which bounds the energy of time that no sample covers.

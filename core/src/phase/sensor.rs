@@ -95,7 +95,7 @@ impl Sensor {
     }
 
     /// The share of any energy that is in doubt however long the phase.
-    pub(super) fn min_relative_error(self) -> f64 {
+    pub(super) fn min_relative_error(self) -> f32 {
         if self.is_measured() { 0.01 } else { 0.02 }
     }
 

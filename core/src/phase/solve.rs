@@ -81,7 +81,7 @@ fn settle(name: &mut NameSlot, regression: &mut Regression<'_>, series: &PowerSe
     }
     let found = sum_over(regression, members);
     // The truth is within the blur of what was charged, whatever the fit says.
-    let blur_j = series.blur_error_j(0.5 * seconds(blurred_us), found.seconds.into()) as f32;
+    let blur_j = series.blur_error_j(0.5 * seconds(blurred_us) as f32, found.seconds);
     name.sums.energy_j += f64::from(found.correction_j);
     name.fitted_s += found.seconds;
     name.fit_error_j += found.error_j.min(found.correction_j.abs() + blur_j);

@@ -1,4 +1,4 @@
-//! Copying and long division for the compiler, as the plain loops that a runtime built for size has.
+//! Copying, comparing and long division for the compiler, as the plain loops that a runtime built for size has.
 //!
 //! Rust's own are tuned for speed, and would take 4 KiB of flash.
 
@@ -32,6 +32,17 @@ core::arch::global_asm!(
     "    ldrb r3, [r1], #1",
     "    strb r3, [r0], #1",
     "    b 2b",
+    // (first, second, count)
+    "routine memcmp",
+    "    movs r3, #0",
+    "7:  cbz r2, 8f",
+    "    subs r2, #1",
+    "    ldrb r3, [r0], #1",
+    "    ldrb r12, [r1], #1",
+    "    subs r3, r12",
+    "    beq 7b",
+    "8:  mov r0, r3",
+    "    bx lr",
     // (to, count)
     "routine __aeabi_memclr, __aeabi_memclr4, __aeabi_memclr8",
     "    movs r2, #0",

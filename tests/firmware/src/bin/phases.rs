@@ -13,7 +13,10 @@ use gpulse_firmware::{HostFile, peak_stack};
 
 const PHASES: [&str; 8] = ["large", "medium", "copy", "idle", "large 2", "medium 2", "copy 2", "idle 2"];
 
-type Engine = OwnedEngine<HostFile, { POLLED.len() + 1 }, 1, Phases<{ PHASES.len() }>, 128>;
+/// Enough for phases of 20 ms, with power up to 100 ms late.
+const MARKS: usize = 30;
+
+type Engine = OwnedEngine<HostFile, { POLLED.len() + 1 }, 1, Phases<{ PHASES.len() }, MARKS>, 128>;
 
 #[unsafe(no_mangle)]
 extern "C" fn main() -> bool {
@@ -76,6 +79,6 @@ fn write_results(engine: &mut Engine, watch: WatchId, results: &mut Results) -> 
         results.write(estimate.error_j);
     }
     results.write(engine.accumulator(POWER)?.gauge()?.mean());
-    results.write(f64::from(peak_stack() as f32));
+    results.write(peak_stack() as f64);
     Some(())
 }

@@ -19,7 +19,7 @@ extern "C" fn main() -> bool {
     let mut results = Results::create();
     let is_played = set_up(&mut engine).and_then(|()| play(&mut engine, &mut results)).is_ok();
     results.write(engine.accumulator(POWER).and_then(|power| power.gauge()?.mean()));
-    results.write(f64::from(peak_stack() as f32));
+    results.write(peak_stack() as f64);
     is_played
 }
 
