@@ -2,7 +2,7 @@ use super::frame::{self, Front, HEADER};
 use super::records::{self, SAMPLES};
 use super::samples::Predictor;
 use super::wire::WireReader;
-use crate::{Boundary, Record, Sink, Time};
+use crate::{Boundary, Clock, Record, Sink, Time};
 
 /// What a [`Decoder`] has met.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -113,6 +113,18 @@ impl Scanner {
         self.tally.damaged += 1;
         sink.boundary(Boundary::Damage);
     }
+}
+
+/// The offset of the first sound frame in `bytes` that starts with a clock, and that clock.
+#[doc(hidden)]
+pub fn find_clock(bytes: &[u8]) -> Option<(usize, Clock)> {
+    (0..bytes.len()).find_map(|offset| {
+        let Front::Frame { chunk, .. } = frame::front(bytes.get(offset..)?) else { return None };
+        let mut input = WireReader(chunk);
+        let (kind, mut fields) = (input.next()?, WireReader(input.next()?));
+        let Record::Clock(clock) = records::take(kind, Time::ZERO, &mut fields)?? else { return None };
+        Some((offset, clock))
+    })
 }
 
 /// Gives `sink` the records of one chunk, up to the first that is malformed.

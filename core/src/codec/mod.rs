@@ -26,6 +26,6 @@ mod samples;
 mod wire;
 mod writer;
 
-pub use decoder::{Decoder, Tally};
+pub use decoder::{Decoder, Tally, find_clock};
 pub use frame::{HEADER, MAX_FRAME, VERSION, looks_like_recording};
 pub use writer::{FrameSink, Writer};

@@ -76,7 +76,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<()> {
         files.put_recorders_in_time_order();
     }
     if matches!(args.format, Format::Jsonl | Format::Csv | Format::UtilMatrix) {
-        files.skip_rotated_outside_window();
+        files.seek_window();
     }
 
     if args.format.reads_twice() {

@@ -140,16 +140,6 @@ fn numbered(name: &Path, number: u64) -> PathBuf {
     with_suffix(name, &format!("-{number:06}"))
 }
 
-/// Whether `next` is the name that rotation gives to the file after `name`.
-pub(super) fn is_next_name(name: &str, next: &str) -> bool {
-    let follows = |(stem, ending): (&str, &str)| {
-        let digits = ending.split('.').next()?;
-        let (number, unnumbered): (u64, _) = (digits.parse().ok()?, format!("{stem}{}", &ending[digits.len()..]));
-        Some([number, number.checked_add(1)?].map(|number| numbered(unnumbered.as_ref(), number)))
-    };
-    name.rsplit_once('-').and_then(follows).is_some_and(|names| names == [name, next].map(PathBuf::from))
-}
-
 /// Opens the file after the last of those there are, also from earlier runs, and removes the oldest.
 fn open_next(name: &Path, rotation: Rotation) -> anyhow::Result<RecordingFile> {
     let numbered = |number| numbered(name, number);

@@ -40,7 +40,6 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
         By::Container => Grouping::Container,
     });
     let mut files = args.part.open(&args.files, ReadOptions::default(), options)?;
-    files.skip_rotated_outside_window();
     let summary = files.summarize()?;
     if let Some(log) = summary.inputs.iter().find(|input| !matches!(input.info.format, "recording" | "unreadable")) {
         bail!(

@@ -20,6 +20,7 @@ mod log;
 mod notebook;
 mod options;
 mod order;
+mod seek;
 mod selection;
 mod spelling;
 mod text;
@@ -39,6 +40,8 @@ pub use self::options::ReadOptions;
 pub(crate) use self::order::is_next_file;
 #[doc(hidden)]
 pub use self::order::{Head, HeadReader};
+#[doc(hidden)]
+pub use self::seek::WindowPlanner;
 #[doc(hidden)]
 pub use self::selection::names_uuid;
 use self::selection::{GpuSelection, Selected};

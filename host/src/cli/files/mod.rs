@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use gpulse_core::Sink;
-use gpulse_report::input::{DateOrder, Head, InputInfo, ReadOptions, TimeZone};
+use gpulse_report::input::{DateOrder, Head, InputInfo, ReadOptions, TimeZone, WindowPlanner};
 use gpulse_report::phases::PhaseList;
 use gpulse_report::{Machines, Summarizer, Summary, SummaryOptions, printable};
 use jiff::{Timestamp, Zoned};
@@ -21,7 +21,6 @@ pub(super) use self::output::{OutputFile, create};
 pub(super) use self::progress::Progress;
 pub(super) use self::source::Source;
 use super::console::{self, Usage};
-use super::rotation::is_next_name;
 use super::units;
 use crate::Gpus;
 use crate::clock::micros;
@@ -172,22 +171,13 @@ impl Files {
         (self.heads, self.sources) = Head::by_time(self.heads.drain(..).zip(self.sources.drain(..)));
     }
 
-    /// Leaves out the rotated files that lie well outside the window, for an output that only their samples matter to.
-    pub(super) fn skip_rotated_outside_window(&mut self) {
-        let from_us = self.options.from_us.unwrap_or(i64::MIN).saturating_sub(ROTATION_MARGIN_US);
-        let to_us = self.options.to_us.unwrap_or(i64::MAX).saturating_add(ROTATION_MARGIN_US);
-        let mut is_needed = vec![true; self.sources.len()];
-        for (position, (heads, sources)) in self.heads.windows(2).zip(self.sources.windows(2)).enumerate() {
-            let follows = heads[0].recorder == heads[1].recorder && is_next_name(sources[0].name(), sources[1].name());
-            if let Some(rotated_us) = heads[1].start_us.filter(|_| follows && !heads[1].is_log) {
-                is_needed[position] &= rotated_us >= from_us;
-                is_needed[position + 1] &= rotated_us <= to_us;
-            }
-        }
-        let mut is_needed = is_needed.into_iter();
-        if !self.heads.is_empty() {
-            let files = self.heads.drain(..).zip(self.sources.drain(..)).filter(|_| is_needed.next() == Some(true));
-            (self.heads, self.sources) = files.collect::<Vec<_>>().into_iter().unzip();
+    /// From now on reads only what the window needs, if the files allow that.
+    pub(super) fn seek_window(&mut self) {
+        let Some(mut planner) = WindowPlanner::new(&self.options) else { return };
+        // What is wrong with a file is said when it is read in earnest.
+        let plans = self.sources.iter_mut().map(|source| planner.plan(&mut source.bytes().ok()?).ok()?);
+        if let Some(plans) = plans.collect::<Option<Vec<_>>>().filter(|_| planner.is_enough()) {
+            self.sources.iter_mut().zip(plans).for_each(|(source, parts)| source.read_only(parts));
         }
     }
 
@@ -270,6 +260,7 @@ impl Files {
 
     /// Reads every file as part of one job.
     pub(super) fn summarize(&mut self) -> anyhow::Result<Summary> {
+        self.seek_window();
         let mut summarizer = Summarizer::new(self.options.clone());
         let mut progress = Progress::new(self.sources.iter().map(Source::size).sum(), true);
         let infos = self.read_all(&mut summarizer, &mut progress, |_| false, Summarizer::end_input)?;
@@ -287,8 +278,6 @@ impl Files {
 }
 
 const MAX_FILES_WARNED_OF: usize = 10;
-/// No sample is joined to one that lies further from it than this.
-const ROTATION_MARGIN_US: i64 = 15 * 60 * gpulse_core::SECOND;
 const DAY_US: i64 = 24 * 3600 * gpulse_core::SECOND;
 
 fn warn_of_file(name: &str, info: &InputInfo) {

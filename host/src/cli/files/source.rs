@@ -1,7 +1,8 @@
 //! One file to read, or stdin.
 
 use std::fs::File;
-use std::io::{self, IsTerminal, Read, Seek};
+use std::io::{self, IsTerminal, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -26,6 +27,8 @@ pub(in crate::cli) struct Source {
     identity: (u64, u64),
     size: Option<u64>,
     content: Content,
+    /// The only bytes that are read into a sink, if not all are.
+    parts: Option<Vec<Range<u64>>>,
 }
 
 #[derive(Debug)]
@@ -55,7 +58,7 @@ impl Source {
         let content =
             if metadata.is_file() && !is_stdin { Content::Path(path.to_owned()) } else { Content::Stream(file) };
         let size = metadata.is_file().then_some(metadata.len());
-        Ok(Self { name, identity: (metadata.dev(), metadata.ino()), size, content })
+        Ok(Self { name, identity: (metadata.dev(), metadata.ino()), size, content, parts: None })
     }
 
     pub(in crate::cli) fn name(&self) -> &str {
@@ -95,6 +98,12 @@ impl Source {
         }
     }
 
+    /// Leaves all but these parts unread. It must have been [kept](Self::keep).
+    pub(super) fn read_only(&mut self, parts: Vec<Range<u64>>) {
+        self.size = Some(parts.iter().map(|part| part.end - part.start).sum());
+        self.parts = Some(parts);
+    }
+
     /// Reads it into `sink`, until its end or until `is_done`.
     pub(in crate::cli) fn read<S: Sink>(
         &mut self,
@@ -118,12 +127,18 @@ impl Source {
         mut is_done_after: impl FnMut(&S, usize) -> bool,
     ) -> anyhow::Result<InputInfo> {
         let is_stream = self.size.is_none();
-        let mut file = self.bytes()?;
+        let mut parts = self.parts.clone().map(Vec::into_iter);
+        let mut file = self.bytes()?.take(if parts.is_some() { 0 } else { u64::MAX });
         let mut reader = Reader::new(options);
         let mut piece = vec![0; piece_bytes];
         loop {
             let length = match file.read(&mut piece) {
-                Ok(0) => return Ok(reader.finish(sink)?),
+                Ok(0) => {
+                    let Some(part) = parts.as_mut().and_then(Iterator::next) else { return Ok(reader.finish(sink)?) };
+                    file.get_mut().seek(SeekFrom::Start(part.start))?;
+                    file.set_limit(part.end - part.start);
+                    continue;
+                }
                 Ok(length) => length,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
                 Err(error) => return Err(error.into()),

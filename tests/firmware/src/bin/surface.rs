@@ -9,7 +9,7 @@ use core::hint::black_box;
 use core::time::Duration;
 
 use gpulse_core::buffer::{ProcessTable, Spool};
-use gpulse_core::codec::{Decoder, HEADER, Writer, looks_like_recording};
+use gpulse_core::codec::{Decoder, HEADER, Writer, find_clock, looks_like_recording};
 use gpulse_core::engine::{
     Accumulator, Device, Engine, Memory, Observations, OwnedEngine, Phases, Setup, Window, WindowSlot,
 };
@@ -155,7 +155,7 @@ fn codec() -> Option<()> {
     let (incoming, outgoing) = (&mut [0; 64][..], &mut [0; 64][..]);
     let mut sink = |record: Record<'_>| _ = black_box(record);
     let mut decoder = call!(Decoder::new(incoming));
-    call!(looks_like_recording(&HEADER[..]); Decoder::feed(&mut decoder, &HEADER[..], &mut sink));
+    call!(looks_like_recording(&HEADER[..]); find_clock(&HEADER[..]); Decoder::feed(&mut decoder, &HEADER[..], &mut sink));
     let mut writer = call!(Writer::new(outgoing, |frame: &[u8]| decoder.feed(black_box(frame), &mut sink)));
     feed(&mut writer);
     call!(Writer::flush(&mut writer); Writer::output(&mut writer); Writer::refused(&writer));
