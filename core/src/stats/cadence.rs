@@ -50,10 +50,25 @@ impl Cadence {
         if self.usual_us == 0 || interval_us > Self::MIN_GAP_US && interval_us > self.limit_us() {
             return self.is_unusual_a_gap(interval_us);
         }
+        self.take_usual(interval_us);
+        false
+    }
+
+    /// Takes an interval, if it is positive and too short ever to be a gap, and is not the first.
+    #[inline]
+    pub(super) fn take_short(&mut self, interval_us: i64) -> bool {
+        let is_short = self.usual_us != 0 && (1..=Self::MIN_GAP_US).contains(&interval_us);
+        if is_short {
+            self.take_usual(interval_us);
+        }
+        is_short
+    }
+
+    #[inline]
+    fn take_usual(&mut self, interval_us: i64) {
         self.usual_us += (interval_us - self.usual_us) >> 2;
         // One short interval between two long ones is forgiven: two writers may share a log, slightly out of step.
         self.recent_gap_us = -self.recent_gap_us.max(0);
-        false
     }
 
     #[cold]

@@ -30,6 +30,12 @@ impl Moments {
         self.over_time.add(segment);
     }
 
+    /// The same for several segments.
+    #[doc(hidden)]
+    pub fn add_over_time(&mut self, segments: TimeMean) {
+        self.over_time.merge(segments);
+    }
+
     /// Adds a part of a segment. Its values at the cuts are part of the mean, so they are part of the range.
     pub fn add_part(&mut self, part: &Segment) {
         self.extend_range(part.first);

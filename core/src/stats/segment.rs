@@ -205,6 +205,17 @@ impl Joiner {
         }
     }
 
+    /// [`push`](Self::push), if that gives a segment within `span` that is too short to be a gap. Otherwise nothing changes.
+    #[doc(hidden)]
+    #[inline]
+    pub fn push_soon_after(&mut self, time: Time, value: i64, span: Span) -> Option<Segment> {
+        let (start, first) = self.latest().filter(|&(start, _)| span.start <= start && time <= span.end)?;
+        self.cadence.take_short(time.since(start)).then(|| {
+            (self.time, self.value) = (time, value);
+            Segment { span: Span { start, end: time }, first, last: value }
+        })
+    }
+
     /// The latest value and its time, unless the latest sample was absent.
     #[inline]
     pub fn latest(&self) -> Option<(Time, i64)> {

@@ -1,8 +1,5 @@
 //! Puts a stream, whose buffered samples and marks come late, in order of time.
 
-use std::cmp::Ordering;
-use std::collections::BinaryHeap;
-
 use gpulse_core::{SECOND, Time, Watermark};
 
 /// Nothing comes later than this after the newest sample.
@@ -10,68 +7,61 @@ pub(super) const LAG_US: i64 = Watermark::MAX_LAG_US + 2 * SECOND;
 /// Bounds the memory, should a log stamp all its rows with one time.
 const MAX_QUEUED: usize = 1 << 19;
 
-#[derive(Debug)]
-struct Entry<T> {
-    /// The time, and the position in the stream.
-    key: (Time, u64),
-    item: T,
-}
-
-impl<T> Ord for Entry<T> {
-    /// Reversed, so that the heap's top is the earliest.
-    fn cmp(&self, other: &Self) -> Ordering {
-        other.key.cmp(&self.key)
-    }
-}
-
-impl<T> PartialOrd for Entry<T> {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl<T> PartialEq for Entry<T> {
-    fn eq(&self, other: &Self) -> bool {
-        self.key == other.key
-    }
-}
-
-impl<T> Eq for Entry<T> {}
-
 /// Holds each item until nothing earlier can come. Items of one time keep their order.
+///
+/// It sorts them in batches. Each series comes in order, so that is little more than a merge.
 #[derive(Debug)]
 pub(super) struct InOrder<T> {
-    heap: BinaryHeap<Entry<T>>,
-    count: u64,
+    /// Each item's time, and its position in `items`.
+    keys: Vec<(Time, usize)>,
+    items: Vec<Option<T>>,
+    /// Positions in `items` that are free again.
+    free: Vec<usize>,
     newest: Time,
+    /// What `newest` was when items were last given out.
+    released: Time,
 }
 
 impl<T> InOrder<T> {
     pub(super) fn new() -> Self {
-        Self { heap: BinaryHeap::new(), count: 0, newest: Time::MIN }
+        Self { keys: Vec::new(), items: Vec::new(), free: Vec::new(), newest: Time::MIN, released: Time::MIN }
     }
 
-    /// Takes an item, and gives `out` those that are ready.
+    /// Takes an item, and gives `out` some of those that are ready.
+    #[inline]
     pub(super) fn push(&mut self, time: Time, item: T, mut out: impl FnMut(Time, T)) {
         // So far back is not lateness but a new start, as in logs that were joined.
         if self.newest.since(time) > 4 * LAG_US {
             self.drain(&mut out);
         }
         self.newest = self.newest.max(time);
-        self.count += 1;
-        self.heap.push(Entry { key: (time, self.count), item });
-        while self.heap.len() > MAX_QUEUED || self.heap.peek().is_some_and(|top| self.newest.since(top.key.0) > LAG_US)
-        {
-            let Some(Entry { key, item }) = self.heap.pop() else { break };
-            out(key.0, item);
+        let position = self.free.pop().unwrap_or_else(|| {
+            self.items.push(None);
+            self.items.len() - 1
+        });
+        self.items[position] = Some(item);
+        self.keys.push((time, position));
+        if self.newest.since(self.released) > LAG_US || self.keys.len() > MAX_QUEUED {
+            self.release(self.newest.plus(-LAG_US), out);
         }
     }
 
-    pub(super) fn drain(&mut self, mut out: impl FnMut(Time, T)) {
-        while let Some(Entry { key, item }) = self.heap.pop() {
-            out(key.0, item);
-        }
+    pub(super) fn drain(&mut self, out: impl FnMut(Time, T)) {
+        self.release(Time::MAX, out);
         self.newest = Time::MIN;
+        self.released = Time::MIN;
+    }
+
+    /// Gives out the items up to `until`, and more if too many would be left.
+    #[inline(never)]
+    fn release(&mut self, until: Time, mut out: impl FnMut(Time, T)) {
+        self.keys.sort_by_key(|&(time, _)| time);
+        let ready = self.keys.partition_point(|&(time, _)| time <= until);
+        for (time, position) in self.keys.drain(..ready.max(self.keys.len().saturating_sub(MAX_QUEUED / 2))) {
+            self.items[position].take().into_iter().for_each(|item| out(time, item));
+            self.free.push(position);
+        }
+        self.released = self.newest;
     }
 }
 

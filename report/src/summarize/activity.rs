@@ -50,7 +50,7 @@ impl ActivityStats {
     }
 
     #[inline]
-    fn add_times(&mut self, metric: Metric, whole: &Segment, span: Span) {
+    pub(super) fn add_times(&mut self, metric: Metric, whole: &Segment, span: Span) {
         match metric {
             Metric::GPU_UTIL if is_idle(whole.first.min(whole.last)) => self.add_idleness(whole, span),
             Metric::THROTTLE_REASONS if whole.first & !throttle::IDLE != 0 => self.add_reasons(whole.first, span),

@@ -135,7 +135,7 @@ impl Totals {
             let gpu = &mut gpus[positions[number]];
             let is_dated = !self.inputs[device.input].summary.info.has_relative_times;
             gpu.memory_peak =
-                device.peak_memory.map(|peak| peak.summary(start, is_dated, phases.at_peak(number, peak.time)));
+                device.usage.peak_memory.map(|peak| peak.summary(start, is_dated, phases.at_peak(number, peak.time)));
             if let Some(stalls) = gpu.job.as_mut().and_then(|job| job.idle.as_mut()?.stalls.as_mut()) {
                 stalls.phase = phases.of_stalls(number, stalls.count, stalls.seconds).map(str::to_owned);
             }
@@ -146,7 +146,7 @@ impl Totals {
         let device = &self.registry.devices[process.device];
         // The GPU's buffered utilisation may have come after the process's last sample.
         let mut idleness = process.idleness;
-        idleness.measure(process.stand_in(device.idle), whole);
+        idleness.measure(process.stand_in(device.usage.idle), whole);
         let is_dated = !process.seen.is_empty() && !self.inputs[device.input].summary.info.has_relative_times;
         ProcessSummary {
             gpu: device.identity.index,

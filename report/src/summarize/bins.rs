@@ -36,6 +36,11 @@ impl ChartBins {
         self.bins[usize::from(self.open_position)].add(segment);
     }
 
+    /// The same for several.
+    pub(super) fn merge_into_open(&mut self, segments: TimeMean) {
+        self.bins[usize::from(self.open_position)].merge(segments);
+    }
+
     pub(super) fn add(&mut self, segment: &Segment) {
         self.widen_to(self.span.hull(segment.span));
         for number in self.numbers(segment.span) {

@@ -1,8 +1,9 @@
 //! All that is kept of one GPU.
 
 use gpulse_core::stats::{Segment, Span};
-use gpulse_core::{Absence, Fault, Metric, Observation, Time, Unit};
+use gpulse_core::{Absence, Fault, Metric, Observation, Reading, Time, Unit};
 
+use super::batch::RowBatch;
 use super::bounds::Bounds;
 use super::columns::Columns;
 use super::energy::GpuEnergy;
@@ -60,9 +61,33 @@ pub(super) struct DeviceStats {
     pub(super) energy: GpuEnergy,
     /// The times within the window at which a job was followed on it.
     pub(super) job_times: SpanSet,
-    /// The latest time in which it was idle.
+    pub(super) usage: UsageTimes,
+    batch: RowBatch,
+}
+
+/// When a GPU was last idle, and when its memory was fullest.
+#[derive(Debug, Default)]
+pub(super) struct UsageTimes {
     pub(super) idle: Stretch,
     pub(super) peak_memory: Option<PeakMemory>,
+}
+
+impl UsageTimes {
+    #[inline(always)]
+    fn note(&mut self, metric: Metric, time: Time, value: Reading, segment: Option<Segment>, bounds: &Bounds) {
+        match (metric, value, segment) {
+            (Metric::MEM_USED, Ok(bytes), _) if bounds.window.contains(time) => {
+                self.peak_memory.get_or_insert(PeakMemory::new(time, bytes)).add(time, bytes);
+            }
+            (Metric::GPU_UTIL, _, Some(segment)) => self.idle.extend_if_idle(&segment),
+            _ => {}
+        }
+    }
+}
+
+#[inline]
+fn position_of(positions: &[u16], metric: Metric) -> Option<usize> {
+    usize::from(*positions.get(slot(metric))?).checked_sub(1)
 }
 
 /// Numbers the series of a GPU densely: the table's metrics, then the inputs' own columns.
@@ -76,10 +101,53 @@ impl DeviceStats {
         Self { identity, input, ..Self::default() }
     }
 
+    /// Takes a row's power, and puts the rest aside until [`catch_up`](Self::catch_up). Returns whether it could.
+    #[inline]
+    pub(super) fn defer_row(&mut self, time: Time, row: &[Observation], bounds: &Bounds) -> bool {
+        let is_deferred = self.batch.push(time, row) || self.begin_batch(time, row, bounds);
+        for &Observation { metric, meaning, value, .. } in row.iter().filter(|_| is_deferred) {
+            if let Some(source) = PowerSource::of(metric, meaning) {
+                self.energy.push(time, source, value, bounds);
+            }
+        }
+        is_deferred
+    }
+
+    #[cold]
+    fn begin_batch(&mut self, time: Time, row: &[Observation], bounds: &Bounds) -> bool {
+        self.catch_up(bounds);
+        self.batch.expect(row, |cell| {
+            cell.metric == Metric::POWER
+                || !cell.metric.is_local() && position_of(&self.positions, cell.metric).is_some()
+        });
+        self.batch.push(time, row)
+    }
+
+    /// Takes the rows that were put aside. This must come before anything else that reads or changes its series.
+    #[inline]
+    pub(super) fn catch_up(&mut self, bounds: &Bounds) {
+        if !self.batch.is_empty() {
+            self.take_batch(bounds);
+        }
+    }
+
+    #[inline(never)]
+    fn take_batch(&mut self, bounds: &Bounds) {
+        for (Observation { metric, meaning, .. }, cells) in self.batch.columns() {
+            let Some(series) = position_of(&self.positions, metric).map(|position| &mut self.series[position]) else {
+                continue;
+            };
+            series.push_all(meaning, cells, bounds, |time, value, segment| {
+                self.usage.note(metric, time, value, segment, bounds)
+            });
+        }
+        self.batch.clear();
+    }
+
     /// Takes a sample, and returns the segment that leads to it, unless it is of power.
     ///
     /// `columns_left` is how many more series of the inputs' own columns there is room for.
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(
         &mut self,
         time: Option<Time>,
@@ -94,19 +162,12 @@ impl DeviceStats {
                 return None;
             }
         }
-        if let (Metric::MEM_USED, Some(time), Ok(bytes)) = (metric, time, value)
-            && bounds.window.contains(time)
-        {
-            self.peak_memory.get_or_insert(PeakMemory::new(time, bytes)).add(time, bytes);
-        }
-        let position = self.positions.get(slot(metric)).map_or(0, |&position| usize::from(position)).wrapping_sub(1);
+        let position = position_of(&self.positions, metric);
         let series =
-            if position < self.series.len() { self.series.get_mut(position) } else { self.add(of, columns_left) };
-        let segment = series?.push(time, meaning, value, bounds)?;
-        if metric == Metric::GPU_UTIL {
-            self.idle.extend_if_idle(&segment);
-        }
-        Some(segment)
+            if let Some(position) = position { &mut self.series[position] } else { self.add(of, columns_left)? };
+        let segment = series.push(time, meaning, value, bounds);
+        self.usage.note(metric, time?, value, segment, bounds);
+        segment
     }
 
     #[cold]

@@ -102,10 +102,14 @@ impl GpuEnergy {
 }
 
 impl EnergyTotals {
-    #[inline]
+    #[inline(always)]
     fn take(&mut self, item: PowerItem, bounds: &Bounds) {
         if let (Some(shares), Some(segment)) = (&mut self.shares, item.segment()) {
-            self.power.new_in_job(&segment, bounds.job).for_each(|part| shares.add_power(&part));
+            if self.power.is_all_new(&segment) {
+                shares.add_power(&segment);
+            } else {
+                self.power.new_in_job(&segment, bounds.job).for_each(|part| shares.add_power(&part));
+            }
         }
         if let (Some(idle), Some(segment)) = (&mut self.idle, item.segment()) {
             idle.add_power(segment);

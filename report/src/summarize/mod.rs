@@ -5,6 +5,7 @@
 
 mod activity;
 mod assemble;
+mod batch;
 mod bins;
 mod bounds;
 mod causes;
@@ -145,6 +146,7 @@ impl Summarizer {
         let Some(metric) = columns.locals.resolve(observation.metric) else { return };
         observation.metric = metric;
         self.input.has_gpu_samples = true;
+        registry.devices[device].catch_up(&self.bounds);
         let segment = registry.devices[device].push(time, observation, &self.bounds, &mut columns.series_left);
         if let (Some(ledger), Some(segment)) = (ledger, segment) {
             ledger.add_of_gpu(registry, device, metric, &segment);
@@ -178,7 +180,8 @@ impl Summarizer {
         let Some((position, is_of_job)) = processes.find(device, pid) else { return };
         let process = &mut processes.entries[position];
         let job_start = self.recording.task.map(|task| tasks[task].span.start.max(self.input.span.start));
-        let segment = process.push(time, observation, job_start, registry.devices[device].idle, &self.bounds);
+        registry.devices[device].catch_up(&self.bounds);
+        let segment = process.push(time, observation, job_start, registry.devices[device].usage.idle, &self.bounds);
         if let Some((task, time)) = self.recording.task.zip(time).filter(|_| is_of_job) {
             tasks[task].push(&mut process.contributions, metric, time, observation.value, self.bounds.window);
         }
@@ -238,6 +241,7 @@ impl Summarizer {
     /// Visits every series of this input.
     fn each_series(&mut self, visit: impl Fn(&mut SeriesStats) + Copy) {
         for &device in &self.totals.registry.present {
+            self.totals.registry.devices[device].catch_up(&self.bounds);
             self.totals.registry.devices[device].all_series_mut().for_each(visit);
         }
         self.totals.processes.each_present(|process| process.series.iter_mut().for_each(visit));
@@ -454,7 +458,12 @@ impl Sink for Summarizer {
     fn row(&mut self, time: Time, gpu: u16, observations: &[Observation]) {
         if !observations.is_empty() {
             let (unix, device) = self.locate(Some(time), gpu);
-            observations.iter().for_each(|&observation| self.push_of_gpu(device, unix, observation));
+            // A job's idle time and the ledger follow all the series together.
+            let may_defer = self.recording.task.is_none() && self.totals.ledger.is_none();
+            let stats = &mut self.totals.registry.devices[device];
+            if !unix.is_some_and(|time| may_defer && stats.defer_row(time, observations, &self.bounds)) {
+                observations.iter().for_each(|&observation| self.push_of_gpu(device, unix, observation));
+            }
             self.recording.phases.row(time, gpu, observations);
         }
     }

@@ -66,7 +66,7 @@ impl SeriesStats {
     }
 
     /// Takes a sample, and returns the whole of the segment that leads to it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(
         &mut self,
         time: Option<Time>,
@@ -90,7 +90,7 @@ impl SeriesStats {
     }
 
     /// Takes a sample of merged power. The merge has joined it to the one before, unless that is of another recording.
-    #[inline]
+    #[inline(always)]
     pub(super) fn push_merged(&mut self, sample: PowerSample, bounds: &Bounds) {
         let PowerSample { time, reading, segment, .. } = sample;
         let begins_run = self.runs.is_begun_by(time);
@@ -109,12 +109,12 @@ impl SeriesStats {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, time: Time, reading: Reading, segment: Option<Segment>, bounds: &Bounds) {
         self.runs.include(time);
         self.latest = Some(reading);
         match (reading, segment) {
-            (Ok(value), Some(segment)) if self.fast_span.start <= segment.span.start && time <= self.fast_span.end => {
+            (Ok(value), Some(segment)) if self.is_all_new(&segment) && segment.span.end == time => {
                 self.add_fast(value, &segment, bounds);
             }
             (Err(absence), None) => self.note_absence(absence),
@@ -122,8 +122,65 @@ impl SeriesStats {
         }
     }
 
-    /// What [`add_checked`](Self::add_checked) comes to within `fast_span`, which holds nearly every sample.
+    /// Whether a segment is sure to lie within the job and the window, and not to have been covered before.
     #[inline]
+    pub(super) fn is_all_new(&self, segment: &Segment) -> bool {
+        self.fast_span.start <= segment.span.start && segment.span.end <= self.fast_span.end
+    }
+
+    /// [`push`](Self::push) for many samples, each of which is shown to `visit` with its segment.
+    #[inline]
+    pub(super) fn push_all(
+        &mut self,
+        meaning: Meaning,
+        mut samples: impl Iterator<Item = (Time, Reading)>,
+        bounds: &Bounds,
+        mut visit: impl FnMut(Time, Reading, Option<Segment>),
+    ) {
+        let mut unusual = samples.next();
+        while let Some((time, reading)) = unusual {
+            visit(time, reading, self.push(Some(time), meaning, reading, bounds));
+            unusual = self.push_usual(meaning, &mut samples, bounds, &mut visit);
+        }
+    }
+
+    /// Takes samples for as long as [`add_fast`](Self::add_fast) would, with its sums in registers. Returns the next.
+    #[inline]
+    fn push_usual(
+        &mut self,
+        meaning: Meaning,
+        samples: &mut impl Iterator<Item = (Time, Reading)>,
+        bounds: &Bounds,
+        visit: &mut impl FnMut(Time, Reading, Option<Segment>),
+    ) -> Option<(Time, Reading)> {
+        let (metric, shape) = (self.metric, self.shape.1);
+        let fast_span = if meaning == self.shape.0 { self.fast_span } else { Span::EMPTY };
+        let (mut joiner, mut moments, mut mean) = (self.runs.joiner, self.moments, TimeMean::new());
+        let start = joiner.latest().map(|(time, _)| time);
+        let unusual = samples.find(|&(time, reading)| {
+            let Ok(value) = reading else { return true };
+            let Some(line) = joiner.push_soon_after(time, value, fast_span) else { return true };
+            let segment = shape.apply(line);
+            moments.add_value(value);
+            mean.add(&segment);
+            self.distribution.add(value);
+            self.activity.add_times(metric, &segment, segment.span);
+            visit(time, reading, Some(segment));
+            false
+        });
+        if let Some((start, (end, value))) = start.zip(joiner.latest()).filter(|_| mean.covered_us() > 0) {
+            moments.add_over_time(mean);
+            (self.runs.joiner, self.moments, self.latest) = (joiner, moments, Some(Ok(value)));
+            self.runs.include(end);
+            self.activity.mean.merge(mean);
+            self.bins.iter_mut().for_each(|bins| bins.merge_into_open(mean));
+            self.coverage.add(Span { start, end }, bounds.window);
+        }
+        unusual
+    }
+
+    /// What [`add_checked`](Self::add_checked) comes to within `fast_span`, which holds nearly every sample.
+    #[inline(always)]
     fn add_fast(&mut self, value: i64, segment: &Segment, bounds: &Bounds) {
         self.moments.add_value(value);
         self.distribution.add(value);
@@ -135,6 +192,7 @@ impl SeriesStats {
         self.coverage.add(segment.span, bounds.window);
     }
 
+    #[inline(never)]
     fn add_checked(&mut self, time: Time, reading: Reading, segment: Option<Segment>, bounds: &Bounds) {
         if let Some(segment) = segment {
             self.add_segment(&segment, bounds);

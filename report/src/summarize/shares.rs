@@ -47,6 +47,8 @@ impl Bucket {
 #[derive(Debug, Default)]
 pub(super) struct EnergyShares {
     buckets: BTreeMap<i64, Bucket>,
+    /// The times of the bucket in which the latest power ended, and the area that has yet to be added to it.
+    open: (Span, f64),
     /// Those that have not been settled, each with the number of its claimant.
     claims: VecDeque<(usize, Claim, Segment)>,
     /// By the number of the claimant.
@@ -56,7 +58,20 @@ pub(super) struct EnergyShares {
 impl EnergyShares {
     #[inline]
     pub(super) fn add_power(&mut self, power: &Segment) {
-        self.spread(power, |bucket, area| bucket.energy_mj += area / 1e6);
+        if self.open.0.start <= power.span.start && power.span.end <= self.open.0.end {
+            self.open.1 += power.area();
+        } else {
+            self.close_bucket();
+            self.spread(power, |bucket, area| bucket.energy_mj += area / 1e6);
+            self.open.0 = span_of(number(power.span.end));
+        }
+    }
+
+    fn close_bucket(&mut self) {
+        let (span, area) = std::mem::take(&mut self.open);
+        if area != 0.0 {
+            self.buckets.entry(number(span.start)).or_default().energy_mj += area / 1e6;
+        }
     }
 
     pub(super) fn claim(&mut self, claimant: usize, kind: Claim, amount: Segment) {
@@ -80,6 +95,7 @@ impl EnergyShares {
     }
 
     fn settle_before(&mut self, time: Time) {
+        self.close_bucket();
         let settled = self.claims.iter().take_while(|(.., amount)| amount.span.end < time).count();
         for (claimant, kind, amount) in self.claims.drain(..settled) {
             let share = |(number, area)| Some(self.buckets.get_mut(&number)?.settle(kind, area));
@@ -93,6 +109,7 @@ impl EnergyShares {
 
     /// Takes all the power so far as lead.
     pub(super) fn forget_lead(&mut self) {
+        self.close_bucket();
         self.buckets.values_mut().for_each(|bucket| bucket.energy_mj = 0.0);
     }
 
@@ -118,12 +135,15 @@ fn number(time: Time) -> i64 {
     time.as_us().div_euclid(BUCKET_US)
 }
 
+fn span_of(number: i64) -> Span {
+    let start = Time::from_us(number.saturating_mul(BUCKET_US));
+    Span { start, end: start.plus(BUCKET_US) }
+}
+
 /// Each bucket that a segment lies in, with its area there.
 #[inline]
 fn areas(segment: &Segment) -> impl Iterator<Item = (i64, f64)> {
     let start = segment.span.start.max(segment.span.end.plus(-MAX_REACH_US));
-    (number(start)..=number(segment.span.end)).filter_map(|number| {
-        let start = Time::from_us(number * BUCKET_US);
-        Some((number, segment.within(Span { start, end: start.plus(BUCKET_US) })?.area()))
-    })
+    (number(start)..=number(segment.span.end))
+        .filter_map(|number| Some((number, segment.within(span_of(number))?.area())))
 }

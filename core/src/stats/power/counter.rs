@@ -43,8 +43,19 @@ impl CounterCheck {
     }
 
     /// Takes the next segment of power, and returns the part of it that the counter has not already accounted for.
-    #[inline]
+    #[inline(always)]
     pub(super) fn take_segment(&mut self, segment: Segment, out: &mut impl FnMut(PowerItem)) -> Option<Segment> {
+        if self.due.is_some() || self.reached != Some(segment.span.start) || segment.span.end <= segment.span.start {
+            return self.cut_segment(segment, out);
+        }
+        self.power.add(&segment);
+        self.reached = Some(segment.span.end);
+        Some(segment)
+    }
+
+    /// The same for one that does not simply carry on from the last, or that may hold a reading of the counter.
+    #[cold]
+    fn cut_segment(&mut self, segment: Segment, out: &mut impl FnMut(PowerItem)) -> Option<Segment> {
         let fresh = segment.within(Span { start: self.reached.unwrap_or(Time::MIN), end: Time::MAX })?;
         let mut rest = Some(fresh);
         if let Some(due) = self.due.filter(|&due| due <= fresh.span.end) {

@@ -96,7 +96,19 @@ impl<B: Backlog> Lane<B> {
     #[inline]
     pub(super) fn take(&mut self, source: PowerSource) -> Option<PowerSample> {
         let (time, reading) = self.backlog.pop()?;
-        let may_be_waking = self.may_be_waking(time, reading);
+        let segment = self.join(time, reading, self.may_be_waking(time, reading));
+        Some(PowerSample { time, source, reading, segment })
+    }
+
+    /// The same for a sample that does not enter the backlog. That must be empty, and the GPU must not be waking.
+    #[inline(always)]
+    pub(super) fn pass(&mut self, time: Time, reading: Reading) -> Option<Segment> {
+        self.newest = self.newest.max(Some(time));
+        self.join(time, reading, false)
+    }
+
+    #[inline(always)]
+    fn join(&mut self, time: Time, reading: Reading, may_be_waking: bool) -> Option<Segment> {
         let segment = match self.joiner.push(time, reading) {
             Step::Joined(line) if may_be_waking => Some(self.settle(line)),
             Step::Joined(line) => Some(line),
@@ -113,6 +125,6 @@ impl<B: Backlog> Lane<B> {
         if reading.is_ok() {
             self.covered.include(time);
         }
-        Some(PowerSample { time, source, reading, segment })
+        segment
     }
 }

@@ -112,6 +112,8 @@ impl PowerItem {
 #[derive(Clone, Debug, Default)]
 pub struct PowerMerge<B> {
     lanes: [Lane<B>; PowerSource::ALL.len()],
+    /// How many samples wait in all of them.
+    waiting: usize,
     /// From the first sample of any series to the newest.
     seen: Span,
     /// All samples before this have come.
@@ -125,21 +127,40 @@ pub struct PowerMerge<B> {
 
 impl<B: Backlog> PowerMerge<B> {
     /// Takes the next sample of a series, and gives `out` all that is then decided.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, time: Time, source: PowerSource, reading: Reading, out: &mut impl FnMut(PowerItem)) {
         let reached = self.lanes[source as usize].newest().max(self.cursor);
         if reached.is_some_and(|reached| reached.since(time) > source.max_lateness_us()) {
             self.finish(out);
         }
         self.seen.include(time);
+        self.complete = self.complete.max(Some(time.plus(-Watermark::MAX_LAG_US)));
+        // Nearly every sample is of the series that counts, and has nothing to wait for.
+        let is_next = self.waiting == 0 && self.current == Some(source);
+        if is_next
+            && self.is_covered(time, source) == Some(false)
+            && !self.lanes[source as usize].may_be_waking(time, reading)
+        {
+            let segment = self.lanes[source as usize].pass(time, reading);
+            return self.count(PowerSample { time, source, reading, segment }, out);
+        }
         self.lanes[source as usize].push(time, reading);
-        self.complete_before(time.plus(-Watermark::MAX_LAG_US), out);
+        self.waiting += 1;
+        self.decide(out);
     }
 
     /// Takes a [`Watermark`]'s time.
     #[inline]
     pub fn complete_before(&mut self, time: Time, out: &mut impl FnMut(PowerItem)) {
         self.complete = self.complete.max(Some(time));
+        if self.waiting > 0 {
+            self.decide(out);
+        }
+    }
+
+    /// Takes the waiting samples in order of time, as far as it is known whether they count.
+    #[inline(never)]
+    fn decide(&mut self, out: &mut impl FnMut(PowerItem)) {
         while let Some((time, source)) = self.earliest() {
             let Some(lane) = self.lanes.get(source as usize) else { break };
             let is_forced = lane.waiting() > MAX_WAITING;
@@ -167,13 +188,21 @@ impl<B: Backlog> PowerMerge<B> {
     }
 
     /// Of samples at one time, the best.
-    #[inline]
+    #[inline(always)]
     fn earliest(&self) -> Option<(Time, PowerSource)> {
-        self.lanes.iter().zip(PowerSource::ALL).filter_map(|(lane, source)| Some((lane.next_time()?, source))).min()
+        let mut earliest = None;
+        for (lane, source) in self.lanes.iter().zip(PowerSource::ALL) {
+            match (lane.next_time(), earliest) {
+                (Some(time), Some((least, _))) if time >= least => {}
+                (Some(time), _) => earliest = Some((time, source)),
+                (None, _) => {}
+            }
+        }
+        earliest
     }
 
     /// Whether a series that is better than `source` covers `time`; `None` if that cannot be told yet.
-    #[inline]
+    #[inline(always)]
     fn is_covered(&self, time: Time, source: PowerSource) -> Option<bool> {
         let mut answer = Some(false);
         for (lane, better) in self.lanes.iter().zip(PowerSource::ALL).take(source as usize) {
@@ -196,6 +225,7 @@ impl<B: Backlog> PowerMerge<B> {
     #[inline]
     fn take(&mut self, source: PowerSource, is_covered: bool, out: &mut impl FnMut(PowerItem)) {
         let Some(mut sample) = self.lanes.get_mut(source as usize).and_then(|lane| lane.take(source)) else { return };
+        self.waiting -= 1;
         if source == PowerSource::Counter {
             return self.check.take_reading(sample.time, sample.reading, is_covered, out);
         }
@@ -206,6 +236,11 @@ impl<B: Backlog> PowerMerge<B> {
         } else if is_covered {
             return;
         }
+        self.count(sample, out);
+    }
+
+    #[inline(always)]
+    fn count(&mut self, mut sample: PowerSample, out: &mut impl FnMut(PowerItem)) {
         self.cursor = self.cursor.max(Some(sample.time));
         sample.segment = sample.segment.and_then(|segment| self.check.take_segment(segment, out));
         out(PowerItem::Sample(sample));

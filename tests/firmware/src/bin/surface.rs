@@ -201,6 +201,7 @@ fn segments() -> Option<()> {
         Moments::add_value(&mut moments, 1);
         Moments::add_segment(&mut moments, &segment);
         Moments::add_part(&mut moments, &segment);
+        Moments::add_over_time(&mut moments, mean);
         Moments::count(&moments);
         Moments::min(&moments);
         Moments::max(&moments);
@@ -220,6 +221,7 @@ fn segments() -> Option<()> {
         TimeMean::mean(&mean);
         TimeMean::integral(&mean);
         Joiner::push(&mut joiner, NOW, Ok(1));
+        Joiner::push_soon_after(&mut joiner, NOW, 1, Span::ALL);
         Joiner::latest(&joiner);
         Joiner::value_at(&joiner, NOW);
     }
