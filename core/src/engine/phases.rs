@@ -2,7 +2,7 @@
 
 use core::fmt::Debug;
 
-use crate::phase::{MarkSlot, MeterRef, MeterState, NameSlot, Sensor, SetSlot, Slots, fit_cells};
+use crate::phase::{MarkSlot, MeterRef, MeterState, NameSlot, Sensor, SetSlot, Slots, compact_fit_cells};
 
 /// Gives an [`OwnedEngine`](super::OwnedEngine) room for `NAMES` phase names, from 1 to 32.
 ///
@@ -92,7 +92,7 @@ macro_rules! phase_memory {
     ($($names:literal)+) => {$(
         #[doc(hidden)]
         impl<const MARKS: usize> PhaseMemory for Phases<$names, MARKS> {
-            type Arrays = Arrays<$names, { $names + 1 }, { fit_cells($names + 1) }, MARKS>;
+            type Arrays = Arrays<$names, { $names + 1 }, { compact_fit_cells($names + 1) }, MARKS>;
         }
     )+};
 }

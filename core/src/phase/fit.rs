@@ -18,8 +18,13 @@ const MIN_HISTORY_CELLS: usize = 40;
 pub const fn fit_cells(sets: usize) -> usize {
     let sets = if sets < MAX_SETS { sets } else { MAX_SETS };
     // With all the sets there is room for 4,096 samples and 16,384 marks.
-    let history = if sets < 10 { 47 * sets } else { 7 * sets * sets };
+    let history = if sets < 10 { 60 * sets } else { 7 * sets * sets };
     if sets == 0 { 0 } else { regression_cells(sets) + history }
+}
+
+/// The same where memory is scarce. Fits are then about a fifth shorter.
+pub(crate) const fn compact_fit_cells(sets: usize) -> usize {
+    fit_cells(sets) - 13 * sets
 }
 
 /// How many slices there is room for, among this many sets.

@@ -59,6 +59,7 @@ mod storage;
 mod totals;
 
 pub use estimate::{Estimate, Method};
+pub(crate) use fit::compact_fit_cells;
 pub use fit::fit_cells;
 pub use marks::MarkSlot;
 pub(crate) use meter::MeterRef;

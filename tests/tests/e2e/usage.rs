@@ -64,21 +64,27 @@ fn usage_gives_a_row_to_each_user_job_or_container() {
 }
 
 #[test]
-fn rotated_files_far_from_the_window_are_not_read() {
+fn what_is_far_from_the_window_is_not_read() {
     let sandbox = Sandbox::without_gpu();
-    for number in 1..=5 {
-        let mut bytes = node("a", number * 3600..number * 3600 + 37);
-        if number == 1 || number == 5 {
-            let damaged = bytes.len() - 100;
-            bytes[damaged] ^= 0xff;
+    for number in 1..=3 {
+        let mut bytes = node("a", number * 1200..(number + 1) * 1200);
+        if number != 2 {
+            let middle = bytes.len() / 2;
+            bytes[middle] ^= 0xff;
         }
         sandbox.write(&format!("a-00000{number}.gpulse"), bytes);
     }
-    let usage = "usage a-000001.gpulse a-000002.gpulse a-000003.gpulse a-000004.gpulse a-000005.gpulse --json";
-    assert!(sandbox.run(usage).ok().stderr.contains("damaged"));
-    let part = sandbox.run(&format!("{usage} --from 2h --to 2h30m"));
-    assert_eq!(part.stderr, "");
-    assert_eq!(part.json()["energy_j"], 18_000.0);
+    for command in ["usage --json", "report --json", "export --format csv"] {
+        let command = format!("{command} a-000001.gpulse a-000002.gpulse a-000003.gpulse");
+        assert!(sandbox.run(&command).ok().stderr.contains("damaged"));
+        let part = sandbox.run(&format!("{command} --from 19m --to 21m"));
+        assert_eq!(part.stderr, "");
+        if command.starts_with("export") {
+            assert_eq!(part.stdout.lines().count(), 1 + 121 * 4);
+        } else {
+            assert_eq!(part.json()["energy_j"], 60_000.0);
+        }
+    }
 }
 
 #[test]
