@@ -515,6 +515,14 @@ gpulse_status gpulse_watch(struct gpulse_monitor *monitor,
                            uint32_t depth,
                            gpulse_watch_id *id);
 
+// The same for every GPU and MIG instance that has the metric, until the monitor stops. It is `GPULSE_UNSUPPORTED` if
+// none has. A GPU that is lost has absent values, and the others go on. `count` takes their number, and may be null.
+gpulse_status gpulse_watch_all(struct gpulse_monitor *monitor,
+                               gpulse_metric metric,
+                               int64_t period_us,
+                               uint32_t depth,
+                               size_t *count);
+
 // Ends a watch. With a field's last, its history goes and it is no longer read.
 gpulse_status gpulse_unwatch(struct gpulse_monitor *monitor, gpulse_watch_id id);
 

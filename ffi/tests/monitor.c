@@ -62,6 +62,10 @@ static void gpus_and_their_metrics_are_listed(void) {
     EXPECT(GPULSE_UNSUPPORTED, gpulse_watch(monitor, 0, GPULSE_METRIC_FAN, MS, 1, NULL));
     CHECK(strstr(gpulse_last_error(), "GPU 0 has no fan"));
     EXPECT(GPULSE_NOT_FOUND, gpulse_supports(monitor, 2, POWER));
+
+    size_t watched;
+    EXPECT(GPULSE_OK, gpulse_watch_all(monitor, GPULSE_METRIC_FAN, 100 * MS, 1, &watched));
+    EXPECT(1, watched);
 }
 
 static void overlapping_watches_share_the_shortest_period_and_the_greatest_depth(void) {

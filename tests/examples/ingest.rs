@@ -11,7 +11,7 @@ use gpulse_core::watch::{Cell, Field, Slot, Watch};
 use gpulse_core::{Gpu, MILLISECOND, Meaning, Metric, Time};
 use rustix::time::{ClockId, clock_gettime};
 
-const TARGET_NS: f64 = 50.0;
+const TARGET_NS: f64 = 100.0;
 const ROUNDS: usize = 101;
 const TICKS: usize = 250_000;
 const METRICS: [Metric; 8] = [
@@ -81,12 +81,12 @@ fn main() -> Result<ExitCode, EngineError> {
     let median = |label: &str, metrics: &[Metric]| {
         let mut costs = (0..ROUNDS).map(|_| round(metrics, &trace)).collect::<Result<Vec<_>, _>>()?;
         costs.sort_by(f64::total_cmp);
-        println!("{:6.1} ns a sample (best {:5.1}): {label}", costs[ROUNDS / 2], costs[0]);
+        println!("{:6.1} ns a sample ({:.1} to {:.1}): {label}", costs[ROUNDS / 2], costs[0], costs[ROUNDS - 1]);
         Ok::<_, EngineError>(costs[ROUNDS / 2])
     };
-    let plain_ns = median("seven metrics, accumulated, kept and encoded", &METRICS[1..])?;
-    median("power alone, which also goes through the meter of phase energy", &METRICS[..1])?;
-    median("all eight", &METRICS)?;
-    println!("The target for the first is {TARGET_NS} ns. Figures are CPU time, and the median of {ROUNDS} rounds.");
-    Ok(if plain_ns <= TARGET_NS { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    median("seven metrics, accumulated, kept and encoded", &METRICS[1..])?;
+    let power_ns = median("power alone, which also goes through the meter of phase energy", &METRICS[..1])?;
+    let all_ns = median("all eight", &METRICS)?;
+    println!("The target for each is {TARGET_NS} ns. Figures are CPU time, and the median of {ROUNDS} rounds.");
+    Ok(if power_ns.max(all_ns) <= TARGET_NS { ExitCode::SUCCESS } else { ExitCode::FAILURE })
 }

@@ -84,6 +84,25 @@ pub unsafe extern "C" fn gpulse_watch(
     unsafe { with(monitor, |monitor| Out::optional(id)?.give(monitor.watcher.watch(watch)?.0.get())) }
 }
 
+/// The same for every GPU and MIG instance that has the metric, until the monitor stops. It is `GPULSE_UNSUPPORTED` if
+/// none has. A GPU that is lost has absent values, and the others go on. `count` takes their number, and may be null.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn gpulse_watch_all(
+    monitor: *mut gpulse_monitor,
+    metric: gpulse_metric,
+    period_us: i64,
+    depth: u32,
+    count: *mut usize,
+) -> gpulse_status {
+    let watch_all = |monitor: &gpulse_monitor| {
+        // SAFETY: the header's rule for pointers.
+        let (count, period) = (unsafe { Out::optional(count) }?, duration(period_us, "the period")?);
+        count.give(monitor.watcher.watch_all(field(0, metric).metric, period, depth)?.len())
+    };
+    // SAFETY: the header's rule for pointers.
+    unsafe { with(monitor, watch_all) }
+}
+
 /// Ends a watch. With a field's last, its history goes and it is no longer read.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn gpulse_unwatch(monitor: *mut gpulse_monitor, id: gpulse_watch_id) -> gpulse_status {

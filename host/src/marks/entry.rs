@@ -9,9 +9,11 @@
 //! The checksum covers the rest and the entry's position in the ring, and is stored last. So an entry that is
 //! half written, overwritten or left from an earlier turn does not read.
 
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 
 use gpulse_core::{Edge, Time};
+
+use super::segment::AtomicU64;
 
 const FIXED_WORDS: usize = 4;
 const MAX_TEXT_WORDS: usize = (u8::MAX as usize).div_ceil(8);

@@ -6,15 +6,17 @@
 //! may come and go, and one that dies costs only the entry that it was writing.
 //!
 //! The reader trusts nothing that it finds: every length is bounded, and every entry has a checksum.
+//!
+//! `tests/ring_model.rs` runs this file under loom, with its own `segment` module.
 
 use std::hash::{BuildHasher, RandomState};
 use std::io;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::Ordering;
 
 use gpulse_core::{Edge, MILLISECOND, Time};
 
 use super::entry::{Entry, SCRATCH};
-use super::segment::Segment;
+use super::segment::{AtomicU64, BANK_WORDS, HEADER_WORDS, Segment};
 
 /// Part of a ring's address. It changes with the layout, and a writer leaves other versions alone.
 const VERSION: &str = "v1";
@@ -24,10 +26,6 @@ const VERSION: &str = "v1";
 const TOKEN: usize = 0;
 const HEAD: usize = 8;
 const REFUSED: usize = 16;
-/// 64 KiB, so that the banks start on a page of any size.
-const HEADER_WORDS: usize = 1 << 13;
-/// 32 MiB: some 20 seconds of 20,000 phases a second, or 4 seconds if their names are as long as can be.
-pub(super) const BANK_WORDS: usize = 1 << 22;
 const RING_WORDS: usize = HEADER_WORDS + 2 * BANK_WORDS;
 /// The last of a bank is kept for ends, since a phase that loses its end would seem to go on for ever.
 const BEGIN_WORDS: usize = BANK_WORDS - BANK_WORDS / 8;

@@ -6,9 +6,14 @@
 
 use std::io;
 use std::mem::MaybeUninit;
-use std::sync::atomic::AtomicU64;
+pub(super) use std::sync::atomic::AtomicU64;
 
 use rustix::mm::Advice;
+
+/// A ring's header: 64 KiB, so that the banks start on a page of any size.
+pub(super) const HEADER_WORDS: usize = 1 << 13;
+/// Each of its two banks. 32 MiB are some 20 seconds of 20,000 phases a second, or 4 seconds with the longest names.
+pub(super) const BANK_WORDS: usize = 1 << 22;
 
 /// From `<linux/shm.h>`: charge pages when they are touched, not when the segment is made.
 const SHM_NORESERVE: libc::c_int = 0o10000;

@@ -5,7 +5,8 @@ use std::sync::atomic::Ordering;
 use gpulse_core::{Edge, Gpu, Record, Sink, Time, Watermark};
 
 use super::entry::Entry;
-use super::ring::{BANK_WORDS, Reader, Ring, TIMEOUT_US};
+use super::ring::{Reader, Ring, TIMEOUT_US};
+use super::segment::BANK_WORDS;
 use super::*;
 
 fn entry(edge: Edge, items: u64, name: &str) -> Entry<'_> {

@@ -49,7 +49,10 @@ pub(crate) enum Command {
     Finish,
 }
 
-/// Reads the GPUs when you call it: no thread, and no allocation once it is running.
+/// Reads the GPUs when you call it.
+///
+/// Through NVML it starts no thread of its own, and allocates nothing once it is running. The `smi` source runs
+/// `nvidia-smi` as a child process, has threads that read its output, and allocates.
 ///
 /// The driver runs in your process, where it can block or crash. [`Monitor`](crate::Monitor) contains that.
 ///

@@ -3,15 +3,15 @@
 //! ```no_run
 //! use std::time::Duration;
 //!
-//! use gpulse::Config;
-//! use gpulse::engine::{MILLISECOND, Metric};
-//! use gpulse::watch::{Field, Mode, Watch, Watcher};
+//! use gpulse::watch::{Mode, Watcher};
+//! use gpulse::{Config, Metric};
 //!
 //! let watcher = Watcher::start(Config::default(), Mode::default())?;
-//! let power = Field::new(0, Metric::POWER);
-//! watcher.watch(Watch::new(power, 100 * MILLISECOND, 600))?;
+//! let watches = watcher.watch_all(Metric::POWER, Duration::from_millis(100), 600)?;
 //! watcher.wait(Duration::from_secs(10))?;
-//! println!("{} W", watcher.latest(power).quantity()?);
+//! for (power, _) in watches {
+//!     println!("GPU {}: {:?} W", power.gpu, watcher.latest(power).quantity());
+//! }
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
@@ -22,7 +22,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub use gpulse_core::watch::{BATCH, Field, Missing, Value, Watch, WatchError, WatchId, in_batches};
-use gpulse_core::{Absence, Record, Sink, Time};
+use gpulse_core::{Absence, Metric, Record, Sink, Time};
 use table::{WatchSink, WatchTable};
 
 use crate::session::is_stale;
@@ -35,7 +35,8 @@ use crate::{Config, Error, Inventory, Isolation, Monitor, Sampler, clock};
 pub enum Mode {
     /// A [`Monitor`], whose driver has this long to start.
     Background(Isolation, Duration),
-    /// The caller, through [`Watcher::poll`]. There is no thread, and the driver can block every call but a read.
+    /// The caller, through [`Watcher::poll`]. The driver can block every call but a read. Only the `smi` source has
+    /// threads then.
     Polled,
 }
 
@@ -151,6 +152,29 @@ impl<S: Sink + Send + 'static> Watcher<S> {
             self.reschedule(driver, watch.field).inspect_err(|_| _ = self.table.unwatch(id))?;
             Ok(id)
         })
+    }
+
+    /// Begins a watch on every GPU and MIG instance that has `metric`, and returns each field with its watch.
+    ///
+    /// It is an error if none has it. A GPU that is lost has absent values, and the others go on.
+    pub fn watch_all(
+        &self,
+        metric: Metric,
+        period: Duration,
+        depth: u32,
+    ) -> Result<Vec<(Field, WatchId)>, WatcherError> {
+        let (mut watches, mut lack) = (Vec::new(), None);
+        for field in self.inventory.gpus.iter().map(|gpu| Field::new(gpu.index, metric)) {
+            match self.watch(Watch::every(field, period, depth)) {
+                Ok(id) => watches.push((field, id)),
+                Err(error @ WatcherError::Unsupported(..)) => lack = lack.or(Some(error)),
+                Err(error) => {
+                    watches.into_iter().for_each(|(_, id)| _ = self.unwatch(id));
+                    return Err(error);
+                }
+            }
+        }
+        lack.filter(|_| watches.is_empty()).map_or(Ok(watches), Err)
     }
 
     /// Ends a watch. With a field's last, its history goes and it is no longer read.

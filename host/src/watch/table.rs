@@ -26,6 +26,8 @@ pub(super) struct State {
     pub(super) is_closed: bool,
     /// By the index of the GPU.
     power: BTreeMap<u16, PowerMerge>,
+    /// The faults that last: each of a GPU or, with none, of the driver.
+    faults: BTreeMap<Option<u16>, (Time, Fault)>,
     /// Waking nobody would still cost a system call for each sample.
     waiters: usize,
 }
@@ -33,7 +35,14 @@ pub(super) struct State {
 impl WatchTable {
     pub(super) fn new() -> Self {
         let watches = Watches::new(Time::ZERO, Vec::new(), Vec::new());
-        let state = State { watches, is_replay: false, is_closed: false, power: BTreeMap::new(), waiters: 0 };
+        let state = State {
+            watches,
+            is_replay: false,
+            is_closed: false,
+            power: BTreeMap::new(),
+            faults: BTreeMap::new(),
+            waiters: 0,
+        };
         Self { state: Mutex::new(state), changed: Condvar::new() }
     }
 
@@ -43,8 +52,8 @@ impl WatchTable {
 
     /// Begins a watch, with just as much more storage as it needs.
     pub(super) fn watch(&self, watch: Watch) -> Result<WatchId, WatchError> {
-        let watches = &mut self.lock().watches;
-        match watches.watch(watch) {
+        let State { watches, faults, .. } = &mut *self.lock();
+        let id = match watches.watch(watch) {
             Err(WatchError::Full { slots, cells }) if cells <= MAX_CELLS => {
                 let storage = watches.storage_mut();
                 lengthen(storage.0, slots, Slot::EMPTY);
@@ -52,7 +61,13 @@ impl WatchTable {
                 watches.watch(watch)
             }
             outcome => outcome,
+        }?;
+        // A GPU that has failed is not read, so nothing else would give the field a first value.
+        let fault = faults.get(&Some(watch.field.gpu)).or(faults.get(&None));
+        if let Some(&(time, fault)) = fault.filter(|_| watches.latest(watch.field).value == Err(Missing::NotYet)) {
+            watches.sample(absent(time, watch.field, fault));
         }
+        Ok(id)
     }
 
     pub(super) fn unwatch(&self, id: WatchId) -> Result<Field, WatchError> {
@@ -114,12 +129,16 @@ impl State {
 
     /// Ends the values of a GPU that has failed or, with no GPU named, of all.
     fn fail(&mut self, time: Time, gpu: Option<u16>, fault: Fault) {
-        let reason = absence_for(fault);
+        self.faults.insert(gpu, (time, fault));
         let is_hit = |field: &Field| gpu.is_none_or(|gpu| gpu == field.gpu);
         for field in self.watches.fields().filter(is_hit).collect::<Vec<_>>() {
-            self.watches.sample(Sample::new(time, Series::new(field.gpu, field.metric, Meaning::Point), Err(reason)));
+            self.watches.sample(absent(time, field, fault));
         }
     }
+}
+
+fn absent(time: Time, field: Field, fault: Fault) -> Sample {
+    Sample::new(time, Series::new(field.gpu, field.metric, Meaning::Point), Err(absence_for(fault)))
 }
 
 /// Fills the table, and passes the stream on.
@@ -138,6 +157,7 @@ impl<S: Sink> Sink for WatchSink<S> {
             Record::Event(Event { time: Some(time), gpu, kind: EventKind::Fault(fault), .. }) => {
                 self.table.change(|state| state.fail(time, gpu, fault));
             }
+            Record::Event(Event { gpu, kind: EventKind::Recovered, .. }) => _ = self.table.lock().faults.remove(&gpu),
             _ => {}
         }
         self.sink.record(record);

@@ -1,8 +1,8 @@
 //! Streams as logs give them: in Unix time or in none, with no job and few names.
 
 use gpulse_core::*;
-use gpulse_report::input::InputInfo;
-use gpulse_report::{Summarizer, Summary, SummaryOptions};
+use gpulse_report::input::{InputInfo, ReadOptions, Reader};
+use gpulse_report::{Machines, Summarizer, Summary, SummaryOptions};
 
 use crate::stream::{EPOCH_US, GIB};
 use crate::{finding, kinds, screen};
@@ -151,4 +151,87 @@ fn a_log_of_processes_alone_charts_them_and_names_the_vacant_gpus() {
     }
     end(&mut summarizer, "pmon.txt", "pmon");
     insta::assert_snapshot!(screen(&summarizer.finish()));
+}
+
+/// The report on logs of these texts.
+fn read(machines: Machines, texts: &[&str]) -> Summary {
+    let mut options = SummaryOptions::default();
+    options.machines = machines;
+    let mut summarizer = Summarizer::new(options);
+    for (number, text) in texts.iter().enumerate() {
+        let mut reader = Reader::new(&ReadOptions::default());
+        reader.feed(text.as_bytes(), &mut summarizer).unwrap();
+        let info = reader.finish(&mut summarizer).unwrap();
+        summarizer.end_input(&format!("{number}.log"), &info);
+    }
+    summarizer.finish()
+}
+
+/// A query with these columns after its time, and these cells in each of the seconds.
+fn query(columns: &str, seconds: impl Iterator<Item = u32>, cells: impl Fn(u32) -> &'static str) -> String {
+    let row = |second| format!("2026/03/02 12:{:02}:{:02}.000, {}\n", second / 60, second % 60, cells(second));
+    format!("timestamp, {columns}\n{}", seconds.map(row).collect::<String>())
+}
+
+#[test]
+fn what_cannot_be_true_is_said_with_its_likely_unit() {
+    for (column, cell, words) in [
+        ("power.draw [W]", "250000", "It may be in milliwatts"),
+        ("memory.used [MiB]", "8589934592", "It may be in bytes"),
+        ("utilization.gpu [%]", "92245", "It may be in MiB"),
+    ] {
+        let summary = read(Machines::Guessed, &[&query(column, 0..10, |_| cell)]);
+        let implausible = finding(&summary, "implausible");
+        assert!(implausible.value == Some(10.0) && implausible.text.contains(words), "{implausible:?}");
+    }
+    let above_its_limit = query("power.draw [W], power.limit [W]", 0..10, |_| "900, 250");
+    assert!(kinds(&read(Machines::Guessed, &[&above_its_limit])).contains(&"implausible"));
+    let at_a_peak = query("power.draw [W], power.limit [W]", 0..10, |_| "799, 700");
+    assert!(!kinds(&read(Machines::Guessed, &[&at_a_peak])).contains(&"implausible"));
+}
+
+#[test]
+fn a_gpu_whose_readings_are_errors_is_not_ok() {
+    let log =
+        query("power.draw [W], temperature.gpu", 0..10, |second| if second < 5 { "100, 50" } else { "ERR!, ERR!" });
+    assert_eq!(read(Machines::Guessed, &[&log]).gpus[0].status, "failed");
+}
+
+#[test]
+fn a_repeated_span_counts_once_and_is_named() {
+    let summary = read(Machines::Guessed, &[&query("power.draw [W]", (0..=1500).chain(1440..=1600), |_| "100")]);
+    assert_eq!((summary.energy_j, finding(&summary, "time_repeats").value), (Some(160_000.0), Some(60.0)));
+}
+
+#[test]
+fn utilisation_that_ends_early_is_not_given_for_the_whole() {
+    let log = query(
+        "power.draw [W], utilization.gpu [%]",
+        0..=100,
+        |second| if second < 40 { "100, 90" } else { "100, [N/A]" },
+    );
+    assert_eq!(finding(&read(Machines::Guessed, &[&log]), "partial").value, Some(40.0));
+}
+
+#[test]
+fn logs_of_the_same_seconds_say_which_machines_they_were_taken_for() {
+    let first = query("index, power.draw [W]", 0..=10, |_| "0, 100");
+    let second = query("index, power.draw [W]", 0..=10, |_| "0, 200");
+    let dmon: String = (0..=10).map(|second| format!(" 20260302 12:00:{second:02} 0 100 50\n")).collect();
+    let dmon = format!("#Date Time gpu pwr gtemp\n{dmon}");
+    for (other, energy_j, words) in [(&second, 3000.0, "different machines"), (&dmon, 1000.0, "one machine")] {
+        let summary = read(Machines::Guessed, &[&first, other]);
+        assert_eq!(summary.energy_j, Some(energy_j));
+        assert!(finding(&summary, "machines_assumed").text.contains(words), "{summary}");
+    }
+    assert_eq!(read(Machines::One, &[&first, &second]).energy_j, Some(1000.0));
+    assert_eq!(read(Machines::Separate, &[&first, &dmon]).energy_j, Some(2000.0));
+}
+
+#[test]
+fn mean_power_is_energy_over_the_time_that_has_any() {
+    let columns = "index, power.draw [W]";
+    let logs = [query(columns, (0..=100).chain(1000..=1100), |_| "0, 100"), query(columns, 0..=100, |_| "1, 100")];
+    let summary = read(Machines::One, &[&logs[0], &logs[1]]);
+    assert_eq!((summary.energy_j, summary.mean_w), (Some(30_000.0), Some(150.0)));
 }

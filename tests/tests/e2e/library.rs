@@ -1,10 +1,13 @@
 //! The Rust API: a sampler on a scripted clock, and monitors.
 
+use std::io::Read;
+use std::os::fd::AsRawFd;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
+use gpulse::watch::{Field, Missing, Mode, Watcher, WatcherError};
 use gpulse::{Config, ErrorKind, Isolation, Monitor, Recorder, Sampler, WorkerCommand};
-use gpulse_core::codec::{MAX_FRAME, Writer};
+use gpulse_core::codec::{Decoder, MAX_FRAME, Writer};
 use gpulse_core::*;
 use gpulse_tests::{CountingAllocator, Sandbox, Scripted, eventually};
 
@@ -65,6 +68,62 @@ fn the_sampling_loop_allocates_nothing_once_started() {
             scripted.run(seconds * SECOND, &mut recorder);
             assert_eq!(CountingAllocator::allocations(), before);
             assert!(before > 0 && recorder.bytes() > 1000);
+        }
+    });
+}
+
+#[test]
+fn the_supervisor_of_the_command_allocates_nothing_once_started() {
+    Sandbox::enter(BUSY, || {
+        let (mut recording, pipe) = std::io::pipe().unwrap();
+        let arguments = format!("gpulse record --interval 10ms --force -o /proc/self/fd/{}", pipe.as_raw_fd());
+        let command = std::thread::spawn(move || {
+            gpulse::cli::main(arguments.split(' ').map(Into::into), &WorkerCommand::new("gpulse"))
+        });
+        let mut decoder = Decoder::new(vec![0; MAX_FRAME]);
+        let mut allocations_after = |seconds: usize| {
+            let (mut clocks, mut bytes) = (std::collections::BTreeSet::new(), [0; 4096]);
+            while clocks.len() < seconds {
+                let length = recording.read(&mut bytes).unwrap();
+                decoder.feed(&bytes[..length], &mut |record: Record<'_>| {
+                    if let Record::Clock(clock) = record {
+                        clocks.insert(clock.time.as_us() / SECOND);
+                    }
+                });
+            }
+            CountingAllocator::allocations_of_others()
+        };
+        let started = allocations_after(4);
+        assert!(started > 0);
+        assert_eq!(allocations_after(3), started);
+        drop(recording);
+        command.join().unwrap();
+    });
+}
+
+#[test]
+fn one_call_watches_every_gpu_that_has_a_metric_and_goes_on_when_one_is_lost() {
+    Sandbox::enter("gpus=3; power=200; gpu=1 mig=2; gpu=2 if=trouble fault=lost", || {
+        for mode in [Mode::default(), Mode::Polled] {
+            std::fs::remove_file("trouble").ok();
+            let watcher = Watcher::start(Config::default(), mode).unwrap();
+            let watch_all = |metric| {
+                let watches = watcher.watch_all(metric, Duration::from_millis(20), 1)?;
+                watcher.wait(Duration::from_secs(60))?;
+                Ok(watches.into_iter().map(|(field, _)| field.gpu).collect::<Vec<_>>())
+            };
+            let latest = |gpu, metric| watcher.latest(Field::new(gpu, metric)).value;
+            assert_eq!(watch_all(Metric::POWER), Ok(vec![0, 1, 2]));
+            assert!(matches!(watch_all(Metric::FAN), Err(WatcherError::Unsupported(..))));
+
+            std::fs::write("trouble", "").unwrap();
+            let lost = Err(Missing::Absent(Absence::Lost));
+            eventually("GPU 2 is lost", || {
+                watcher.poll().ok();
+                (latest(2, Metric::POWER) == lost).then_some(())
+            });
+            assert_eq!(watch_all(Metric::TEMPERATURE), Ok(vec![0, 1, 2]));
+            assert_eq!([0, 2].map(|gpu| latest(gpu, Metric::TEMPERATURE)), [Ok(35_000), lost]);
         }
     });
 }

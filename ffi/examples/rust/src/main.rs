@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use gpulse::engine::MILLISECOND;
 use gpulse::report::SummaryOptions;
 use gpulse::watch::{Field, Mode, Watch, Watcher};
 use gpulse::{Config, Metric, Session, clock, marks};
@@ -11,7 +10,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let session = Session::of_this_process(None, Some(SummaryOptions::default()))?;
     let watcher = Watcher::with_sink(Config::default(), Mode::default(), session)?;
     let power = Field::new(0, Metric::POWER);
-    watcher.watch(Watch::new(power, 50 * MILLISECOND, 100))?;
+    watcher.watch(Watch::every(power, Duration::from_millis(50), 100))?;
     watcher.wait(Duration::from_secs(60))?;
     println!("Before: {} W", watcher.latest(power).quantity()?);
 
