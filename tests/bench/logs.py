@@ -18,6 +18,8 @@ import polars as pl
 GPUS = 8
 ROUNDS = 15
 MIB = 1 << 20
+TIMES_AS_FAST = 2
+UNKNOWN = "clocks.video"
 # nvidia-smi's field, its unit, gpulse's metric, and the factor between the two.
 COLUMNS = [
     ("temperature.gpu", "", "temperature", 1),
@@ -30,8 +32,8 @@ COLUMNS = [
 ]
 
 
-def write_log(path: Path, size: int, has_units: bool) -> None:
-    """A synthetic log of `nvidia-smi --query-gpu ... -l 1`."""
+def write_log(path: Path, size: int, has_units: bool, has_unknown: bool = False) -> None:
+    """A synthetic log of `nvidia-smi --query-gpu ... -l 1`. With `has_unknown`, its last column has no metric."""
     rng = random.Random(1)
 
     def row(gpu: int) -> str:
@@ -48,7 +50,8 @@ def write_log(path: Path, size: int, has_units: bool) -> None:
     moment = datetime.datetime(2026, 1, 1)
     with path.open("w") as log:
         headings = (f"{field} [{unit}]" if unit else field for field, unit, *_ in COLUMNS)
-        written = log.write(f"timestamp, index, name, {', '.join(headings)}\n")
+        header = f"timestamp, index, name, {', '.join(headings)}\n"
+        written = log.write(header.replace(COLUMNS[-1][0], UNKNOWN) if has_unknown else header)
         while written < size:
             moment += datetime.timedelta(milliseconds=1001)
             stamp = moment.isoformat(" ", "milliseconds").replace("-", "/")
@@ -96,28 +99,30 @@ def agree(ours: list[dict[str, Any]], theirs: list[dict[str, Any]]) -> bool:
     pairs = [(gpu["energy_j"], other["energy_j"]) for gpu, other in zip(ours, theirs, strict=True)]
     for gpu, other in zip(ours, theirs, strict=True):
         for _, _, metric, factor in COLUMNS:
-            pairs.append((gpu["metrics"][metric]["count"], other[f"{metric} count"]))
-            pairs += [(gpu["metrics"][metric][f], other[f"{metric} {f}"] * factor) for f in ("min", "mean", "max")]
+            stats = gpu["metrics"].get(metric) or gpu["metrics"][UNKNOWN]
+            pairs.append((stats["count"], other[f"{metric} count"]))
+            pairs += [(stats[f], other[f"{metric} {f}"] * factor) for f in ("min", "mean", "max")]
     return all(math.isclose(one, other, rel_tol=1e-4) for one, other in pairs)
 
 
 def main(gpulse: str) -> int:
     verdicts = []
-    print(f"polars {pl.__version__}, {pl.thread_pool_size()} thread; best CPU time of {ROUNDS} alternating runs")
+    print(f"polars {pl.__version__}, {pl.thread_pool_size()} thread; median CPU time of {ROUNDS} alternating runs")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "log.csv")
-        for has_units in (False, True):
-            write_log(path, 60_000_000, has_units)
+        for name, has_units, has_unknown in [("nounits", False, False), ("unknown", True, True), ("units", True, False)]:
+            write_log(path, 60_000_000, has_units, has_unknown)
             runs = [(run_gpulse(gpulse, path), run_polars(path, has_units)) for _ in range(ROUNDS)]
             ours, theirs = zip(*runs, strict=True)
-            seconds, mib, polars_s = min(r[0] for r in ours), max(r[1] for r in ours), min(r[0] for r in theirs)
+            seconds, polars_s = (statistics.median(run[0] for run in side) for side in (ours, theirs))
+            mib = max(run[1] for run in ours)
             is_same = agree(ours[0][2], theirs[0][1])
             print(
-                f" 60 MB, {'units' if has_units else 'nounits':7}: gpulse {seconds:.3f} s, {60 / seconds:.0f} MB/s, "
+                f" 60 MB, {name:7}: gpulse {seconds:.3f} s, {60 / seconds:.0f} MB/s, "
                 f"{mib:.1f} MiB; polars {polars_s:.3f} s; {polars_s / seconds:.2f} times as fast; "
                 f"figures {'agree' if is_same else 'DIFFER'}"
             )
-            verdicts += [is_same, polars_s >= 1.5 * seconds, mib < 32]
+            verdicts += [is_same, polars_s >= TIMES_AS_FAST * seconds, mib < 32]
 
         large = Path(folder, "large.csv")
         write_log(large, 600_000_000, True)

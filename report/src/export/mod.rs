@@ -23,3 +23,4 @@ pub use self::format::{ExportError, Format};
 pub use self::jsonl::Jsonl;
 pub use self::layout::Layout;
 pub use self::passes::{Export, Pass};
+pub(crate) use self::resample::STEP_ENERGY;

@@ -15,7 +15,7 @@ use crate::power::{PowerItem, PowerMerge, source_of};
 use crate::spans::SpanSet;
 
 /// The energy that a GPU used in a step. No input has so many columns of its own as to reach this id.
-const STEP_ENERGY: Column<'_> = Column::new(Metric::local(0x7fff), "step_energy_j", Unit::Number);
+pub(crate) const STEP_ENERGY: Column<'_> = Column::new(Metric::local(0x7fff), "step_energy_j", Unit::Number);
 /// The energy counter is read once a minute, and only then says what a gap in power held.
 const FIRST_WAIT_US: i64 = 60 * SECOND + LAG_US;
 /// Bounds the memory. Past this, a step is written early, and may then get a second row.

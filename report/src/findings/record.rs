@@ -1,6 +1,7 @@
 //! What the record itself lacks, and what must be known to read it.
 
 use super::list::Findings;
+use crate::export::STEP_ENERGY;
 use crate::summary::{GpuSummary, MAX_PROCESSES, Severity};
 use crate::units::{count, energy, number, percent};
 
@@ -61,6 +62,10 @@ fn inputs(findings: &mut Findings<'_>) {
             Severity::Warning,
             "The input has too many columns of its own: some are left out.",
         );
+    }
+    if summary.gpus.iter().any(|gpu| gpu.metrics.get(STEP_ENERGY.name).is_some()) {
+        let text = "The input has been resampled, so its figures are only approximate.";
+        findings.add("resampled", Severity::Warning, text).advice("The sum of step_energy_j is the exact energy.");
     }
     for input in &summary.inputs {
         let is_recording = input.info.format == "recording";

@@ -205,3 +205,13 @@ fn a_file_is_overwritten_only_by_force_and_only_by_a_whole_export() {
     sandbox.run("export log.csv --format util-matrix -o run --force").ok();
     assert!(sandbox.read("run_mem.csv").starts_with("timestamp,"));
 }
+
+#[test]
+fn a_resampled_export_that_is_read_back_says_that_it_is_approximate() {
+    let sandbox = Sandbox::without_gpu();
+    for format in ["csv", "jsonl"] {
+        let mut export = sandbox.gpulse(&format!("export --format {format} --every 1s -o {format}"));
+        gpulse_tests::Finished::of(export.arg(gpulse_tests::fixture("jobs/starved.gpulse"))).ok();
+        assert!(sandbox.run(&format!("report {format}")).ok().stdout.contains("has been resampled"), "{format}");
+    }
+}

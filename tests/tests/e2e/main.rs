@@ -10,6 +10,7 @@ mod golden;
 mod library;
 mod load_sensor;
 mod logs;
+mod manual;
 mod marks;
 mod nvml;
 mod phases;

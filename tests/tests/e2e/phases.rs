@@ -122,3 +122,12 @@ fn a_live_report_and_its_replay_agree_and_cover_the_whole_job() {
     let seconds: f64 = phases(&live).map(|phase| figure(phase, "seconds")).sum();
     assert!(seconds <= figure(&live["job"], "wall_s") + 1e-5, "{live}");
 }
+
+#[test]
+fn a_real_model_s_phases_are_near_the_reference() {
+    let report = Finished::of(Sandbox::without_gpu().gpulse("report --json").arg(fixture("jobs/t5.gpulse"))).json();
+    for (name, reference_j, limit) in [("forward", 31.07, 0.04), ("backward", 40.02, 0.04), ("optimizer", 3.21, 0.1)] {
+        let phase = phases(&report).find(|phase| phase["name"] == name).unwrap();
+        assert!((figure(phase, "energy_each_j") / reference_j - 1.0).abs() < limit, "{phase}");
+    }
+}
