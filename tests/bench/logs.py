@@ -110,7 +110,11 @@ def main(gpulse: str) -> int:
     print(f"polars {pl.__version__}, {pl.thread_pool_size()} thread; median CPU time of {ROUNDS} alternating runs")
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "log.csv")
-        for name, has_units, has_unknown in [("nounits", False, False), ("unknown", True, True), ("units", True, False)]:
+        for name, has_units, has_unknown in [
+            ("nounits", False, False),
+            ("unknown", True, True),
+            ("units", True, False),
+        ]:
             write_log(path, 60_000_000, has_units, has_unknown)
             runs = [(run_gpulse(gpulse, path), run_polars(path, has_units)) for _ in range(ROUNDS)]
             ours, theirs = zip(*runs, strict=True)
