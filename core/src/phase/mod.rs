@@ -36,6 +36,7 @@
 //! # Ok::<(), gpulse_core::phase::MarkError>(())
 //! ```
 
+mod cells;
 mod estimate;
 mod fit;
 mod history;
@@ -58,9 +59,9 @@ mod state;
 mod storage;
 mod totals;
 
+pub(crate) use cells::compact_fit_cells;
+pub use cells::fit_cells;
 pub use estimate::{Estimate, Method};
-pub(crate) use fit::compact_fit_cells;
-pub use fit::fit_cells;
 pub use marks::MarkSlot;
 pub(crate) use meter::MeterRef;
 pub use meter::{MarkError, Meter};

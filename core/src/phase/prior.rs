@@ -2,8 +2,7 @@
 
 use super::math::{self, square};
 use super::response::Filter::{LowPass, MovingAverage};
-use super::response::{Filter, Response};
-use super::sensor::REFRESH_US;
+use super::response::{Filter, REFRESH_US, Response};
 
 /// The degrees of freedom of the priors. Their tails are long, so that enough data can overrule them.
 const FREEDOM: f32 = 4.0;

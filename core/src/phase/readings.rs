@@ -1,7 +1,8 @@
 //! The latest few power samples.
 
 use super::math::float_us;
-use super::sensor::{self, REFRESH_US, Sensor};
+use super::response::REFRESH_US;
+use super::sensor::{self, Sensor};
 use crate::stats::{Joiner, Span, Step};
 use crate::{MILLISECOND, Reading, Time};
 

@@ -2,8 +2,9 @@
 //!
 //! `docs/phase-energy.md` gives the model. Each step here is one pass over the history.
 
+use super::cells::{SENSOR_UNKNOWNS, slice_capacity, split_cells};
 use super::estimate::PowerSeries;
-use super::fit::{Fit, slice_capacity, split_cells};
+use super::fit::Fit;
 use super::history::{Sample, Samples, Stretches};
 use super::math::{self, square};
 use super::normal::{Normal, dot};
@@ -37,8 +38,6 @@ const OUTLIER: f32 = 2.0;
 const MIN_SHARE: f32 = 5e-3;
 /// The linear approximation of the response holds for a step of this many widths.
 const MAX_STEP: f32 = 0.3;
-/// After those of the slices come two more unknowns: the changes in the sensor's delay and in its log width.
-const SENSOR_UNKNOWNS: usize = 2;
 
 pub(super) struct Regression<'a> {
     pub(super) sets: &'a mut [SetSlot],
@@ -84,10 +83,6 @@ impl Equation<'_> {
 }
 
 impl<'a> Regression<'a> {
-    pub(super) const fn cells(slices: usize) -> usize {
-        2 * (slices + SENSOR_UNKNOWNS) + Normal::cells(slices + SENSOR_UNKNOWNS)
-    }
-
     /// Starts from the usual response, and from the powers that integration gives. There is room for `capacity` sets.
     #[cfg_attr(target_os = "none", inline(never))]
     pub(super) fn new(

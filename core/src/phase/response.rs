@@ -2,6 +2,9 @@
 
 use super::math::{self, square};
 
+/// No sensor is refreshed less often than this.
+pub(super) const REFRESH_US: i32 = 100_000;
+
 const MIN_WIDTH_US: i32 = 1_000;
 /// The greatest width, and the greatest delay.
 const MAX_US: i32 = 2_000_000;

@@ -3,9 +3,6 @@
 use super::prior::Prior;
 use crate::{MILLISECOND, Meaning};
 
-/// No sensor is refreshed less often than this.
-pub(super) const REFRESH_US: i32 = 100_000;
-
 /// The source of one series of power samples.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Sensor {

@@ -1,7 +1,8 @@
 //! Solves the fit, corrects what the names were charged, and works out their bounds.
 
+use super::cells::capacity;
 use super::estimate::PowerSeries;
-use super::fit::{Fit, capacity};
+use super::fit::Fit;
 use super::math::{self, seconds, square};
 use super::name::NameSlot;
 use super::observer::Observer;

@@ -39,6 +39,7 @@ mod labels;
 mod layout;
 mod lines;
 mod lookahead;
+mod options;
 mod order;
 mod outcome;
 mod pipeline;
@@ -51,31 +52,14 @@ mod timeline;
 mod truncation;
 mod unsupported;
 
-use alloc::boxed::Box;
-use alloc::string::String;
-
 use gpulse_core::Sink;
 
 use self::lines::Lines;
+pub use self::options::LogOptions;
 pub use self::outcome::{ColumnNote, Flaw, Format, GpuHost, Limit, LogError, Outcome, Skipped, Warning};
 use self::pipeline::Pipeline;
 pub use self::timeline::Zone;
 pub use self::unsupported::Unsupported;
-use crate::line::DateOrder;
-
-/// What a log may leave unsaid. Start from `default`.
-#[derive(Debug, Default)]
-#[non_exhaustive]
-pub struct LogOptions {
-    /// The names of the columns of rows that have no header, with commas between them.
-    pub columns: Option<String>,
-    /// The spacing of samples that have no times.
-    pub row_period_us: Option<i64>,
-    /// The order of dates such as `01/02/2026`. Without it the log's own dates decide, or else a guess that is reported.
-    pub date_order: Option<DateOrder>,
-    /// The zone of timestamps that give no offset; UTC if `None`.
-    pub zone: Option<Box<dyn Zone>>,
-}
 
 /// Reads one log in bounded memory. How its bytes are split makes no difference.
 ///

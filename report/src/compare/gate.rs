@@ -2,64 +2,9 @@
 
 use std::cmp::Ordering;
 
-use serde::Serialize;
-
-use super::{Change, Comparison, Figures, Run};
+use super::{Change, Comparison, Failure, Figures, Quantity, Run};
 use crate::units;
 use crate::words::printable;
-
-/// What a figure measures.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Quantity {
-    /// Seconds.
-    Wall,
-    /// Joules.
-    Energy,
-    /// Joules for one occurrence of a phase.
-    EnergyEach,
-    /// Joules for one item of a phase.
-    EnergyPerItem,
-    /// Mean watts.
-    Power,
-    /// Percent.
-    GpuUtil,
-    /// Bytes.
-    PeakMemory,
-}
-
-impl Quantity {
-    /// Every quantity.
-    pub const ALL: [Self; 7] =
-        [Self::Wall, Self::Energy, Self::EnergyEach, Self::EnergyPerItem, Self::Power, Self::GpuUtil, Self::PeakMemory];
-
-    /// Its name in a condition.
-    pub const fn name(self) -> &'static str {
-        match self {
-            Self::Wall => "wall",
-            Self::Energy => "energy",
-            Self::EnergyEach => "energy_each",
-            Self::EnergyPerItem => "energy_per_item",
-            Self::Power => "power",
-            Self::GpuUtil => "gpu_util",
-            Self::PeakMemory => "peak_mem",
-        }
-    }
-
-    /// Whether it is an energy divided by something exact, and so has that energy's relative error.
-    pub(super) const fn follows_energy(self) -> bool {
-        matches!(self, Self::Energy | Self::EnergyEach | Self::EnergyPerItem | Self::Power)
-    }
-
-    fn text(self, value: f64) -> String {
-        match self {
-            Self::Wall => units::fine_duration(value),
-            Self::Energy | Self::EnergyEach | Self::EnergyPerItem => units::fine_energy(value),
-            Self::Power => units::watts(value),
-            Self::GpuUtil => units::percent(value),
-            Self::PeakMemory => units::bytes(value),
-        }
-    }
-}
 
 /// A figure of a run, or of one of its phases.
 #[derive(Clone, Debug, PartialEq)]
@@ -90,20 +35,6 @@ pub struct Condition {
     pub ordering: Ordering,
     /// The right side.
     pub limit: Limit,
-}
-
-/// A run for which a condition holds, or cannot be decided.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Failure {
-    /// The run's name.
-    pub run: String,
-    /// The condition.
-    pub condition: String,
-    /// The figure or, for a condition on a change, that change in percent.
-    pub value: Option<f64>,
-    /// All that as a sentence, safe to print.
-    pub text: String,
 }
 
 impl Comparison {

@@ -1,10 +1,12 @@
 //! Separate runs side by side, each with its change from the first.
 
 mod gate;
+mod quantity;
 
 use serde::Serialize;
 
-pub use self::gate::{Condition, Failure, Figure, Limit, Quantity};
+pub use self::gate::{Condition, Figure, Limit};
+pub use self::quantity::Quantity;
 use crate::numbers::{rounded, sum_known};
 use crate::phases::PhaseRow;
 use crate::summary::{Severity, Summary};
@@ -95,6 +97,20 @@ pub struct Difference {
     pub percent: f64,
     /// Whether the two error bounds overlap, so that there may be no change. `None` for a figure with no bound.
     pub within_bounds: Option<bool>,
+}
+
+/// A run for which a condition holds, or cannot be decided.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Failure {
+    /// The run's name.
+    pub run: String,
+    /// The condition.
+    pub condition: String,
+    /// The figure or, for a condition on a change, that change in percent.
+    pub value: Option<f64>,
+    /// All that as a sentence, safe to print.
+    pub text: String,
 }
 
 impl Comparison {

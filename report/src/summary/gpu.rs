@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::idle::IdleTime;
 use super::job::JobOnGpu;
-use super::stats::{Implausible, Metrics, Named};
+use super::stats::{Chart, Implausible, Metrics, Named};
 use crate::numbers::seconds;
 
 /// One GPU, or one partition of a GPU.
@@ -77,11 +77,6 @@ impl GpuSummary {
         self.job.as_ref().is_some_and(|job| job.used == Some(false))
     }
 }
-
-pub(crate) const CHART_STEPS: usize = 36;
-
-/// The mean of a metric in each of [`CHART_STEPS`] equal steps over the whole report; empty if it has no values over time.
-pub(crate) type Chart = Vec<Option<f32>>;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Charts {

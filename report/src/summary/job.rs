@@ -2,9 +2,8 @@
 
 use serde::Serialize;
 
-use super::gpu::Chart;
 use super::idle::IdleTime;
-use super::stats::Metrics;
+use super::stats::{Chart, Metrics};
 
 /// What a job did on one GPU.
 #[derive(Clone, Debug, Default, Serialize)]

@@ -12,13 +12,13 @@ mod stats;
 use serde::Serialize;
 
 pub use self::finding::{Finding, Severity};
+pub(crate) use self::gpu::Charts;
 pub use self::gpu::{Activity, EnergySummary, GpuSummary, MemoryPeak};
-pub(crate) use self::gpu::{CHART_STEPS, Chart, Charts};
 pub(crate) use self::idle::{Cause, Evidence};
 pub use self::idle::{IdleShare, IdleTime, Stalls};
 pub use self::job::{JobOnGpu, JobSummary, TaskSummary};
 pub use self::owner::ProcessOwner;
-pub(crate) use self::stats::Implausible;
+pub(crate) use self::stats::{CHART_STEPS, Chart, Implausible};
 pub use self::stats::{Metrics, Named, Stats};
 use crate::input::InputInfo;
 use crate::output::pretty_json;

@@ -3,6 +3,11 @@
 use gpulse_core::Unit;
 use serde::{Serialize, Serializer};
 
+pub(crate) const CHART_STEPS: usize = 36;
+
+/// The mean of a metric in each of [`CHART_STEPS`] equal steps over the whole report; empty if it has no values over time.
+pub(crate) type Chart = Vec<Option<f32>>;
+
 /// The statistics of one series.
 #[derive(Clone, Debug, Default, Serialize)]
 #[non_exhaustive]

@@ -7,6 +7,7 @@ mod amd_smi;
 mod amd_smi_metric;
 mod dcgmi;
 mod gpustat;
+mod grammar;
 mod jsonl;
 mod output;
 mod rocm_smi;
@@ -15,8 +16,8 @@ mod smi_stats;
 mod tegrastats;
 
 use alloc::boxed::Box;
-use core::fmt::Debug;
 
+use self::grammar::Grammar;
 pub(super) use self::output::{Context, Output, Rejection};
 pub(super) use self::rocm_smi::LABELS as ROCM_SMI_LABELS;
 use super::lines::Line;
@@ -37,20 +38,6 @@ const FORMATS: &[Registration] = &[
     register::<gpustat::Gpustat>(),
     register::<jsonl::Jsonl>(),
 ];
-
-/// One format's reader. Its lines are trimmed, and never blank.
-trait Grammar: Debug + Send {
-    /// Whether a line can begin this format, and no other. Most lines are asked, so it should fail fast.
-    fn detect(text: &str) -> bool
-    where
-        Self: Sized;
-
-    /// Reads a line. [`Flaw::Foreign`] leaves it to the other formats.
-    fn scan(&mut self, line: Line<'_>, out: &mut Output<'_>) -> Result<(), Rejection>;
-
-    /// Gives the rows that it has held back, since the log has ended or gone on in another format.
-    fn flush(&mut self, _out: &mut Output<'_>) {}
-}
 
 struct Registration {
     detect: fn(&str) -> bool,

@@ -9,8 +9,9 @@ use nom::bytes::complete::{tag, tag_no_case};
 use nom::character::complete::{one_of, u16 as index};
 use nom::sequence::delimited;
 
+use super::column::{Column, name_gpus};
+use super::script;
 use super::words::Words;
-use super::{Column, Header, script};
 use crate::line::grammar::Parsed;
 use crate::line::{Field, Measure, usual_meaning};
 use crate::log::formats::ROCM_SMI_LABELS;
@@ -92,9 +93,8 @@ const WANDB: Labels = Labels(&[
 ]);
 
 /// Reads a header if it is one of these programs', and says whose.
-pub(super) fn interpret(header: &mut Header<'_>) -> Option<Format> {
-    let names_gpus = header.names_gpus();
-    let columns = &mut header.columns[..];
+pub(super) fn interpret(columns: &mut [Column<'_>]) -> Option<Format> {
+    let names_gpus = name_gpus(columns);
     let count = |labels| columns.iter().filter(|column| entry(labels, column).is_some()).count();
     let has = |name| columns.iter().any(|column| column.text.eq_ignore_ascii_case(name));
     // A script may share a name or two with GPU-Z or HWiNFO. They end each line with a comma, until a spreadsheet drops it.

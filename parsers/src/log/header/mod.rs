@@ -1,5 +1,6 @@
 //! Telling a header from the lines around it, and saying what its columns are.
 
+mod column;
 mod exports;
 mod script;
 mod words;
@@ -13,6 +14,7 @@ use nom::bytes::complete::{tag, take_until, take_while1};
 use nom::character::complete::one_of;
 use nom::{IResult, branch::alt};
 
+pub(super) use self::column::Column;
 use super::outcome::Format;
 use super::unsupported::Unsupported;
 use crate::line::{Dialect, Field, Heading, Measure, Separator};
@@ -30,37 +32,6 @@ pub(super) struct Header<'a> {
     pub(super) columns: Vec<Column<'a>>,
     /// Whether the names are the user's.
     is_given: bool,
-}
-
-/// One cell of a header.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Column<'a> {
-    pub(super) text: &'a str,
-    pub(super) heading: Heading<'a>,
-    /// The GPU that it is of, in a log that has a column for each.
-    pub(super) gpu: Option<u16>,
-    pub(super) is_unit_assumed: bool,
-    /// Whether its numbers are left out, as those of a machine's other sensors are.
-    pub(super) is_left_out: bool,
-}
-
-impl Column<'_> {
-    /// Whether it is spelt as only `nvidia-smi` spells a field, such as `power.draw`.
-    fn is_smi_field(&self) -> bool {
-        self.heading.name.contains('.') && self.heading.is_known()
-    }
-
-    /// Keeps its numbers under its own name.
-    fn demote(&mut self) {
-        self.heading.field = Field::Other;
-        self.heading.measure = self.heading.measure.filter(|_| !self.is_unit_assumed);
-        self.is_unit_assumed = false;
-    }
-
-    fn leave_out(&mut self) {
-        self.heading.field = Field::Label;
-        self.is_left_out = true;
-    }
 }
 
 impl<'a> Header<'a> {
@@ -113,7 +84,7 @@ impl<'a> Header<'a> {
         let mut header = Self { format, dialect, separator, columns: names.map(column).collect(), is_given };
         match dialect {
             Dialect::Query => {
-                header.format = exports::interpret(&mut header).unwrap_or_else(|| header.interpret_query())
+                header.format = exports::interpret(&mut header.columns).unwrap_or_else(|| header.interpret_query())
             }
             Dialect::Apps => header.format = header.interpret_apps(),
             _ => {}
@@ -123,7 +94,7 @@ impl<'a> Header<'a> {
 
     /// A query keeps its name when a script has added a column or two.
     fn interpret_query(&mut self) -> Format {
-        script::interpret(self);
+        script::interpret(&mut self.columns, self.is_given);
         let is_scripts = |column: &Column<'_>| {
             matches!(column.heading.field, Field::Metric { .. } | Field::Other) && column.heading.name != "pstate"
         };
@@ -133,7 +104,7 @@ impl<'a> Header<'a> {
 
     /// A script may put its own pid beside the GPU's readings.
     fn interpret_apps(&mut self) -> Format {
-        script::interpret(self);
+        script::interpret(&mut self.columns, self.is_given);
         let is_of_gpu = |field| matches!(field, Field::Metric { metric, .. } if !MetricSet::PROCESS.contains(metric));
         if self.has(is_of_gpu) { Format::Script } else { Format::QueryComputeApps }
     }
@@ -146,11 +117,6 @@ impl<'a> Header<'a> {
 
     fn has(&self, is_wanted: fn(Field) -> bool) -> bool {
         self.columns.iter().any(|column| is_wanted(column.heading.field))
-    }
-
-    /// Whether a column says which GPU a row is of.
-    fn names_gpus(&self) -> bool {
-        self.has(|field| matches!(field, Field::Index | Field::Device | Field::Uuid | Field::BusId | Field::Serial))
     }
 
     /// Whether words with only spaces between them are names, as in `time power_w temp_c`, and not a title.
