@@ -12,9 +12,10 @@ import sys
 import time
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-sys.path.insert(0, str(HERE.parent / "rivals"))
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "rivals"))
 from processes import cpu_seconds, descendants
+
+HERE = Path(__file__).resolve().parent
 
 # For how many seconds each job works, and the finding that must come first. A healthy job must get no warning.
 JOBS = {
@@ -72,7 +73,9 @@ def check_slowdown(gpulse: str, folder: Path) -> bool:
 
 
 def main(gpulse: str, folder: Path, names: list[str]) -> bool:
-    results = [check_slowdown(gpulse, folder) if name == "slowdown" else check_job(gpulse, folder, name) for name in names]
+    results = [
+        check_slowdown(gpulse, folder) if name == "slowdown" else check_job(gpulse, folder, name) for name in names
+    ]
     return all(results)
 
 

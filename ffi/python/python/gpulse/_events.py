@@ -97,7 +97,9 @@ class _Gpu:
 
     def current_queue(self) -> _StreamQueue:
         stream = self.torch.cuda.current_stream(self.ordinal)
-        return self.queues.get(stream.cuda_stream) or self.queues.setdefault(stream.cuda_stream, _StreamQueue(self, stream))
+        return self.queues.get(stream.cuda_stream) or self.queues.setdefault(
+            stream.cuda_stream, _StreamQueue(self, stream)
+        )
 
     def waiting_queues(self) -> list[_StreamQueue]:
         return [queue for queue in list(self.queues.values()) if queue.marks]

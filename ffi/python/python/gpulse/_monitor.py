@@ -75,7 +75,7 @@ class Monitor:
     def latest(self) -> dict[str, float]:
         """The current values, as `{"gpu0/power": 350.0, …}`, for a logger. What is absent or stale is left out.
 
-        The first call has everything read, and utilisation polled each second from then on. Later ones wait for nothing.
+        The first call reads everything, and starts to poll utilisation each second. Later calls wait for nothing.
         """
         return self._running().session.latest()
 
