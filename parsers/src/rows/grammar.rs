@@ -246,7 +246,10 @@ fn elapsed<'a>(unit_ns: i64) -> impl Parser<&'a str, Output = Item<'a>, Error = 
 
 fn device_name(text: &str) -> Matched<'_, Item<'_>> {
     let is_text = |text: &str| Cell::parse(text, Notation::Decimal) == Cell::Text;
-    verify(rest, is_text).map(|name| Item::Text(Field::Device, name)).parse(text)
+    // A spreadsheet's last row may sum up the others.
+    let is_summary =
+        |text: &str| ["total", "sum", "mean", "average"].iter().any(|word| word.eq_ignore_ascii_case(text));
+    verify(rest, |text| is_text(text) && !is_summary(text)).map(|name| Item::Text(Field::Device, name)).parse(text)
 }
 
 /// Unix microseconds, or nothing.

@@ -21,6 +21,18 @@ fn the_most_telling_line_explains_a_log_with_no_values() {
 }
 
 #[test]
+fn the_keys_of_indented_json_are_no_prefixes() {
+    let json = "[\n  {\n    \"metric\": \"mem_used\",\n    \"value\": 5,\n    \"gpu\": 0,\n  }\n]\n";
+    assert!(matches!(read_with(json, |_| {}), Err(LogError::Unreadable(_))));
+}
+
+#[test]
+fn a_row_of_totals_is_no_gpu() {
+    let read = read("device,GPU use (%)\ncard0,80\ncard1,7\n\nTotal,87\n");
+    assert_eq!((read.rows(), read.outcome.skipped), (vec![(0, 80), (1, 7)], 1));
+}
+
+#[test]
 fn a_cell_too_many_does_not_shift_the_columns() {
     let log = "timestamp, fan.speed\n2025/01/01 00:00:00.000, 0, 40\n";
     assert_eq!(why_unreadable(log), (2, Flaw::CellCount { found: 3, expected: 2 }));

@@ -139,10 +139,11 @@ impl<'a> Token<'a> {
     }
 }
 
-/// The tokens that could be a line's prefix. A line of a table has none.
+/// The tokens that could be a line's prefix. A line of a table has none, and a key of JSON is none.
 fn leading_tokens(line: &str) -> impl Iterator<Item = Token<'_>> {
     const MAX_TOKENS: usize = 12;
-    let mut rest = if line.starts_with(['|', '+']) { "" } else { line };
+    let is_json = line.trim_ascii_start().starts_with(['{', '"']) && line.contains("\":");
+    let mut rest = if is_json || line.starts_with(['|', '+']) { "" } else { line };
     core::iter::from_fn(move || token(rest).inspect(|token| rest = token.rest)).take(MAX_TOKENS)
 }
 
