@@ -15,6 +15,7 @@ pub struct Phases<const NAMES: usize, const MARKS: usize = 32>;
 /// [`Phases`], or `()` for none. It cannot be implemented elsewhere.
 #[diagnostic::on_unimplemented(note = "use `()` for no phases, or `Phases<N>` with N from 1 to 32")]
 pub trait PhaseMemory: Debug {
+    /// The arrays that the engine holds for them.
     #[doc(hidden)]
     type Arrays: MeterMemory;
 }
