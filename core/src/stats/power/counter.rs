@@ -2,12 +2,16 @@
 
 use super::PowerItem;
 use crate::stats::{Counter, Segment, Span, TimeMean};
-use crate::{Reading, SECOND, Time};
+use crate::{Absence, Reading, SECOND, Time};
 
 /// With less of an interval uncovered than this, the counter's own steps of 100 ms would add more error than they mend.
 const WORTH_BRIDGING_US: i64 = SECOND;
 /// Any more gaps between two readings stay gaps.
 const MAX_GAPS: usize = 16;
+/// A young counter is believed if its power in a gap is this share of the power around the gap, or more.
+const LEAST_SHARE: f64 = 0.05;
+/// The same if the GPU was lost meanwhile, which makes a reset likely.
+const LEAST_SHARE_WHEN_LOST: f64 = 0.8;
 
 /// Compares the counter with power over each interval between two of its readings.
 #[derive(Clone, Debug, Default)]
@@ -21,6 +25,9 @@ pub(super) struct CounterCheck {
     reached: Option<Time>,
     power: TimeMean,
     gaps: heapless::Vec<Span, MAX_GAPS>,
+    was_lost: bool,
+    /// The mean power of the latest interval that had samples.
+    sampled_mw: f64,
 }
 
 impl CounterCheck {
@@ -32,6 +39,7 @@ impl CounterCheck {
         is_covered: bool,
         out: &mut impl FnMut(PowerItem),
     ) {
+        self.was_lost |= reading == Err(Absence::Lost);
         // The next reading makes up for one that is absent, or that came too late.
         if reading.is_ok() && Some(time) >= self.reached {
             self.counter.push(reading);
@@ -83,10 +91,18 @@ impl CounterCheck {
         }
     }
 
+    /// Whether the counter may have counted its whole total within this time. A reset then need not show as a fall.
+    fn is_young(&self, interval_us: i64) -> bool {
+        let likely_mj = self.sampled_mw * interval_us as f64 * 1e-6;
+        self.counter.current().is_some_and(|total_mj| (total_mj as f64) < 2.0 * likely_mj)
+    }
+
     fn close_interval(&mut self, end: Time, out: &mut impl FnMut(PowerItem)) {
         self.skip_to(end);
         self.due = None;
         let (power, gaps) = (core::mem::take(&mut self.power), core::mem::take(&mut self.gaps));
+        let least_share = if core::mem::take(&mut self.was_lost) { LEAST_SHARE_WHEN_LOST } else { LEAST_SHARE };
+        self.sampled_mw = power.mean().unwrap_or(self.sampled_mw);
         let Some((start, before)) = self.start.replace((end, self.counter)) else { return };
         // A counter that was reset has lost what it had counted until then.
         if start == end || before.resets() != self.counter.resets() {
@@ -99,6 +115,9 @@ impl CounterCheck {
             out(PowerItem::Compared { span: Span { start, end }, counter_mj, integrated_mj });
         } else if counter_mj >= integrated_mj && self.counter.increase() > Some(0) {
             let mean_mw = ((counter_mj - integrated_mj) * 1e6 / uncovered_us as f64 + 0.5) as i64;
+            if self.is_young(end.since(start)) && (mean_mw as f64) < least_share * self.sampled_mw {
+                return;
+            }
             for span in gaps {
                 out(PowerItem::Bridged(Segment { span, first: mean_mw, last: mean_mw }));
             }

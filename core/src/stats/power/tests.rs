@@ -93,6 +93,22 @@ fn the_counter_gives_what_the_samples_missed_unless_it_was_reset() {
 }
 
 #[test]
+fn a_young_counter_that_rose_too_little_may_have_been_reset_and_leaves_the_gap() {
+    let power = [level(Buffer, 0, 5000, 20, 100), level(Buffer, 15_000, 20_000, 20, 100)].concat();
+    let with = |first, gap_j, middle| {
+        let counter =
+            vec![(10, Counter, Ok(first)), (5010, Counter, middle), (19_990, Counter, Ok(first + 998 + gap_j))];
+        energy(&[power.clone(), counter])
+    };
+    let (lost, failed) = (Err(Absence::Lost), Err(Absence::Failed));
+    assert_eq!(with(100, 20, failed), (1000, 10_000));
+    assert_eq!(with(100, 500, lost), (1000, 10_000));
+    assert_eq!(with(100, 500, failed), (1500, 20_000));
+    assert_eq!(with(100, 1000, lost), (2000, 20_000));
+    assert_eq!(with(50_000, 20, lost), (1020, 20_000));
+}
+
+#[test]
 fn the_counter_alone_gives_the_energy_and_beside_power_only_checks_it() {
     let counter: Vec<_> = (0..=3).map(|minute| (minute * 60_000, Counter, Ok(minute * 12_000))).collect();
     assert_eq!(energy(std::slice::from_ref(&counter)), (36_000, 180_000));
