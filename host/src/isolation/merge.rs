@@ -25,6 +25,8 @@ struct GpuTrack {
     last_samples: LastSamples,
     power: Option<PowerTrack>,
     fault: Option<Fault>,
+    /// When a worker last reported a fault.
+    failed_at: Option<Time>,
     /// Whether no worker speaks for it, so that its watermarks are ours to give.
     is_unattended: bool,
     watermark: Time,
@@ -49,6 +51,7 @@ impl Merger {
                 last_samples: LastSamples::new(),
                 power: None,
                 fault: None,
+                failed_at: None,
                 is_unattended: false,
                 watermark: Time::MIN,
             };
@@ -155,8 +158,10 @@ impl Sink for MergeSink<'_> {
                 self.merger.track(gpu.index).is_unattended = false;
                 self.sink.record(record);
             }
-            Record::Event(Event { gpu: Some(gpu), kind: EventKind::Fault(fault), .. }) => {
-                if self.merger.track(gpu).fault.replace(fault) != Some(fault) {
+            Record::Event(Event { time, gpu: Some(gpu), kind: EventKind::Fault(fault), .. }) => {
+                let track = self.merger.track(gpu);
+                track.failed_at = time;
+                if track.fault.replace(fault) != Some(fault) {
                     self.sink.record(record);
                 }
             }
@@ -178,8 +183,34 @@ impl Sink for MergeSink<'_> {
             return;
         }
         if sample.value.is_ok() && track.fault.take().is_some() {
-            self.sink.record(Record::Event(Event::new(sample.time, Some(track.index), EventKind::Recovered)));
+            // A buffer's samples may be older than the fault, and than the worker that found the GPU well.
+            let time = sample.time.max(track.failed_at).max(Some(self.started));
+            self.sink.record(Record::Event(Event::new(time, Some(track.index), EventKind::Recovered)));
         }
         self.sink.sample(sample);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use gpulse_core::{Metric, Series};
+
+    use super::*;
+
+    #[test]
+    fn a_recovery_is_not_dated_by_the_old_samples_that_show_it() {
+        for (started_us, recovered_us) in [(0, 6), (9, 9)] {
+            let mut events = Vec::new();
+            let mut sink = |record: Record<'_>| {
+                if let Record::Event(event) = record {
+                    events.push((event.kind, event.time.map(Time::as_us)));
+                }
+            };
+            let (mut merger, lost) = (Merger::default(), EventKind::Fault(Fault::Lost));
+            merger.join(Time::from_us(0), &mut sink).record(Record::Event(Event::new(Time::from_us(6), Some(0), lost)));
+            let old = Sample::new(Time::from_us(5), Series::new(0, Metric::POWER, Meaning::Filtered), Ok(1));
+            merger.join(Time::from_us(started_us), &mut sink).sample(old);
+            assert_eq!(events, [(lost, Some(6)), (EventKind::Recovered, Some(recovered_us))]);
+        }
     }
 }
