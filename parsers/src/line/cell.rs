@@ -181,10 +181,12 @@ fn absence(text: &str) -> Option<Absence> {
     let bracketed = text.strip_prefix('[').and_then(|text| text.strip_suffix(']'));
     let words = bracketed.unwrap_or(text);
     let marker = MARKERS.iter().find(|(markers, _)| markers.iter().any(|marker| marker.eq_ignore_ascii_case(words)));
-    marker.map(|&(_, absence)| absence).or_else(|| {
-        let name = bracketed?;
-        Some((0..).map_while(Absence::from_code).find(|absence| absence.name() == name).unwrap_or(Absence::Failed))
-    })
+    marker.map(|&(_, absence)| absence).or_else(|| Some(absence_named(bracketed?).unwrap_or(Absence::Failed)))
+}
+
+/// The reason that gpulse's own exports call by this name.
+pub(crate) fn absence_named(name: &str) -> Option<Absence> {
+    (0..).map_while(Absence::from_code).find(|absence| absence.name() == name)
 }
 
 #[cfg(test)]

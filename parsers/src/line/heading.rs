@@ -308,7 +308,7 @@ fn gpulse_field(key: &str) -> Option<Field> {
         "command" => Some(Field::Command),
         "parent" => Some(Field::Parent),
         "host" => Some(Field::Host),
-        "user" | "label" | "jobid" | "container" => Some(Field::Label),
+        "user" | "label" | "jobid" | "container" | "novalue" => Some(Field::Label),
         "smutil" => metric(Metric::PROCESS_SM_UTIL),
         "" | "gpu" | "name" | "uuid" | "pid" => common_field(key),
         _ => metric(Metric::table().chain(Metric::job_table()).find(|(_, info)| is_named(info.name))?.0),

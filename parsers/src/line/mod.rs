@@ -25,6 +25,8 @@ pub(crate) mod swar;
 mod table;
 mod timestamp;
 
+#[cfg(feature = "alloc")]
+pub(crate) use cell::absence_named;
 pub use cell::{Cell, Measure};
 pub use cells::{Cells, Separator};
 pub use date::{Date, DateOrder};

@@ -4,14 +4,14 @@ use alloc::collections::BTreeMap;
 use alloc::string::String;
 use alloc::vec::Vec;
 
-use gpulse_core::{Metric, MetricSet, Observation};
+use gpulse_core::{Absence, Metric, MetricSet, Observation};
 
 use super::columns::{ColumnRegistry, LocalColumn, local_index, printable};
 use super::header::{self, Header};
 use super::labels::is_same_label;
 use super::outcome::{ColumnNote, Flaw, Format, Limit};
 use super::row::{Row, push_cell};
-use crate::line::{Dialect, Field, Measure, Separator, Timestamp};
+use crate::line::{Dialect, Field, Measure, Separator, Timestamp, absence_named};
 use crate::rows::columns::{Column, Columns, distinct_fields};
 use crate::rows::grammar::{self, Collector, Item};
 use crate::rows::shortcut;
@@ -26,6 +26,8 @@ pub(super) struct Layout {
     pub(super) notes: Vec<ColumnNote>,
     /// The GPU of each column, in a log that has a column for each; else empty.
     gpus: Vec<u16>,
+    /// In gpulse's CSV, the position of the column that says which of a row's samples have no value.
+    absences: Option<usize>,
     /// See [`Columns::named`].
     named: usize,
     /// See [`Row::has_usual_values`].
@@ -61,6 +63,7 @@ impl Layout {
             columns,
             notes,
             gpus: header.columns.iter().filter_map(|column| column.gpu.or(first_gpu)).collect(),
+            absences: header.columns.iter().position(|column| format == Format::Csv && column.text == "no_value"),
             named: header.columns.iter().rposition(|column| !column.text.is_empty()).map_or(0, |last| last + 1),
             dialect: header.dialect,
             has_usual_values: !fields.iter().any(|field| match field {
@@ -108,6 +111,9 @@ impl Layout {
         if !self.has_rows {
             self.settle_device_column(separator.cells(line), first);
         }
+        if let Some(cell) = self.absences.and_then(|position| separator.cells(line).nth(position.checked_sub(first)?)) {
+            self.take_absences(cell, row);
+        }
         self.complete(row)?;
         self.separator = separator;
         row.has_semicolons = separator == Separator::Semicolon;
@@ -117,11 +123,21 @@ impl Layout {
     /// Does what [`read`](Self::read) would with the last row's separator, or gives up and leaves `row` to be reset.
     #[inline]
     pub(super) fn read_fast(&mut self, line: &str, row: &mut Row) -> Option<()> {
-        if !self.gpus.is_empty() {
+        if !self.gpus.is_empty() || self.absences.is_some() && line.contains('=') {
             return None;
         }
         shortcut::row(self.columns(), self.separator, line, &mut RowCollector { row, line })?;
         self.complete(row).ok()
+    }
+
+    /// Takes a cell such as `gpu_util=lost|power=lost`.
+    fn take_absences(&self, cell: &str, row: &mut Row) {
+        for (name, reason) in cell.split('|').filter_map(|entry| entry.rsplit_once('=')) {
+            let position = self.notes.iter().position(|note| note.name == name);
+            if let Some(Column::Readings(readings)) = position.map(|position| &self.columns[position]) {
+                row.put_observation(readings.observation(Err(absence_named(reason).unwrap_or(Absence::Failed))));
+            }
+        }
     }
 
     /// A column that opens with a bare index holds nothing else, so a footer such as `Mean` is no GPU.

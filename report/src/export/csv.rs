@@ -1,9 +1,12 @@
 //! gpulse's own CSV, which it also reads.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use gpulse_core::{Absence, Boundary, Gpu, Meaning, Metric, MetricSet, Record, Sample, Series, Sink, Time, Unit};
+use gpulse_core::{
+    Absence, Boundary, Gpu, Meaning, Metric, MetricSet, Reading, Record, Sample, Series, Sink, Time, Unit,
+};
 
 use super::context::{Names, OWNER_FIELDS, ProcessNames, Times};
 use super::layout::Layout;
@@ -22,6 +25,8 @@ pub struct Csv<W> {
     order: Option<InOrder<Cell>>,
     is_recording: bool,
     second_power: SecondPower,
+    /// The GPUs and metrics whose absent samples are written, so that no outage is read back as a line.
+    interrupted: HashSet<(u16, (Metric, bool))>,
 }
 
 /// Which samples of power go in a column of their own.
@@ -49,7 +54,9 @@ impl<W: Write> Csv<W> {
         }
         let second_power =
             if has_second_power { SecondPower::PassedOver(layout.power_plan()) } else { SecondPower::Nothing };
-        Self::start(table, options, Some(InOrder::new()), second_power)
+        let interrupted = layout.interrupted();
+        table.has_absences = !interrupted.is_empty();
+        Self { interrupted, ..Self::start(table, options, Some(InOrder::new()), second_power) }
     }
 
     /// Writes a live stream of `metrics`, each row as soon as it is whole, so that buffered samples come late.
@@ -86,6 +93,7 @@ impl<W: Write> Csv<W> {
             order,
             is_recording: false,
             second_power,
+            interrupted: HashSet::new(),
         }
     }
 
@@ -129,7 +137,9 @@ impl<W: Write> Sink for Csv<W> {
         let Sample { time, series, value, .. } = sample;
         let time = time.map(|time| self.times.unix(time));
         // A log's row of dashes still says that the GPU or the process was there.
-        let is_void = value.is_err_and(|absence| self.is_recording || absence == Absence::Gone);
+        let is_interruption =
+            value.is_err() && self.interrupted.contains(&(series.gpu, (series.metric, series.pid.is_some())));
+        let is_void = value.is_err_and(|absence| self.is_recording && !is_interruption || absence == Absence::Gone);
         if is_void || !self.times.wants(time) {
             return;
         }
@@ -139,7 +149,8 @@ impl<W: Write> Sink for Csv<W> {
             SecondPower::Buffered => series.meaning == Meaning::Filtered,
             SecondPower::PassedOver(plan) => plan.passes_over(&sample),
         };
-        let cell = Cell { time, time_us: self.times.known_us(time), series, is_secondary, value: value.ok(), process };
+        let value = Some(value).filter(|value| value.is_ok() || is_interruption);
+        let cell = Cell { time, time_us: self.times.known_us(time), series, is_secondary, value, process };
         match self.order.as_mut().zip(time).filter(|_| self.is_recording) {
             Some((order, time)) => order.push(time, cell, |_, cell| self.table.put(cell)),
             None => self.table.put(cell),
@@ -166,7 +177,8 @@ struct Cell {
     time_us: Option<i64>,
     series: Series,
     is_secondary: bool,
-    value: Option<i64>,
+    /// `None` if it is absent and that need not be said.
+    value: Option<Reading>,
     process: Option<Arc<ProcessNames>>,
 }
 
@@ -182,10 +194,11 @@ struct Key {
 #[derive(Debug)]
 struct Column {
     key: Key,
+    /// Not yet spelt for a cell.
     heading: String,
     unit: Unit,
     /// In the open row: whether a sample has come, and its value.
-    cell: Option<Option<i64>>,
+    cell: Option<Option<Reading>>,
 }
 
 #[derive(Debug)]
@@ -198,6 +211,7 @@ struct CsvTable<W> {
     has_uuids: bool,
     has_partitions: bool,
     has_owners: bool,
+    has_absences: bool,
     /// The cell that ends each row, if the rows are of several hosts.
     host: Option<String>,
     /// In order, each GPU's index, its name, and the text at the end of its rows.
@@ -216,6 +230,7 @@ impl<W: Write> CsvTable<W> {
             has_uuids,
             has_partitions,
             has_owners: false,
+            has_absences: false,
             host: None,
             gpus: Vec::new(),
             row: None,
@@ -232,7 +247,7 @@ impl<W: Write> CsvTable<W> {
             (None, None) => return,
         };
         let heading = if key.is_secondary { name + self.second_suffix } else { name };
-        self.columns.insert(position, Column { key, heading: csv_cell(&heading), unit, cell: None });
+        self.columns.insert(position, Column { key, heading, unit, cell: None });
     }
 
     fn declare(&mut self, gpu: Gpu<'_>) {
@@ -257,11 +272,12 @@ impl<W: Write> CsvTable<W> {
         let ending = self.ending("uuid", "parent");
         let (of_gpu, of_process) = self.columns.split_at(self.columns.partition_point(|column| !column.key.of_process));
         self.output.text("time_us,gpu,name");
-        of_gpu.iter().for_each(|column| _ = self.output.text(",").text(&column.heading));
+        of_gpu.iter().for_each(|column| _ = self.output.text(",").text(&csv_cell(&column.heading)));
         self.output.text(if self.has_processes { ",pid,command" } else { "" });
-        of_process.iter().for_each(|column| _ = self.output.text(",").text(&column.heading));
+        of_process.iter().for_each(|column| _ = self.output.text(",").text(&csv_cell(&column.heading)));
         self.output.text(&ending);
-        for heading in OWNER_FIELDS.into_iter().filter(|_| self.has_owners).chain(self.host.as_ref().map(|_| "host")) {
+        let last = [self.host.as_ref().map(|_| "host"), self.has_absences.then_some("no_value")];
+        for heading in OWNER_FIELDS.into_iter().filter(|_| self.has_owners).chain(last.into_iter().flatten()) {
             self.output.text(",").text(heading);
         }
         self.output.end_line();
@@ -291,6 +307,7 @@ impl<W: Write> CsvTable<W> {
             line.integer(time_us);
         }
         line.text(",").integer(series.gpu).text(",").text(name);
+        let absences = self.has_absences.then(|| absences(&self.columns));
         let first_of_process = self.columns.partition_point(|column| !column.key.of_process);
         let (of_gpu, of_process) = self.columns.split_at_mut(first_of_process);
         write_cells(line, of_gpu);
@@ -303,17 +320,23 @@ impl<W: Write> CsvTable<W> {
         for field in (0..OWNER_FIELDS.len()).filter(|_| self.has_owners) {
             line.text(",").text(process.as_ref().and_then(|it| it.owner[field].as_deref()).unwrap_or(""));
         }
-        if let Some(host) = &self.host {
-            line.text(",").text(host);
+        for cell in self.host.iter().chain(&absences) {
+            line.text(",").text(cell);
         }
         line.end_line();
     }
 }
 
+/// The cell that says why samples of the open row have no value, such as `gpu_util=lost|power=lost`.
+fn absences(columns: &[Column]) -> String {
+    let entry = |column: &Column| Some(format!("{}={}", column.heading, column.cell??.err()?.name()));
+    csv_cell(&columns.iter().filter_map(entry).collect::<Vec<_>>().join("|"))
+}
+
 fn write_cells(line: &mut Output<impl Write>, columns: &mut [Column]) {
     for column in columns {
         line.text(",");
-        if let Some(value) = column.cell.take().flatten() {
+        if let Some(Ok(value)) = column.cell.take().flatten() {
             line.quantity(value, column.unit);
         }
     }

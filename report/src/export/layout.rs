@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use gpulse_core::{Boundary, Meaning, Metric, Owner, Record, Sample, Sink};
+use gpulse_core::{Absence, Boundary, Meaning, Metric, Owner, Record, Sample, Sink};
 
 use super::context::Names;
 use crate::power::{PowerPlan, PowerPlanner};
@@ -24,6 +24,8 @@ pub struct Layout {
     pub(super) has_partitions: bool,
     pub(super) phase_numbers: HashSet<i64>,
     power: PowerPlanner,
+    /// Each GPU and metric that has had no value at some time, unless that only says that a process had left.
+    absent: HashSet<(u16, (Metric, bool))>,
 }
 
 #[derive(Debug)]
@@ -43,6 +45,12 @@ impl GpuLayout {
 }
 
 impl Layout {
+    /// Each GPU and metric that has a value at some times, and none at others.
+    pub(super) fn interrupted(&self) -> HashSet<(u16, (Metric, bool))> {
+        let with_values = self.gpus.iter().flat_map(|gpu| gpu.metrics.iter().map(|&metric| (gpu.index, metric)));
+        with_values.filter(|series| self.absent.contains(series)).collect()
+    }
+
     pub(super) fn power_plan(&self) -> PowerPlan {
         self.power.clone().finish()
     }
@@ -61,6 +69,7 @@ impl Default for Layout {
             has_partitions: false,
             phase_numbers: HashSet::new(),
             power: PowerPlanner::default(),
+            absent: HashSet::new(),
         }
     }
 }
@@ -88,7 +97,11 @@ impl Sink for Layout {
         self.has_times |= time.is_some();
         self.has_processes |= series.pid.is_some();
         self.power.sample(sample);
-        if value.is_err() {
+        let key = (series.metric, series.pid.is_some());
+        if let Err(absence) = value {
+            if absence != Absence::Gone && time.is_some() {
+                self.absent.insert((series.gpu, key));
+            }
             return;
         }
         let position = self.gpus.binary_search_by_key(&series.gpu, |gpu| gpu.index).unwrap_or_else(|position| {
@@ -96,7 +109,7 @@ impl Sink for Layout {
             self.gpus.insert(position, gpu);
             position
         });
-        let (gpu, key) = (&mut self.gpus[position], (series.metric, series.pid.is_some()));
+        let gpu = &mut self.gpus[position];
         if !gpu.metrics.contains(&key) {
             gpu.metrics.push(key);
         }

@@ -100,7 +100,7 @@ impl Sample<'_> {
 
     fn reading(&self, unit: Unit) -> Result<Reading, Flaw> {
         let Some(value) = self.value else {
-            let absence = (0..).map_while(Absence::from_code).find(|absence| absence.name() == self.status);
+            let absence = crate::line::absence_named(&self.status);
             return Ok(Err(absence.unwrap_or(Absence::NotAvailable)));
         };
         let steps = Number::parse(value.get(), Notation::Decimal).and_then(|number| Measure::of(unit).steps(number));
