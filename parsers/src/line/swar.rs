@@ -41,36 +41,9 @@ pub(crate) fn digit_pairs(shape: &[u8; 8], text: &[u8]) -> Option<[u32; 8]> {
     fits.then(|| (digits * 10 + (digits >> 8)).to_le_bytes().map(u32::from))
 }
 
-/// A number of up to six digits that has a comma and a space after it, and what follows those. It needs eight bytes.
-#[inline(always)]
-pub(crate) fn short_cell(text: &[u8]) -> Option<(u32, &[u8])> {
-    let (word, mut number) = (text.first_chunk::<8>()?, 0);
-    for (index, pair) in word.windows(2).enumerate() {
-        match *pair {
-            [digit @ b'0'..=b'9', _] => number = number * 10 + u32::from(digit - b'0'),
-            [b',', b' '] if index > 0 => return Some((number, &text[index + 2..])),
-            _ => break,
-        }
-    }
-    None
-}
-
 #[cfg(test)]
 mod tests {
-    use alloc::format;
-
     use super::*;
-
-    #[test]
-    fn a_short_cell_is_its_number_and_nothing_else_is_one() {
-        for number in [0, 7, 10, 99, 345, 1980, 81_559, 999_999] {
-            assert_eq!(short_cell(format!("{number}, 12345").as_bytes()), Some((number, &b"12345"[..])));
-        }
-        for text in ["1234567, 1", ", 123456", "12,345678", "1.5, 1234", "1:, 12345", "/1, 12345", "1é, 1234", "1, 2"]
-        {
-            assert_eq!(short_cell(text.as_bytes()), None, "{text}");
-        }
-    }
 
     #[test]
     fn a_shape_takes_digits_only_where_it_has_zeros() {

@@ -27,12 +27,33 @@ pub(super) struct Emitter {
     driver: String,
     /// A hash of the command that each pid was last declared with.
     commands: BTreeMap<u32, u32>,
-    /// For each local metric, whether it has shown itself to be numeric and been declared.
-    declared_locals: Vec<bool>,
+    columns: DeclaredColumns,
     /// Room for [`with_instant_power`].
     corrected: Vec<Observation>,
     has_values: bool,
     script_checks: ScriptChecks,
+}
+
+/// For each local metric, whether it has been declared. Until a column has had a number, it may be one of text.
+#[derive(Debug, Default)]
+struct DeclaredColumns(Vec<bool>);
+
+impl DeclaredColumns {
+    /// Whether a metric is known to the sink.
+    #[inline]
+    fn has(&self, metric: Metric) -> bool {
+        local_index(metric).is_none_or(|index| self.0.get(index) == Some(&true))
+    }
+
+    /// Declares the column of a value that is its first number. Returns whether the column is known to the sink.
+    fn declare<S: Sink + ?Sized>(&mut self, value: &Observation, locals: &[LocalColumn], sink: &mut S) -> bool {
+        if let Some(index) = local_index(value.metric).filter(|_| value.value.is_ok() && !self.has(value.metric)) {
+            self.0.resize(locals.len(), false);
+            self.0[index] = true;
+            sink.record(Record::Column(Column::new(value.metric, &locals[index].name, locals[index].unit)));
+        }
+        self.has(value.metric)
+    }
 }
 
 impl Emitter {
@@ -90,33 +111,22 @@ impl Emitter {
         if let Some(pid) = row.pid {
             self.declare_process(pid, &row.command, sink).map_err(|limit| limit.passed_at(row.line))?;
         }
-        let mut corrected = core::mem::take(&mut self.corrected);
-        let values = if has_instant_power { with_instant_power(&row.values, &mut corrected) } else { &row.values };
-        match time.filter(|_| row.has_usual_values && !conventions.has_filtered_power) {
+        let values = if has_instant_power { with_instant_power(&row.values, &mut self.corrected) } else { &row.values };
+        let needs_no_care = |value: &Observation| !row.is_of_process(value.metric) && self.columns.has(value.metric);
+        let is_plain = !conventions.has_filtered_power && (row.has_usual_values || values.iter().all(needs_no_care));
+        match time.filter(|_| is_plain) {
             Some(time) => sink.row(time, index, values),
             None => {
                 for value in values {
                     if let Some(sample) = assign_series(value.at(time, index), row, conventions)
-                        && self.declare_column(value, locals, sink)
+                        && self.columns.declare(value, locals, sink)
                     {
                         sink.sample(sample);
                     }
                 }
             }
         }
-        self.corrected = corrected;
         Ok(())
-    }
-
-    /// Whether a value's metric is known to the sink. Until a column has had a number, it may be one of text.
-    fn declare_column<S: Sink + ?Sized>(&mut self, value: &Observation, locals: &[LocalColumn], sink: &mut S) -> bool {
-        let Some(index) = local_index(value.metric) else { return true };
-        self.declared_locals.resize(locals.len(), false);
-        if !self.declared_locals[index] && value.value.is_ok() {
-            self.declared_locals[index] = true;
-            sink.record(Record::Column(Column::new(value.metric, &locals[index].name, locals[index].unit)));
-        }
-        self.declared_locals[index]
     }
 
     #[cold]

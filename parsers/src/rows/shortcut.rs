@@ -1,12 +1,15 @@
 //! The one hand-tuned way through a row: for those that are spelt just as `nvidia-smi` and gpulse print them.
 //!
-//! It gives what the [grammar](super::grammar) would, or gives up. Debug builds, and so every test and fuzz run, check that.
+//! It gives what the [grammar](super::grammar) would, or gives up. Debug builds and fuzzing builds check that.
 
-use gpulse_core::{Absence, Metric};
+use gpulse_core::{Absence, Metric, Unit};
 
 use super::columns::{Column, Columns, Readings};
 use super::grammar::{Collector, Item, ThrottleBits, content, is_identity};
 use crate::line::{Date, Dialect, Field, Measure, Number, Separator, TimeOfDay, Timestamp, swar};
+
+/// Whether each row that the short cut reads is read by the grammar too.
+pub(crate) const IS_CHECKED: bool = cfg!(any(debug_assertions, fuzzing));
 
 /// The cells that follow one; `None` after the last.
 type Rest<'a> = Option<&'a [u8]>;
@@ -57,9 +60,9 @@ fn plain_before_comma<'t, 'a>(
 ) -> Option<Rest<'t>> {
     let (item, after) = match column {
         Column::Readings(readings) => {
-            if let Some((count, rest)) = swar::short_cell(text) {
-                out.take(Item::Value(readings.observation(Ok(readings.measure.steps_in(count)))));
-                return Some(Some(rest));
+            if let Some((steps, after)) = usual_quantity(readings.measure, text) {
+                out.take(Item::Value(readings.observation(Ok(steps))));
+                return Some(after);
             }
             let (item, rest) = quantity(readings, text).or_else(|| word(dialect, readings, text))?;
             (item, past_comma(rest)?)
@@ -83,7 +86,25 @@ fn plain_before_comma<'t, 'a>(
     Some(after)
 }
 
-/// `81.98`, or `81.98 W`.
+/// `7`, `7 %` or `81.98 W` in the measure of its column, and the cells that follow.
+#[inline(always)]
+fn usual_quantity(measure: Measure, text: &[u8]) -> Option<(i64, Rest<'_>)> {
+    let (count, rest) = count(text)?;
+    let (steps, rest) = match rest {
+        [b',', b' ', rest @ ..] => return Some((measure.steps_in(count), Some(rest))),
+        [b'.', tenths @ b'0'..=b'9', hundredths @ b'0'..=b'9', rest @ ..] if measure == Measure::of(Unit::Watts) => {
+            (measure.steps_in(count) + i64::from(tenths - b'0') * 100 + i64::from(hundredths - b'0') * 10, rest)
+        }
+        _ => (measure.steps_in(count), rest),
+    };
+    let rest = match rest {
+        [b' ', symbol @ ..] => Measure::usual(symbol).filter(|&(own, _)| own == measure)?.1,
+        _ => rest,
+    };
+    Some((steps, past_comma(rest)?))
+}
+
+/// Any other number with no sign, and any unit that `--query-gpu` prints.
 #[inline(always)]
 fn quantity<'t, 'a>(readings: &Readings, text: &'t [u8]) -> Option<(Item<'a>, &'t [u8])> {
     let (number, rest) = Number::plain(text)?;
@@ -164,12 +185,13 @@ fn field_before_space<'a>(field: Field, text: &[u8]) -> Option<(Item<'a>, &[u8])
 /// A number of one to nine digits, and what follows it.
 #[inline(always)]
 fn count(text: &[u8]) -> Option<(u32, &[u8])> {
-    let (mut number, mut rest) = (0_u32, text);
+    let [first @ b'0'..=b'9', rest @ ..] = text else { return None };
+    let (mut number, mut rest) = (u32::from(first - b'0'), rest);
     while let [digit @ b'0'..=b'9', after @ ..] = rest {
         number = number.wrapping_mul(10).wrapping_add((digit - b'0').into());
         rest = after;
     }
-    matches!(text.len() - rest.len(), 1..=9).then_some((number, rest))
+    (text.len() - rest.len() <= 9).then_some((number, rest))
 }
 
 /// `2026/12/25 09:45:27.130`.
