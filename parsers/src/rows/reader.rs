@@ -177,10 +177,10 @@ impl<const COLUMNS: usize> Table<COLUMNS> {
         if shortcut::row(columns, self.separator, text, cells).is_none() {
             return by_grammar(cells);
         }
-        debug_assert!({
+        if shortcut::IS_CHECKED {
             let mut reference = RowCells::new(self.dialect);
-            by_grammar(&mut reference).is_ok() && reference.row() == cells.row()
-        });
+            assert!(by_grammar(&mut reference).is_ok() && reference.row() == cells.row());
+        }
         Ok(())
     }
 }

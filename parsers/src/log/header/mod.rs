@@ -68,8 +68,8 @@ impl<'a> Header<'a> {
     }
 
     fn split_at(names: &'a str, separator: Separator, is_given: bool) -> Self {
-        let names = header::names(names, separator);
-        let dialect = header::dialect(names.clone());
+        let names: Vec<_> = header::names(names, separator).collect();
+        let dialect = header::dialect(names.iter().copied());
         let column = |text| {
             let heading = Heading::parse(text, dialect);
             Column { text, heading, gpu: None, is_unit_assumed: false, is_left_out: false }
@@ -81,7 +81,8 @@ impl<'a> Header<'a> {
             Dialect::Pmon => Format::Pmon,
             Dialect::Gpulse => Format::Csv,
         };
-        let mut header = Self { format, dialect, separator, columns: names.map(column).collect(), is_given };
+        let mut header =
+            Self { format, dialect, separator, columns: names.into_iter().map(column).collect(), is_given };
         match dialect {
             Dialect::Query => {
                 header.format = exports::interpret(&mut header.columns).unwrap_or_else(|| header.interpret_query())

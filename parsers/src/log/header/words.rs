@@ -97,11 +97,13 @@ impl Words {
         let mut words = Self::default();
         let parts = split(name.trim_start_matches("DCGM_FI_DEV_"));
         for (position, &part) in parts.iter().enumerate() {
-            let follows_gpu = position > 0 && synonym(parts[position - 1]) == Some("gpu");
+            let follows_gpu = || position > 0 && synonym(parts[position - 1]) == Some("gpu");
             let is_suffix =
-                position + 1 == parts.len() && name.strip_suffix(part).is_some_and(|stem| stem.ends_with('_'));
+                || position + 1 == parts.len() && name.strip_suffix(part).is_some_and(|stem| stem.ends_with('_'));
             match part.parse() {
-                Ok(index) if words.gpu.is_none() && (follows_gpu || is_suffix && index < 16) => words.gpu = Some(index),
+                Ok(index) if words.gpu.is_none() && (follows_gpu() || is_suffix() && index < 16) => {
+                    words.gpu = Some(index)
+                }
                 _ => words.add(part),
             }
         }
@@ -112,27 +114,34 @@ impl Words {
     }
 
     fn add(&mut self, word: &str) {
-        let time_unit = TIME_UNITS.iter().find(|(names, _)| is_among(word, names));
-        match (synonym(word), time_unit, measure(word)) {
-            (Some("gpu"), ..) => self.names_gpu = true,
-            (Some("mean"), ..) => self.is_mean = true,
-            (Some(word), ..) => {
+        match synonym(word) {
+            Some("gpu") => self.names_gpu = true,
+            Some("mean") => self.is_mean = true,
+            Some(word) => {
                 self.is_peak |= word == "max" && self.known.is_empty();
                 self.names_gpu |= word == "vram";
                 self.known.push(word);
             }
-            (_, Some(&(_, ns)), _) => self.time_unit_ns = Some(ns),
-            (_, _, Some(measure)) if self.measure.is_none_or(|known| known == measure) => self.measure = Some(measure),
-            _ => self.has_unknown |= !is_among(word, FILLERS),
+            None => self.add_unit(word),
+        }
+    }
+
+    fn add_unit(&mut self, word: &str) {
+        if let Some(&(_, ns)) = TIME_UNITS.iter().find(|(names, _)| is_among(word, names)) {
+            self.time_unit_ns = Some(ns);
+        } else if let Some(measure) = measure(word).filter(|&new| self.measure.is_none_or(|known| known == new)) {
+            self.measure = Some(measure);
+        } else {
+            self.has_unknown = self.has_unknown || !is_among(word, FILLERS);
         }
     }
 
     /// What the column holds; `None` if the name is not understood.
     pub(super) fn field(&self) -> Option<Field> {
-        let key = self.known.join(" ");
         if self.has_unknown || self.is_peak {
             return None;
         }
+        let key = self.known.join(" ");
         if self.time_unit_ns.is_some() || self.known.iter().any(|word| matches!(*word, "time" | "elapsed")) {
             return self.time_field(&key);
         }
@@ -197,7 +206,8 @@ fn split(name: &str) -> Vec<&str> {
     let mut parts = Vec::new();
     for mut rest in name.split(|c: char| !c.is_alphanumeric() && !"%°℃".contains(c)) {
         while !rest.is_empty() {
-            let length = if measure(rest).is_some() { rest.len() } else { first_word_length(rest) };
+            let length = first_word_length(rest);
+            let length = if length < rest.len() && measure(rest).is_some() { rest.len() } else { length };
             parts.push(&rest[..length]);
             rest = &rest[length..];
         }

@@ -182,13 +182,10 @@ impl ColumnScanner {
         let separator = layout.separator;
         row.reset(layout.format, Some(index));
         let is_read = layout.read_fast(text, row).is_some();
-        // So every test and every fuzz run checks the short cut against the grammar.
-        debug_assert!(
-            !is_read || {
-                let mut other = row.clone();
-                self.read(text, index, separator, 0, &mut other).is_ok() && other == *row
-            }
-        );
+        if rows::shortcut::IS_CHECKED && is_read {
+            let mut other = row.clone();
+            assert!(self.read(text, index, separator, 0, &mut other).is_ok() && other == *row);
+        }
         is_read
     }
 
