@@ -8,7 +8,7 @@ use serde::{Serialize, Serializer};
 pub struct IdleTime {
     /// In all.
     pub seconds: f64,
-    /// What the GPU drew meanwhile.
+    /// What the GPU drew meanwhile; `None` if power is missing for over a twentieth of that time.
     pub energy_j: Option<f64>,
     /// The time of the job for which utilisation is known.
     pub covered_s: f64,
@@ -33,7 +33,7 @@ pub struct IdleShare {
     pub(crate) cause: Cause,
     /// For how long.
     pub seconds: f64,
-    /// What the GPU drew meanwhile.
+    /// What the GPU drew meanwhile; `None` if power is missing for over a twentieth of that time.
     pub energy_j: Option<f64>,
     /// The part of `seconds` that lies in stalls.
     #[serde(skip)]

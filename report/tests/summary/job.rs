@@ -1,6 +1,6 @@
 //! What is charged to a job.
 
-use gpulse_core::{Absence, Meaning, Metric, Origin, Record, Role, Sample, Series, Sink};
+use gpulse_core::{Absence, Meaning, Metric, Origin, Record, Role, Sample, Series, Sink, Watermark};
 
 use crate::stream::*;
 use crate::{assert_near, finding, kinds, screen};
@@ -198,4 +198,26 @@ fn a_process_s_first_mean_covers_the_window_before_it() {
         (summary.job.unwrap().mean_sm_util, summary.processes[0].metrics.get("sm_util").unwrap().count),
         (Some(90.0), 2)
     );
+}
+
+#[test]
+fn idle_time_with_no_power_has_no_energy() {
+    for (outage, expected_j) in [(0..0, Some(4000.0)), (20..35, None)] {
+        let mut stream = Stream::of(1);
+        stream.start_job(0.0, 614);
+        for second in 0..=40 {
+            stream.value(second, 0, Metric::GPU_UTIL, Ok(0));
+            stream.value(
+                second,
+                0,
+                Metric::POWER,
+                if outage.contains(&second) { Err(Absence::Failed) } else { Ok(100_000) },
+            );
+            stream.process(second, 0, TRAINER, GIB, 0);
+            stream.record(Record::Watermark(Watermark { gpu: 0, time: stream.at(second.into()) }));
+        }
+        stream.end_job(40.0, 0);
+        let idle = stream.finish().gpus.remove(0).job.unwrap().idle.unwrap();
+        assert_eq!((idle.seconds, idle.energy_j), (40.0, expected_j));
+    }
 }

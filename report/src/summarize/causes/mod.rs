@@ -92,10 +92,12 @@ impl IdleAccount {
                 || self.done_earlier.free_within(part.span.overlap(job.window)).filter_map(|it| part.within(it));
             let counted_us = counted().map(|part| part.span.duration_us()).sum();
             let idle_s = seconds(counted_us) * (1.0 - percent(counted()) / 100.0);
+            let watts = idle_w(&self.power, &part);
             let idle = Tally {
                 seconds: idle_s,
                 stopped_s: if is_idle_throughout(&part) { idle_s } else { 0.0 },
-                energy_j: idle_w(&self.power, &part).filter(|_| counted_us > 0).map(|watts| watts * idle_s),
+                measured_s: watts.map_or(0.0, |_| idle_s),
+                measured_j: watts.map_or(0.0, |watts| watts * idle_s),
                 evidence: Evidence::default().plus(evidence, idle_s),
             };
             self.stages.add(&Piece { span: part.span, percent: percent([part]), cause, counted_us, idle });

@@ -136,7 +136,7 @@ impl Stages {
         });
         (self.covered_us > 0).then(|| IdleTime {
             seconds: rounded(sum.seconds),
-            energy_j: sum.energy_j.map(rounded),
+            energy_j: sum.energy_j(),
             covered_s: seconds(self.covered_us),
             startup_s: self.startup_us.map(seconds),
             causes: self.idle.shares(&self.in_stalls),

@@ -3,12 +3,17 @@
 use crate::numbers::rounded;
 use crate::summary::{Cause, Evidence, IdleShare};
 
+/// The share of an idle time that must have power, for its energy to be given.
+const LEAST_MEASURED: f64 = 0.95;
+
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Tally {
     pub(super) seconds: f64,
     /// The part of that in which the GPU did nothing at all.
     pub(super) stopped_s: f64,
-    pub(super) energy_j: Option<f64>,
+    /// The part of that for which power is known, and its energy.
+    pub(super) measured_s: f64,
+    pub(super) measured_j: f64,
     /// Integrated over `seconds`.
     pub(super) evidence: Evidence,
 }
@@ -17,8 +22,14 @@ impl Tally {
     fn add(&mut self, other: Self) {
         self.seconds += other.seconds;
         self.stopped_s += other.stopped_s;
-        self.energy_j = [self.energy_j, other.energy_j].into_iter().flatten().reduce(|a, b| a + b);
+        self.measured_s += other.measured_s;
+        self.measured_j += other.measured_j;
         self.evidence = self.evidence.plus(other.evidence, 1.0);
+    }
+
+    /// `None` if power is missing for so much of the time that the sum would mislead.
+    pub(super) fn energy_j(&self) -> Option<f64> {
+        (self.measured_s > 0.0 && self.measured_s >= LEAST_MEASURED * self.seconds).then(|| rounded(self.measured_j))
     }
 
     pub(super) fn mean_evidence(&self) -> Evidence {
@@ -62,7 +73,7 @@ impl Tallies {
         let share = |(cause, tally): (Cause, Tally)| IdleShare {
             cause,
             seconds: rounded(tally.seconds),
-            energy_j: tally.energy_j.map(rounded),
+            energy_j: tally.energy_j(),
             in_stalls_s: in_stalls.of(cause).seconds,
             stopped_s: tally.stopped_s,
             evidence: tally.mean_evidence(),
