@@ -39,6 +39,6 @@ mod words;
 pub use options::{Machines, SummaryOptions};
 pub use summarize::Summarizer;
 #[doc(hidden)]
-pub use summarize::first_mean;
+pub use summarize::{SummaryPart, first_mean};
 pub use summary::*;
 pub use words::{ThrottleCause, describe_event, printable};

@@ -46,6 +46,10 @@ impl LocalMetrics {
         }
     }
 
+    pub(crate) fn is_empty(&self) -> bool {
+        self.known.is_empty()
+    }
+
     /// Whether a column may have been left out for want of room.
     pub(crate) fn is_full(&self) -> bool {
         self.known.len() == MAX_COLUMNS

@@ -167,6 +167,20 @@ fn files_in_any_order_and_repeated_give_what_one_file_does() {
 }
 
 #[test]
+fn a_file_may_end_while_no_gpu_answers() {
+    each_of(12, |seed, _| {
+        let mut scenario = Scenario::new(seed);
+        scenario.gpus.truncate(1);
+        let outage = &scenario.gpus[0].outage;
+        let rotated = scenario.rotated(&[outage.start + 2000, outage.start + 6000]);
+        let files: Vec<&[u8]> = rotated.iter().map(Vec::as_slice).collect();
+        let whole = sums(&report(&[&scenario.recording()], None), 1);
+        assert_same(&sums(&report(&files, None), 1), &whole);
+        assert_near(resampled_j(&rotated, 1_000_000, None, 1).pop(), whole[0], 0.1);
+    });
+}
+
+#[test]
 fn a_recording_that_is_given_twice_counts_once() {
     each_scenario(|_, scenario| {
         let (recording, gpus) = (scenario.recording(), scenario.gpus.len());
@@ -177,13 +191,65 @@ fn a_recording_that_is_given_twice_counts_once() {
 }
 
 #[test]
+fn hosts_that_are_summarised_apart_give_what_they_give_in_turn() {
+    each_of(6, |seed, _| {
+        let on_node = |node| {
+            let mut scenario = Scenario::new(seed * 3 + u64::from(node));
+            scenario.node = node;
+            scenario.rotated(&[30_000])
+        };
+        let hosts = [0, 1, 2].map(on_node);
+        // The last host's files come once more, to find all that the parts have left.
+        let log = export(Format::Csv, &hosts[1][0]);
+        let later = [&hosts[2][..], &[log]].concat();
+        let window = (seed % 2 == 1).then_some(10_000..45_000);
+        let read_all = |summarizer: &mut Summarizer, files: &[Vec<u8>]| {
+            for bytes in files {
+                let info = read(bytes, summarizer);
+                summarizer.end_input("file", &info);
+            }
+        };
+        let part = |files| {
+            let mut summarizer = Summarizer::new(options(window.as_ref()));
+            read_all(&mut summarizer, files);
+            summarizer.into_part()
+        };
+        let [mut in_turn, mut apart] = [(); 2].map(|()| Summarizer::new(options(window.as_ref())));
+        for files in &hosts {
+            read_all(&mut in_turn, files);
+            assert!(apart.append(part(files)));
+        }
+        assert!(!apart.append(part(&hosts[0])), "its GPUs are known already");
+        let [in_turn, apart] = [in_turn, apart].map(|mut summarizer| {
+            read_all(&mut summarizer, &later);
+            let summary = summarizer.finish();
+            format!("{summary:#}{}", summary.to_json())
+        });
+        assert_eq!(apart, in_turn);
+    });
+}
+
+/// Each GPU's mean utilisation, and the time that it covers.
+fn utilisation(summary: &Summary) -> Vec<(Option<f64>, Option<f64>)> {
+    summary
+        .gpus
+        .iter()
+        .filter_map(|gpu| gpu.metrics.get("gpu_util"))
+        .map(|stats| (stats.mean, stats.covered_s))
+        .collect()
+}
+
+#[test]
 fn an_export_reads_back_with_the_same_energy() {
     each_of(4, |_, scenario| {
         let (recording, gpus) = (scenario.recording(), scenario.gpus.len());
         let whole = sums_of_gpus(&report(&[&recording], None), gpus);
         for format in [Format::Csv, Format::Jsonl] {
             let text = export(format, &recording);
-            assert_same(&sums_of_gpus(&report(&[&text], None), gpus), &whole);
+            let read_back = report(&[&text], None);
+            assert_same(&sums_of_gpus(&read_back, gpus), &whole);
+            // Each scenario has an outage of utilisation that is too short to pass for a gap.
+            assert_eq!(utilisation(&read_back), utilisation(&report(&[&recording], None)));
             assert_same(&sums_of_gpus(&report(&[&text, &recording], None), gpus), &whole);
         }
     });

@@ -205,15 +205,17 @@ impl Joiner {
         }
     }
 
-    /// [`push`](Self::push), if that gives a segment within `span` that is too short to be a gap. Otherwise nothing changes.
+    /// [`push`](Self::push), if that gives a segment within `span` that is too short to be a gap. Returns whether it does.
     #[doc(hidden)]
     #[inline]
-    pub fn push_soon_after(&mut self, time: Time, value: i64, span: Span) -> Option<Segment> {
-        let (start, first) = self.latest().filter(|&(start, _)| span.start <= start && time <= span.end)?;
-        self.cadence.take_short(time.since(start)).then(|| {
-            (self.time, self.value) = (time, value);
-            Segment { span: Span { start, end: time }, first, last: value }
-        })
+    pub fn push_soon_after(&mut self, time: Time, value: i64, span: Span) -> bool {
+        let is_within = self.state == State::Present && span.start <= self.time && time <= span.end;
+        let is_taken = is_within && self.cadence.take_short(time.since(self.time));
+        if is_taken {
+            self.time = time;
+            self.value = value;
+        }
+        is_taken
     }
 
     /// The latest value and its time, unless the latest sample was absent.

@@ -34,8 +34,8 @@ pub(super) struct Resampler {
     joiners: HashMap<Key, Joiner>,
     power: BTreeMap<u16, PowerMerge>,
     grid: Grid,
-    /// The times of this file's samples or, until it has some, of the last file's.
-    sampled: Span,
+    /// The times of this file's samples and clocks or, until it has some, of the last file's.
+    recorded: Span,
     is_new_file: bool,
     host: String,
     uuids: HashMap<u16, String>,
@@ -68,7 +68,7 @@ impl Resampler {
             joiners: HashMap::new(),
             power: BTreeMap::new(),
             grid: Grid { step_us, window, covered, cells, wait_us: FIRST_WAIT_US, has_declared_energy: false },
-            sampled: Span::EMPTY,
+            recorded: Span::EMPTY,
             is_new_file: false,
             host: String::new(),
             uuids: HashMap::new(),
@@ -78,7 +78,10 @@ impl Resampler {
     pub(super) fn record(&mut self, record: Record<'_>, out: &mut impl Sink) {
         self.times.note(&record);
         match record {
-            Record::Clock(_) => return out.record(Record::Clock(Clock { time: Time::ZERO, unix_us: 0 })),
+            Record::Clock(clock) => {
+                self.reach(self.times.unix(clock.time), out);
+                return out.record(Record::Clock(Clock { time: Time::ZERO, unix_us: 0 }));
+            }
             Record::Watermark(watermark) => {
                 if let Some(merge) = self.power.get_mut(&watermark.gpu) {
                     let time = self.times.unix(watermark.time);
@@ -103,12 +106,7 @@ impl Resampler {
 
     pub(super) fn sample(&mut self, sample: Sample, out: &mut impl Sink) {
         let Some(time) = sample.time.map(|time| self.times.unix(time)) else { return };
-        if std::mem::take(&mut self.is_new_file) {
-            if !is_next_file(self.sampled, time) {
-                self.end_recording(out);
-            }
-            self.sampled = Span::EMPTY;
-        }
+        self.reach(time, out);
         let Series { gpu, pid, metric, meaning, .. } = sample.series;
         if let Some(source) = source_of(&sample) {
             let merge = self.power.entry(gpu).or_default();
@@ -124,8 +122,15 @@ impl Resampler {
                 }
             }
         }
-        self.sampled.include(time);
         self.grid.write_before(time.plus(-self.grid.wait_us).plus(-self.grid.step_us), out);
+    }
+
+    /// Notes the time of a sample or a clock. The first of a file tells whether it carries on from the last.
+    fn reach(&mut self, time: Time, out: &mut impl Sink) {
+        if std::mem::take(&mut self.is_new_file) && !is_next_file(std::mem::take(&mut self.recorded), time) {
+            self.end_recording(out);
+        }
+        self.recorded.include(time);
     }
 
     /// The sink is not told: its stream is one, in Unix time.

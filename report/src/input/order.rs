@@ -84,7 +84,7 @@ impl Sink for HeadReader {
     }
 }
 
-/// Whether a file that was opened at `opened` may be the next of the recorder whose last one was sampled over `last`.
+/// Whether a file that was opened at `opened` may be the next of the recorder whose last one ran over `last`.
 pub(crate) fn is_next_file(last: Span, opened: Time) -> bool {
     let since_end_us = opened.since(last.end);
     since_end_us.abs() <= Cadence::MIN_GAP_US && -since_end_us < last.duration_us() / 2

@@ -44,7 +44,7 @@ mod window;
 
 use std::fmt;
 
-use gpulse_core::{Boundary, Record, Sample, Sink};
+use gpulse_core::{Boundary, Observation, Record, Sample, Sink, Time};
 
 pub use self::export::{PhasesExport, TraceError, TraceExport};
 pub use self::list::{PhaseList, PhaseListError};
@@ -89,6 +89,13 @@ impl<F: FnMut(&Occurrence<'_>)> Sink for Phases<F> {
     #[inline]
     fn sample(&mut self, sample: Sample) {
         self.tracker.sample(sample, &mut self.each);
+    }
+
+    #[inline]
+    fn row(&mut self, time: Time, gpu: u16, observations: &[Observation]) {
+        if !self.tracker.is_idle() {
+            observations.iter().for_each(|observation| self.sample(observation.at(time, gpu)));
+        }
     }
 
     fn boundary(&mut self, boundary: Boundary) {

@@ -31,6 +31,14 @@ impl PhaseTable {
         }
     }
 
+    /// Moves those numbers up, past so many other tasks and devices.
+    pub(crate) fn renumber(&mut self, tasks: usize, devices: usize) {
+        for gpu in self.rows.iter_mut().flat_map(|row| &mut row.gpus) {
+            gpu.device = gpu.device.map(|device| device + devices);
+            gpu.task = gpu.task.map(|task| task + tasks);
+        }
+    }
+
     /// The innermost phase that was open when a device's memory reached its peak, at `time`.
     pub(crate) fn at_peak(&self, device: usize, time: Time) -> Option<&str> {
         self.innermost(device, |_, gpu| gpu.peak_at == Some(time))

@@ -81,6 +81,12 @@ impl PhaseTracker {
         }
     }
 
+    /// Whether samples are of no use to it.
+    #[inline]
+    pub(super) fn is_idle(&self) -> bool {
+        self.is_idle || self.is_repeating
+    }
+
     pub(super) fn unix(&self, time: Time) -> Time {
         time.plus(self.offset_us.unwrap_or(0))
     }
@@ -122,7 +128,7 @@ impl PhaseTracker {
 
     #[inline]
     pub(super) fn sample(&mut self, sample: Sample, each: OnOccurrence<'_>) {
-        if let (false, Some(time)) = (self.is_idle || self.is_repeating, sample.time) {
+        if let (false, Some(time)) = (self.is_idle(), sample.time) {
             self.queue(self.unix(time), sample, each);
         }
     }
@@ -153,7 +159,11 @@ impl PhaseTracker {
 
     fn begin_file(&mut self, clock: Clock, each: OnOccurrence<'_>) {
         self.is_repeating = self.opening.take() == Some(clock);
-        let is_next = self.timeline.job.end == Time::MAX && is_next_file(self.timeline.sampled, self.unix(clock.time));
+        let mut recorded = self.timeline.sampled;
+        if let Some(latest_clock) = self.intact_until {
+            recorded.include(latest_clock);
+        }
+        let is_next = self.timeline.job.end == Time::MAX && is_next_file(recorded, self.unix(clock.time));
         if !self.is_repeating && !is_next {
             let next = Self::of(self.marks.list().clone(), self.timeline.window, self.occurrences.is_some());
             self.earlier = Some(std::mem::replace(self, next).finish(each));

@@ -1,7 +1,7 @@
 //! The part of a series that the findings judge.
 
 use gpulse_core::stats::{Segment, Span, TimeMean};
-use gpulse_core::{Metric, throttle};
+use gpulse_core::{Metric, MetricSet, throttle};
 
 use crate::idle::is_idle;
 use crate::numbers::{rounded, seconds};
@@ -18,6 +18,9 @@ pub(super) struct ActivityStats {
 }
 
 impl ActivityStats {
+    /// The metrics that [`add_times`](Self::add_times) has a use for.
+    pub(super) const TIMED: MetricSet = MetricSet::of(&[Metric::GPU_UTIL, Metric::THROTTLE_REASONS]);
+
     pub(super) fn idle_percent(&self) -> Option<f64> {
         self.percent(self.idle_twice_us as f64 / 2.0)
     }

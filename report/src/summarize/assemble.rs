@@ -24,7 +24,14 @@ impl Totals {
     pub(super) fn assemble(mut self, options: &SummaryOptions) -> Summary {
         let recorded = self.whole();
         let whole = recorded.overlap(options.window());
-        let mut summary = std::mem::take(&mut self.summary);
+        let mut summary = Summary {
+            dropped: self.losses.others,
+            dropped_marks: self.losses.marks,
+            missed_ticks: self.losses.ticks,
+            skipped_readings: self.losses.readings,
+            ..Summary::default()
+        };
+        self.phases.drain(..).for_each(|table| summary.phases.merge(table));
         let order = self.order();
         let (mut gpus, positions) = self.gpus(&order, whole);
         summary.job = self.job(whole, &mut gpus, &positions);

@@ -1,17 +1,16 @@
 //! All that is kept of one GPU.
 
 use gpulse_core::stats::{Segment, Span};
-use gpulse_core::{Absence, Fault, Metric, Observation, Reading, Time, Unit};
+use gpulse_core::{Absence, Fault, Metric, Observation, Time, Unit};
 
-use super::batch::RowBatch;
+use super::batch::{Column, RowBatch};
 use super::bounds::Bounds;
 use super::columns::Columns;
 use super::energy::GpuEnergy;
-use super::idleness::Stretch;
-use super::memory::PeakMemory;
 use super::plausible::Limits;
 use super::series::SeriesStats;
-use crate::local_metrics::local_number;
+use super::usage_times::UsageTimes;
+use crate::local_metrics::{LocalMetrics, local_number};
 use crate::numbers::{rounded, seconds};
 use crate::power::PowerSource;
 use crate::spans::SpanSet;
@@ -65,26 +64,6 @@ pub(super) struct DeviceStats {
     batch: RowBatch,
 }
 
-/// When a GPU was last idle, and when its memory was fullest.
-#[derive(Debug, Default)]
-pub(super) struct UsageTimes {
-    pub(super) idle: Stretch,
-    pub(super) peak_memory: Option<PeakMemory>,
-}
-
-impl UsageTimes {
-    #[inline(always)]
-    fn note(&mut self, metric: Metric, time: Time, value: Reading, segment: Option<Segment>, bounds: &Bounds) {
-        match (metric, value, segment) {
-            (Metric::MEM_USED, Ok(bytes), _) if bounds.window.contains(time) => {
-                self.peak_memory.get_or_insert(PeakMemory::new(time, bytes)).add(time, bytes);
-            }
-            (Metric::GPU_UTIL, _, Some(segment)) => self.idle.extend_if_idle(&segment),
-            _ => {}
-        }
-    }
-}
-
 #[inline]
 fn position_of(positions: &[u16], metric: Metric) -> Option<usize> {
     usize::from(*positions.get(slot(metric))?).checked_sub(1)
@@ -103,24 +82,29 @@ impl DeviceStats {
 
     /// Takes a row's power, and puts the rest aside until [`catch_up`](Self::catch_up). Returns whether it could.
     #[inline]
-    pub(super) fn defer_row(&mut self, time: Time, row: &[Observation], bounds: &Bounds) -> bool {
-        let is_deferred = self.batch.push(time, row) || self.begin_batch(time, row, bounds);
-        for &Observation { metric, meaning, value, .. } in row.iter().filter(|_| is_deferred) {
-            if let Some(source) = PowerSource::of(metric, meaning) {
-                self.energy.push(time, source, value, bounds);
-            }
+    pub(super) fn defer_row(
+        &mut self,
+        time: Time,
+        row: &[Observation],
+        locals: &LocalMetrics,
+        bounds: &Bounds,
+    ) -> bool {
+        if !self.batch.push(time, row) && !self.begin_batch(time, row, locals, bounds) {
+            return false;
         }
-        is_deferred
+        for &(position, source) in self.batch.power_cells() {
+            self.energy.push(time, source, row[position].value, bounds);
+        }
+        true
     }
 
     #[cold]
-    fn begin_batch(&mut self, time: Time, row: &[Observation], bounds: &Bounds) -> bool {
+    fn begin_batch(&mut self, time: Time, row: &[Observation], locals: &LocalMetrics, bounds: &Bounds) -> bool {
         self.catch_up(bounds);
-        self.batch.expect(row, |cell| {
-            cell.metric == Metric::POWER
-                || !cell.metric.is_local() && position_of(&self.positions, cell.metric).is_some()
-        });
-        self.batch.push(time, row)
+        self.batch.push(time, row) || {
+            self.batch.expect(row, |cell| position_of(&self.positions, locals.resolve(cell.metric)?));
+            self.batch.push(time, row)
+        }
     }
 
     /// Takes the rows that were put aside. This must come before anything else that reads or changes its series.
@@ -131,15 +115,26 @@ impl DeviceStats {
         }
     }
 
+    /// The same, when the next row's columns may mean something else.
+    pub(super) fn end_batch(&mut self, bounds: &Bounds) {
+        self.catch_up(bounds);
+        self.batch.forget_columns();
+    }
+
     #[inline(never)]
     fn take_batch(&mut self, bounds: &Bounds) {
-        for (Observation { metric, meaning, .. }, cells) in self.batch.columns() {
-            let Some(series) = position_of(&self.positions, metric).map(|position| &mut self.series[position]) else {
-                continue;
-            };
-            series.push_all(meaning, cells, bounds, |time, value, segment| {
-                self.usage.note(metric, time, value, segment, bounds)
-            });
+        let times = self.batch.times();
+        for Column { first, series, values } in self.batch.columns() {
+            let Some(series) = series.map(|position| &mut self.series[position]) else { continue };
+            match first.value {
+                Ok(_) => series.push_values(first.meaning, times, values, bounds, &mut self.usage),
+                absent => {
+                    for &time in times {
+                        let segment = series.push(Some(time), first.meaning, absent, bounds);
+                        self.usage.note(series.metric, time, absent, segment, bounds);
+                    }
+                }
+            }
         }
         self.batch.clear();
     }

@@ -46,6 +46,18 @@ impl Distribution {
         }
     }
 
+    /// The same for several.
+    #[inline]
+    pub(super) fn add_all(&mut self, values: &[i64]) {
+        match self {
+            Self::Varied(quantiles) => values.iter().for_each(|&value| quantiles.push(value)),
+            Self::Constant(constant, count) if values.iter().all(|value| value == constant) => {
+                *count += values.len() as u64;
+            }
+            _ => values.iter().for_each(|&value| self.add(value)),
+        }
+    }
+
     #[cold]
     fn varied(constant: i64, count: u64, value: i64) -> Self {
         let mut quantiles = Box::new(Quantiles::new());

@@ -4,6 +4,8 @@ use std::collections::HashMap;
 
 use gpulse_core::{Event, EventKind, Time};
 
+use super::parts::Offsets;
+
 /// A failing GPU can raise one Xid thousands of times. After this many, the last one listed counts the rest.
 const MAX_OF_A_KIND: usize = 16;
 const MAX_EVENTS: usize = 10_000;
@@ -50,6 +52,26 @@ impl EventLog {
                 alike.extend(device.map(|_| self.events.len()));
                 self.events.push(LoggedEvent { event, device, input, count: 1 });
             }
+        }
+    }
+
+    pub(super) fn has_room_for(&self, other: &Self) -> bool {
+        self.events.len() + other.events.len() < MAX_EVENTS
+    }
+
+    /// Takes the events of other GPUs.
+    pub(super) fn append(&mut self, other: Self, offsets: Offsets) {
+        let moved = |device: Option<usize>| device.map(|device| device + offsets.devices);
+        for ((device, name, xid), positions) in other.kinds {
+            let positions = positions.into_iter().map(|position| position + self.events.len());
+            self.kinds.entry((moved(device), name, xid)).or_default().extend(positions);
+        }
+        for logged in other.events {
+            self.events.push(LoggedEvent {
+                device: moved(logged.device),
+                input: logged.input + offsets.inputs,
+                ..logged
+            });
         }
     }
 }

@@ -29,6 +29,8 @@ pub(super) struct Input {
     pub(super) span: Span,
     /// In a recording: from its first watermark to its last.
     pub(super) watermarked: Span,
+    /// And from its first clock to its last. Those go on while no GPU answers.
+    pub(super) clocked: Span,
     pub(super) has_gpu_samples: bool,
 }
 

@@ -19,8 +19,10 @@ mod idleness;
 mod input;
 mod job;
 mod ledger;
+mod losses;
 mod machines;
 mod memory;
+mod parts;
 mod plausible;
 mod process;
 mod registry;
@@ -29,19 +31,20 @@ mod series;
 mod shares;
 mod task;
 mod totals;
+mod usage_times;
 
-use std::collections::HashMap;
 use std::mem::take;
 
 use gpulse_core::stats::{Cadence, Span};
 use gpulse_core::{
-    Boundary, Dropped, Event, EventKind, Job, Loss, Metric, Observation, Origin, Record, Sample, Sink, Time, Watermark,
+    Boundary, Column, Event, EventKind, Job, Metric, Observation, Origin, Record, Sample, Sink, Time, Watermark,
 };
 
 use self::bounds::Bounds;
 use self::causes::JobContext;
 use self::input::{Input, Recording};
 use self::ledger::Ledger;
+pub use self::parts::SummaryPart;
 pub use self::process::first_mean;
 use self::series::SeriesStats;
 use self::shares::Claim;
@@ -78,8 +81,6 @@ pub struct Summarizer {
     input: Input,
     recording: Recording,
     totals: Totals,
-    /// From a host, a pid and a start on that host's clock to the position in `tasks`.
-    task_positions: HashMap<(String, u32, Time), usize>,
 }
 
 impl Summarizer {
@@ -93,7 +94,6 @@ impl Summarizer {
             options,
             input: Input::default(),
             recording: Recording::default(),
-            task_positions: HashMap::new(),
             totals,
         }
     }
@@ -115,10 +115,7 @@ impl Summarizer {
 
     /// Works out the summary and its findings.
     pub fn finish(mut self) -> Summary {
-        if self.input.has_begun {
-            self.close_input();
-        }
-        self.end_recording();
+        self.end_all();
         self.totals.assemble(&self.options)
     }
 
@@ -193,6 +190,12 @@ impl Summarizer {
         }
     }
 
+    fn note_column(&mut self, column: Column<'_>) {
+        let Totals { registry, columns, .. } = &mut self.totals;
+        registry.present.iter().for_each(|&device| registry.devices[device].end_batch(&self.bounds));
+        columns.locals.declare(column);
+    }
+
     fn note_job(&mut self, job: Job<'_>) {
         let start = self.unix(job.start);
         // The first declaration may come before the host is named.
@@ -200,7 +203,7 @@ impl Summarizer {
             return;
         }
         let key = (self.input.host().to_owned(), job.pid, job.start);
-        let position = *self.task_positions.entry(key).or_insert(self.totals.tasks.len());
+        let position = *self.totals.task_positions.entry(key).or_insert(self.totals.tasks.len());
         if position == self.totals.tasks.len() {
             self.totals.tasks.push(Task {
                 input: self.totals.inputs.len(),
@@ -241,7 +244,7 @@ impl Summarizer {
     /// Visits every series of this input.
     fn each_series(&mut self, visit: impl Fn(&mut SeriesStats) + Copy) {
         for &device in &self.totals.registry.present {
-            self.totals.registry.devices[device].catch_up(&self.bounds);
+            self.totals.registry.devices[device].end_batch(&self.bounds);
             self.totals.registry.devices[device].all_series_mut().for_each(visit);
         }
         self.totals.processes.each_present(|process| process.series.iter_mut().for_each(visit));
@@ -300,23 +303,17 @@ impl Summarizer {
             self.totals.registry.devices[device].energy.complete_before(time, &self.bounds);
         }
     }
-
-    fn note_loss(&mut self, loss: Loss) {
-        let is_in_window = self.bounds.window.contains(self.unix(loss.time));
-        let total = match loss.what {
-            Dropped::Marks => &mut self.totals.summary.dropped_marks,
-            Dropped::Ticks => &mut self.totals.summary.missed_ticks,
-            Dropped::Readings => &mut self.totals.summary.skipped_readings,
-            _ => &mut self.totals.summary.dropped,
-        };
-        if is_in_window {
-            *total = total.saturating_add(loss.count);
-        }
-    }
 }
 
 /// Where inputs begin and end.
 impl Summarizer {
+    fn end_all(&mut self) {
+        if self.input.has_begun {
+            self.close_input();
+        }
+        self.end_recording();
+    }
+
     fn close_input(&mut self) {
         if !self.input.has_begun {
             self.begin_input(None);
@@ -354,6 +351,7 @@ impl Summarizer {
         }
         self.totals.registry.origin.is_recording = self.input.clock.is_some();
         if let Some(clock) = self.input.clock {
+            self.input.clocked.include(self.unix(clock.time));
             self.recording.phases.record(Record::Clock(clock));
         }
     }
@@ -364,7 +362,8 @@ impl Summarizer {
         };
         let is_same_recorder = last.clock.is_some()
             && (origin.host, origin.job_id, origin.rank) == (last.host(), last.job_id.as_str(), last.rank);
-        let is_next = is_next_file(last.span, self.unix(clock.time)) && self.recording.task == self.running_task();
+        let is_next = is_next_file(last.span.hull(last.clocked), self.unix(clock.time))
+            && self.recording.task == self.running_task();
         let is_copy = last.clock == Some(clock);
         is_same_recorder && (is_next || is_copy)
     }
@@ -385,7 +384,7 @@ impl Summarizer {
         }
         if let Some(mut table) = recording.phases.map(Phases::finish) {
             table.identify(recording.task, |index| recording.devices.get(&index).copied());
-            self.totals.summary.phases.merge(table);
+            self.totals.phases.push(table);
         }
         self.bounds.job = self.bounds.window;
     }
@@ -420,6 +419,7 @@ impl Sink for Summarizer {
                 self.input.clock = Some(clock);
                 self.recording.offset_us = clock.to_unix_us(Time::ZERO);
             }
+            Record::Clock(clock) => self.input.clocked.include(self.unix(clock.time)),
             Record::Origin(origin) => self.note_origin(origin),
             Record::Gpu(gpu) => self.totals.registry.declare(gpu),
             Record::Process(process) => match &mut self.totals.ledger {
@@ -429,10 +429,10 @@ impl Sink for Summarizer {
             // Usage is of all that was recorded, whether or not a job was followed.
             Record::Job(_) | Record::Event(Event { kind: EventKind::JobEnd(_), .. })
                 if self.totals.ledger.is_some() => {}
-            Record::Column(column) => self.totals.columns.locals.declare(column),
+            Record::Column(column) => self.note_column(column),
             Record::Job(job) => self.note_job(job),
             Record::Event(event) => self.note_event(event),
-            Record::Loss(loss) => self.note_loss(loss),
+            Record::Loss(loss) if self.bounds.window.contains(self.unix(loss.time)) => self.totals.losses.add(loss),
             Record::Watermark(watermark) => self.note_watermark(watermark),
             _ => {}
         }
@@ -460,8 +460,8 @@ impl Sink for Summarizer {
             let (unix, device) = self.locate(Some(time), gpu);
             // A job's idle time and the ledger follow all the series together.
             let may_defer = self.recording.task.is_none() && self.totals.ledger.is_none();
-            let stats = &mut self.totals.registry.devices[device];
-            if !unix.is_some_and(|time| may_defer && stats.defer_row(time, observations, &self.bounds)) {
+            let (stats, locals) = (&mut self.totals.registry.devices[device], &self.totals.columns.locals);
+            if !unix.is_some_and(|time| may_defer && stats.defer_row(time, observations, locals, &self.bounds)) {
                 observations.iter().for_each(|&observation| self.push_of_gpu(device, unix, observation));
             }
             self.recording.phases.row(time, gpu, observations);

@@ -7,6 +7,7 @@ use gpulse_core::{Absence, Meaning, Metric, Observation, Process, Role, Time};
 
 use super::bounds::Bounds;
 use super::idleness::{Idleness, Stretch};
+use super::parts::Offsets;
 use super::series::SeriesStats;
 use super::task::Contribution;
 use crate::summary::{MAX_PROCESSES, ProcessOwner};
@@ -216,6 +217,24 @@ impl Processes {
     pub(super) fn end_input(&mut self) {
         self.declared.clear();
         self.touched.clear();
+    }
+
+    pub(super) fn has_room_for(&self, other: &Self) -> bool {
+        self.entries.len() + other.entries.len() < MAX_PROCESSES
+    }
+
+    /// Takes the processes of other GPUs. Both have ended their inputs.
+    pub(super) fn append(&mut self, other: Self, offsets: Offsets) {
+        for mut process in other.entries {
+            process.device += offsets.devices;
+            process.is_charted = self.entries.len() < MAX_CHARTED;
+            process.series.iter_mut().filter(|_| !process.is_charted).for_each(SeriesStats::drop_chart);
+            self.entries.push(process);
+        }
+        for ((device, pid, start), position) in other.positions {
+            self.positions.insert((device + offsets.devices, pid, start), position + offsets.processes);
+        }
+        self.unlisted_samples += other.unlisted_samples;
     }
 }
 

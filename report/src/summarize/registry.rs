@@ -7,6 +7,7 @@ use gpulse_core::{Gpu, Time};
 
 use super::device::{DeviceStats, Identity};
 use super::machines::{self, History, InputOrigin};
+use super::parts::Offsets;
 use crate::options::Machines;
 use crate::summary::Assumption;
 
@@ -34,6 +35,8 @@ pub(super) struct GpuRegistry {
     pub(super) assumptions: Vec<Assumption>,
     /// Whether the devices of the inputs that have ended are not all of one machine's first input.
     pub(super) has_many_machines: bool,
+    /// Whether a GPU has come with no host, so that which one it is may be a guess.
+    has_unknown_host: bool,
 }
 
 impl GpuRegistry {
@@ -79,6 +82,7 @@ impl GpuRegistry {
             ("", host) => Some(format!("{host}/{index}/{}", identity.name)),
             (uuid, _) => Some(uuid.to_owned()),
         };
+        self.has_unknown_host |= self.origin.host.is_empty();
         let certain = key.as_ref().and_then(|key| self.known.get(key).copied());
         let certain = certain.filter(|position| !self.present.contains(position));
         let position = certain.or_else(|| self.guess(&identity, time)).unwrap_or(self.devices.len());
@@ -124,6 +128,28 @@ impl GpuRegistry {
         while let Some(index) = self.waiting.last().map(|identity| identity.index) {
             self.identify(index, None);
         }
+    }
+
+    /// Whether none of the GPUs of `other` could be taken for one of these.
+    pub(super) fn is_apart_from(&self, other: &Self) -> bool {
+        !self.has_unknown_host && !other.has_unknown_host && other.known.keys().all(|key| !self.known.contains_key(key))
+    }
+
+    /// Takes GPUs that are [apart from](Self::is_apart_from) these. Both have ended their inputs.
+    pub(super) fn append(&mut self, other: Self, offsets: Offsets) {
+        for mut device in other.devices {
+            device.input += offsets.inputs;
+            device.parent = device.parent.map(|parent| parent + offsets.devices);
+            if let Some(shares) = &mut device.energy.totals.shares {
+                shares.renumber(offsets.processes);
+            }
+            self.has_many_machines |= device.input > 0;
+            self.by_index.entry(device.identity.index).or_default().push(self.devices.len());
+            self.devices.push(device);
+        }
+        self.histories.extend(other.histories);
+        self.known.extend(other.known.into_iter().map(|(key, position)| (key, position + offsets.devices)));
+        self.origin.input += other.origin.input;
     }
 
     /// Forgets the indices of this input, which lasted for `span`, and returns each with the position of its device.

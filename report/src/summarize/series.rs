@@ -11,6 +11,7 @@ use super::coverage::Coverage;
 use super::distribution::Distribution;
 use super::plausible::Limits;
 use super::runs::Runs;
+use super::usage_times::UsageTimes;
 use crate::numbers::{rounded, seconds};
 use crate::summary::{Chart, Stats};
 
@@ -128,55 +129,70 @@ impl SeriesStats {
         self.fast_span.start <= segment.span.start && segment.span.end <= self.fast_span.end
     }
 
-    /// [`push`](Self::push) for many samples, each of which is shown to `visit` with its segment.
-    #[inline]
-    pub(super) fn push_all(
+    /// [`push`](Self::push) for a value at each of `times`. Each is shown to `usage` too.
+    pub(super) fn push_values(
         &mut self,
         meaning: Meaning,
-        mut samples: impl Iterator<Item = (Time, Reading)>,
+        mut times: &[Time],
+        mut values: &[i64],
         bounds: &Bounds,
-        mut visit: impl FnMut(Time, Reading, Option<Segment>),
+        usage: &mut UsageTimes,
     ) {
-        let mut unusual = samples.next();
-        while let Some((time, reading)) = unusual {
-            visit(time, reading, self.push(Some(time), meaning, reading, bounds));
-            unusual = self.push_usual(meaning, &mut samples, bounds, &mut visit);
+        while let (&[time, ..], &[value, ..]) = (times, values) {
+            let segment = self.push(Some(time), meaning, Ok(value), bounds);
+            usage.note(self.metric, time, Ok(value), segment, bounds);
+            let count = 1 + self.join_usual(times, values);
+            if count > 1 {
+                self.add_usual(&times[..count], &values[..count], bounds, usage);
+            }
+            (times, values) = (&times[count..], &values[count..]);
         }
     }
 
-    /// Takes samples for as long as [`add_fast`](Self::add_fast) would, with its sums in registers. Returns the next.
-    #[inline]
-    fn push_usual(
-        &mut self,
-        meaning: Meaning,
-        samples: &mut impl Iterator<Item = (Time, Reading)>,
-        bounds: &Bounds,
-        visit: &mut impl FnMut(Time, Reading, Option<Segment>),
-    ) -> Option<(Time, Reading)> {
-        let (metric, shape) = (self.metric, self.shape.1);
-        let fast_span = if meaning == self.shape.0 { self.fast_span } else { Span::EMPTY };
-        let (mut joiner, mut moments, mut mean) = (self.runs.joiner, self.moments, TimeMean::new());
-        let start = joiner.latest().map(|(time, _)| time);
-        let unusual = samples.find(|&(time, reading)| {
-            let Ok(value) = reading else { return true };
-            let Some(line) = joiner.push_soon_after(time, value, fast_span) else { return true };
-            let segment = shape.apply(line);
-            moments.add_value(value);
-            mean.add(&segment);
-            self.distribution.add(value);
-            self.activity.add_times(metric, &segment, segment.span);
-            visit(time, reading, Some(segment));
-            false
-        });
-        if let Some((start, (end, value))) = start.zip(joiner.latest()).filter(|_| mean.covered_us() > 0) {
-            moments.add_over_time(mean);
-            (self.runs.joiner, self.moments, self.latest) = (joiner, moments, Some(Ok(value)));
-            self.runs.include(end);
-            self.activity.mean.merge(mean);
-            self.bins.iter_mut().for_each(|bins| bins.merge_into_open(mean));
-            self.coverage.add(Span { start, end }, bounds.window);
+    /// Joins the samples after the first, for as long as [`add_fast`](Self::add_fast) would take them. Returns how many.
+    fn join_usual(&mut self, times: &[Time], values: &[i64]) -> usize {
+        let (mut joiner, mut samples) = (self.runs.joiner, times.iter().copied().zip(values.iter().copied()));
+        if samples.next() != joiner.latest() {
+            return 0;
         }
-        unusual
+        let count = samples.take_while(|&(time, value)| joiner.push_soon_after(time, value, self.fast_span)).count();
+        self.runs.joiner = joiner;
+        count
+    }
+
+    /// [`add_fast`](Self::add_fast) for the samples after the first. Each accumulator has a loop of its own.
+    fn add_usual(&mut self, times: &[Time], values: &[i64], bounds: &Bounds, usage: &mut UsageTimes) {
+        let (&[start, .., end], [_, new @ ..]) = (times, values) else { return };
+        let (metric, shape) = (self.metric, self.shape.1);
+        let segments = || {
+            let lines = times.windows(2).zip(values.windows(2));
+            lines.map(move |(times, values)| {
+                shape.apply(Segment {
+                    span: Span { start: times[0], end: times[1] },
+                    first: values[0],
+                    last: values[1],
+                })
+            })
+        };
+        let (mut moments, mut mean) = (self.moments, TimeMean::new());
+        new.iter().for_each(|&value| moments.add_value(value));
+        segments().for_each(|segment| mean.add(&segment));
+        moments.add_over_time(mean);
+        self.moments = moments;
+        self.distribution.add_all(new);
+        self.activity.mean.merge(mean);
+        if (ActivityStats::TIMED | UsageTimes::METRICS).contains(metric) {
+            for (segment, &value) in segments().zip(new) {
+                self.activity.add_times(metric, &segment, segment.span);
+                usage.note(metric, segment.span.end, Ok(value), Some(segment), bounds);
+            }
+        }
+        if let Some(bins) = &mut self.bins {
+            bins.merge_into_open(mean);
+        }
+        self.coverage.add(Span { start, end }, bounds.window);
+        self.runs.include(end);
+        self.latest = new.last().copied().map(Ok);
     }
 
     /// What [`add_checked`](Self::add_checked) comes to within `fast_span`, which holds nearly every sample.
@@ -296,6 +312,10 @@ impl SeriesStats {
     /// Has the next sample checked in full, as it must be when the job's bounds have changed.
     pub(super) fn leave_fast_path(&mut self) {
         self.fast_span = Span::EMPTY;
+    }
+
+    pub(super) fn drop_chart(&mut self) {
+        self.bins = None;
     }
 
     /// Takes all that this input has given so far as lead.

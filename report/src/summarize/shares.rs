@@ -120,6 +120,11 @@ impl EnergyShares {
         self.claims = VecDeque::new();
     }
 
+    /// Moves the numbers of the claimants up, once all is settled.
+    pub(super) fn renumber(&mut self, offset: usize) {
+        self.settled_mj = self.all().map(|(claimant, millijoules)| (claimant + offset, millijoules)).collect();
+    }
+
     /// The millijoules of a claimant, if it ever had a claim.
     pub(super) fn of(&self, claimant: usize) -> Option<f64> {
         self.settled_mj.get(&claimant).copied()

@@ -1,13 +1,19 @@
 //! All that is kept of the inputs that have been read.
 
+use std::collections::HashMap;
+
+use gpulse_core::Time;
+
 use super::columns::Columns;
 use super::events::EventLog;
 use super::input::Input;
 use super::ledger::Ledger;
+use super::losses::Losses;
 use super::process::Processes;
 use super::registry::GpuRegistry;
 use super::task::Task;
-use crate::summary::{InputSummary, Summary};
+use crate::phases::PhaseTable;
+use crate::summary::InputSummary;
 
 #[derive(Debug, Default)]
 pub(super) struct Totals {
@@ -19,8 +25,11 @@ pub(super) struct Totals {
     pub(super) ledger: Option<Ledger>,
     pub(super) events: EventLog,
     pub(super) tasks: Vec<Task>,
-    /// The losses and the phases so far.
-    pub(super) summary: Summary,
+    /// From a host, a pid and a start on that host's clock to the position in `tasks`.
+    pub(super) task_positions: HashMap<(String, u32, Time), usize>,
+    /// Those of each recording.
+    pub(super) phases: Vec<PhaseTable>,
+    pub(super) losses: Losses,
 }
 
 impl Totals {

@@ -19,6 +19,8 @@ pub const WORK: &str = "work";
 /// What happened.
 #[derive(Debug)]
 pub struct Scenario {
+    /// Which machine it ran on, from 0. Each has its own name and UUIDs.
+    pub node: u16,
     /// The length of the recording, in whole seconds.
     pub length_ms: i64,
     /// When the job ran.
@@ -40,6 +42,8 @@ pub struct TrueGpu {
     pub outage: Range<i64>,
     /// Whether it was lost then, which resets its energy counter.
     pub is_reset: bool,
+    /// When its utilisation could not be read, for less time than makes a gap.
+    unread: Range<i64>,
     /// When another process used it too.
     pub neighbour: Range<i64>,
 }
@@ -58,7 +62,7 @@ impl Scenario {
             start = end + random.i64(300..2500);
         }
         let gpus = (0..random.usize(1..=3)).map(|_| TrueGpu::new(random)).collect();
-        Self { length_ms, job, work, gpus }
+        Self { node: 0, length_ms, job, work, gpus }
     }
 
     fn is_working(&self, ms: i64) -> bool {
@@ -119,6 +123,7 @@ impl TrueGpu {
             is_reset: !outage.is_empty() && random.bool(),
             outage,
             neighbour,
+            unread: random.i64(18..22) * 1000..22_500,
         }
     }
 }

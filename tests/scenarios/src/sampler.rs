@@ -53,11 +53,11 @@ impl Scenario {
 
     fn declare(&self, now: i64, sink: &mut impl Sink) {
         sink.record(clock(now));
-        let mut origin = Origin::new("nvml");
-        origin.host = "node1";
+        let (mut origin, host) = (Origin::new("nvml"), format!("node{}", self.node + 1));
+        origin.host = &host;
         sink.record(Record::Origin(origin));
         for index in 0..self.gpus.len() as u16 {
-            let (mut gpu, uuid) = (Gpu::new(index), format!("GPU-0000000{index}"));
+            let (mut gpu, uuid) = (Gpu::new(index), format!("GPU-{:04}000{index}", self.node));
             gpu.name = "NVIDIA H100 80GB HBM3";
             gpu.uuid = &uuid;
             sink.record(Record::Gpu(gpu));
@@ -125,10 +125,11 @@ impl Scenario {
             give(now, Metric::ENERGY, Meaning::Counter, (self.drawn_j(gpu, since..now) * 1000.0) as i64);
         }
         let is_working = i64::from(self.is_working(now));
-        give(now, Metric::GPU_UTIL, Meaning::Point, is_working * 95_000);
         give(now, Metric::THROTTLE_REASONS, Meaning::Point, is_working * throttle::POWER_CAP);
         give(now, Metric::MEM_USED, Meaning::Point, 1 << 30);
         give(now, Metric::POWER_LIMIT, Meaning::Point, 700_000);
+        let utilisation = if gpu.unread.contains(&now) { Err(Absence::TimedOut) } else { Ok(is_working * 95_000) };
+        sink.sample(Sample::new(at(now), Series::new(index, Metric::GPU_UTIL, Meaning::Point), utilisation));
     }
 
     fn poll_processes(&self, now: i64, index: u16, gpu: &TrueGpu, sink: &mut impl Sink) {

@@ -8,6 +8,8 @@ use crate::{Absence, Reading, SECOND, Time};
 const WORTH_BRIDGING_US: i64 = SECOND;
 /// Any more gaps between two readings stay gaps.
 const MAX_GAPS: usize = 16;
+/// A counter is young if its total is under this many times what the interval is likely to have added.
+const YOUNG_FACTOR: f64 = 2.0;
 /// A young counter is believed if its power in a gap is this share of the power around the gap, or more.
 const LEAST_SHARE: f64 = 0.05;
 /// The same if the GPU was lost meanwhile, which makes a reset likely.
@@ -94,7 +96,7 @@ impl CounterCheck {
     /// Whether the counter may have counted its whole total within this time. A reset then need not show as a fall.
     fn is_young(&self, interval_us: i64) -> bool {
         let likely_mj = self.sampled_mw * interval_us as f64 * 1e-6;
-        self.counter.current().is_some_and(|total_mj| (total_mj as f64) < 2.0 * likely_mj)
+        self.counter.current().is_some_and(|total_mj| (total_mj as f64) < YOUNG_FACTOR * likely_mj)
     }
 
     fn close_interval(&mut self, end: Time, out: &mut impl FnMut(PowerItem)) {
