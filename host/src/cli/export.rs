@@ -71,23 +71,24 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<()> {
     if let Some(step) = args.every {
         export = export.every(micros(step)).map_err(|error| Usage(format!("--every: {error}")))?;
     }
-    if files.sources.len() > 1 {
-        export = export.of_many_files(&files.heads, files.options.machines)?;
-        files.put_recorders_in_time_order();
+    if args.format.reads_twice() {
+        files.split_stream()?;
+        files.sources.iter_mut().try_for_each(Source::keep)?;
     }
     if matches!(args.format, Format::Jsonl | Format::Csv | Format::UtilMatrix) {
         files.seek_window();
     }
-
-    if args.format.reads_twice() {
-        files.sources.iter_mut().try_for_each(Source::keep)?;
+    if files.sources.len() > 1 {
+        export = export.of_many_files(&files.heads, files.options.machines)?;
+        files.put_recorders_in_time_order();
     }
+
     let passes = 1 + u64::from(args.format.reads_twice());
     let size: Option<u64> = files.sources.iter().map(Source::size).sum();
-    let mut progress = files::Progress::new(size.map(|size| size * passes), shows_progress);
+    let progress = files::Progress::new(size.map(|size| size * passes), shows_progress);
     let (infos, notes) = loop {
         let mut files_left = files.sources.len();
-        let infos = files.read_all(&mut export, &mut progress, Export::has_failed, |export, _, _| {
+        let infos = files.read_all(&mut export, &progress, Export::has_failed, |export, _, _| {
             files_left -= 1;
             if files_left > 0 {
                 export.boundary(Boundary::NewFile);

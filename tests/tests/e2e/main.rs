@@ -11,6 +11,7 @@ mod library;
 mod load_sensor;
 mod logs;
 mod manual;
+mod many_files;
 mod marks;
 mod nvml;
 mod phases;

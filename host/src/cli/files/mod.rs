@@ -1,82 +1,27 @@
-//! The flags and the reading that `report`, `usage`, `export` and `view` share.
+//! The reading that `report`, `usage`, `export`, `compare` and `view` share.
 
+mod args;
 mod instant;
+mod joined;
 mod output;
+mod parallel;
 mod progress;
 mod source;
+mod stored;
 
-use std::collections::HashSet;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::ops::Range;
 
-use anyhow::{Context, bail};
+use anyhow::bail;
 use gpulse_core::Sink;
-use gpulse_report::input::{DateOrder, Head, InputInfo, ReadOptions, TimeZone, WindowPlanner};
-use gpulse_report::phases::PhaseList;
-use gpulse_report::{Machines, Summarizer, Summary, SummaryOptions, printable};
-use jiff::{Timestamp, Zoned};
+use gpulse_report::input::{Head, InputInfo, ReadOptions, WindowPlanner};
+use gpulse_report::{Summarizer, Summary, SummaryOptions, printable};
 
-use self::instant::Instant;
+pub(super) use self::args::{PartArgs, ReadArgs, summary_options};
 pub(super) use self::output::{OutputFile, create};
+use self::parallel::Group;
 pub(super) use self::progress::Progress;
 pub(super) use self::source::Source;
-use super::console::{self, Usage};
-use super::units;
-use crate::Gpus;
-use crate::clock::micros;
-
-/// Which part of the files to read.
-#[derive(Clone, Debug, clap::Args)]
-pub(super) struct PartArgs {
-    /// Start here: a time from the start (90s) or before now (-1h), a time of day (14:05, 'yesterday 02:10'), a date
-    /// and time, or Unix time
-    #[arg(long, value_name = "T", allow_hyphen_values = true, value_parser = Instant::parse)]
-    from: Option<Instant>,
-    /// End here, in the same forms as --from
-    #[arg(long, value_name = "T", allow_hyphen_values = true, value_parser = Instant::parse)]
-    to: Option<Instant>,
-    /// Only these GPUs: indices or UUIDs
-    #[arg(long, value_name = "A,B")]
-    gpus: Option<Gpus>,
-}
-
-/// How to read the files, and which part of them.
-#[derive(Clone, Debug, clap::Args)]
-pub(super) struct ReadArgs {
-    #[command(flatten)]
-    part: PartArgs,
-    /// Apply the phases in this file, whose columns are name,start_us,end_us
-    #[arg(long, value_name = "CSV")]
-    pub(super) phases: Option<PathBuf>,
-    /// The columns of a log that has no header, such as timestamp,index,power.draw
-    #[arg(long, value_name = "A,B,C", allow_hyphen_values = true)]
-    columns: Option<String>,
-    /// The spacing of the samples of a log that has no times, such as 1s
-    #[arg(long, value_name = "PERIOD", value_parser = units::period)]
-    row_period: Option<Duration>,
-    /// The order of a date such as 01/02/2026, where a log leaves it in doubt
-    #[arg(long, value_name = "dmy|mdy", value_parser = date_order)]
-    dates: Option<DateOrder>,
-    /// Whether several logs are of one machine, where they do not say
-    #[arg(long, value_name = "one|separate", value_parser = machines)]
-    machines: Option<Machines>,
-}
-
-fn machines(text: &str) -> Result<Machines, &'static str> {
-    match text {
-        "one" => Ok(Machines::One),
-        "separate" => Ok(Machines::Separate),
-        _ => Err("expected one if the logs are of one machine, or separate if each is of its own"),
-    }
-}
-
-fn date_order(text: &str) -> Result<DateOrder, &'static str> {
-    match text {
-        "dmy" => Ok(DateOrder::DayFirst),
-        "mdy" => Ok(DateOrder::MonthFirst),
-        _ => Err("expected dmy for the day first, or mdy for the month first"),
-    }
-}
+use super::console;
 
 /// Files that are ready to be read, and what the flags ask of them.
 #[derive(Debug)]
@@ -87,73 +32,8 @@ pub(super) struct Files {
     pub(super) options: SummaryOptions,
     /// How each of them starts, if that had to be looked up.
     pub(super) heads: Vec<Head>,
-}
-
-impl ReadArgs {
-    /// The same, without `--from` and `--to`.
-    pub(super) fn at_all_times(&self) -> Self {
-        Self { part: PartArgs { from: None, to: None, ..self.part.clone() }, ..self.clone() }
-    }
-
-    /// Checks the flags against the files at `paths`, where `-` is stdin.
-    pub(super) fn open(&self, paths: &[PathBuf]) -> anyhow::Result<Files> {
-        let (mut read_options, mut options) = (ReadOptions::default(), summary_options());
-        read_options.columns.clone_from(&self.columns);
-        read_options.date_order = self.dates;
-        read_options.row_period_us = self.row_period.map(micros);
-        options.machines = self.machines.unwrap_or_default();
-        options.phases = self.phases.as_deref().map(read_phases).transpose()?.unwrap_or_default();
-        self.part.open(paths, read_options, options)
-    }
-}
-
-impl PartArgs {
-    /// Checks the flags against the files at `paths`, and adds what they ask for to the options.
-    pub(super) fn open(
-        &self,
-        paths: &[PathBuf],
-        read_options: ReadOptions,
-        options: SummaryOptions,
-    ) -> anyhow::Result<Files> {
-        let mut seen = HashSet::new();
-        let mut sources = paths.iter().map(|path| Source::open(path)).collect::<anyhow::Result<Vec<_>>>()?;
-        sources.retain(|source| seen.insert(source.identity()));
-
-        let mut files = Files { sources, read_options, options, heads: Vec::new() };
-        files.read_options.zone = files.options.zone.clone();
-        if files.sources.len() > 1 || self.from.is_some() || self.to.is_some() {
-            files.put_in_order()?;
-        }
-        let now = Timestamp::now().to_zoned(files.options.zone.clone());
-        files.options.from_us = self.from.map(|from| files.resolve(from, "--from", None, &now)).transpose()?;
-        files.options.to_us = self.to.map(|to| files.resolve(to, "--to", files.options.from_us, &now)).transpose()?;
-        if files.options.from_us.zip(files.options.to_us).is_some_and(|(from_us, to_us)| from_us >= to_us) {
-            bail!(Usage("--from must be before --to".to_owned()));
-        }
-        // The day of --to follows from that of --from.
-        match (self.from.zip(files.options.from_us), self.to.zip(files.options.to_us)) {
-            (Some((Instant::TimeOfDay(_), unix_us)), _) => files.warn_of_day("--from", unix_us)?,
-            (None, Some((Instant::TimeOfDay(_), unix_us))) => files.warn_of_day("--to", unix_us)?,
-            _ => {}
-        }
-        // This comes last, so that a time means the same whichever GPUs are chosen.
-        if let Some(Gpus::Listed(names)) = &self.gpus {
-            files.read_options.gpus.clone_from(names);
-        }
-        Ok(files)
-    }
-}
-
-/// Every command gives times in the machine's zone.
-pub(super) fn summary_options() -> SummaryOptions {
-    let mut options = SummaryOptions::default();
-    options.zone = TimeZone::system();
-    options
-}
-
-fn read_phases(path: &Path) -> anyhow::Result<PhaseList> {
-    let mut source = Source::open(path)?;
-    PhaseList::read(source.bytes()?).with_context(|| format!("cannot use the phases in {}", printable(source.name())))
+    /// The parts of each that the window needs, if the files can be read in parts.
+    plans: Option<Vec<Vec<Range<u64>>>>,
 }
 
 impl Files {
@@ -166,84 +46,87 @@ impl Files {
         Ok(())
     }
 
+    /// Takes each recording in a file that `cat` has made for a file of its own. Returns whether there was such a file.
+    fn split_joined(&mut self) -> anyhow::Result<bool> {
+        let count = self.sources.len();
+        for mut source in std::mem::take(&mut self.sources) {
+            let recordings = source.split()?;
+            self.sources.extend(recordings.unwrap_or_else(|| vec![source]));
+        }
+        Ok(self.sources.len() > count)
+    }
+
+    /// The same for a lone stream, which is copied to a temporary file if it is a recording.
+    pub(super) fn split_stream(&mut self) -> anyhow::Result<()> {
+        if let [source] = &mut self.sources[..]
+            && source.keep_recording()?
+            && self.split_joined()?
+        {
+            self.put_in_order()?;
+        }
+        Ok(())
+    }
+
     /// Puts the recorders of each host in the order in which they started, for an output that goes by time.
     pub(super) fn put_recorders_in_time_order(&mut self) {
         (self.heads, self.sources) = Head::by_time(self.heads.drain(..).zip(self.sources.drain(..)));
     }
 
-    /// From now on reads only what the window needs, if the files allow that.
+    fn plan_window(&mut self) {
+        self.plans = WindowPlanner::new(&self.options).and_then(|mut planner| {
+            let plans = self.sources.iter().map(|source| source.plan(&mut planner)).collect::<Option<_>>();
+            plans.filter(|_| planner.is_enough())
+        });
+    }
+
+    /// From now on reads only what the window needs, if the files allow that. They must be in their first order.
     pub(super) fn seek_window(&mut self) {
-        let Some(mut planner) = WindowPlanner::new(&self.options) else { return };
-        // What is wrong with a file is said when it is read in earnest.
-        let plans = self.sources.iter_mut().map(|source| planner.plan(&mut source.bytes().ok()?).ok()?);
-        if let Some(plans) = plans.collect::<Option<Vec<_>>>().filter(|_| planner.is_enough()) {
-            self.sources.iter_mut().zip(plans).for_each(|(source, parts)| source.read_only(parts));
-        }
-    }
-
-    /// The first timestamp in any of the heads.
-    fn start_us(&self) -> Option<i64> {
-        self.heads.iter().filter_map(|head| head.start_us).min()
-    }
-
-    fn resolve(&self, instant: Instant, flag: &str, after_us: Option<i64>, now: &Zoned) -> anyhow::Result<i64> {
-        let Some(start_us) = self.start_us() else {
-            bail!("{flag} needs times, and the input has none\nhint: for a log with no times, give --row-period");
-        };
-        instant.to_unix_us(start_us, after_us, now).map_err(|error| Usage(format!("{flag}: {error}")).into())
-    }
-
-    /// Names the day that a bare time of day was taken to be on, if the input could have meant another.
-    fn warn_of_day(&mut self, flag: &str, unix_us: i64) -> anyhow::Result<()> {
-        let a_day_later_us = self.start_us().unwrap_or(unix_us).min(unix_us).saturating_add(DAY_US);
-        if self.sources.iter_mut().rev().any(|source| source.reaches(a_day_later_us, &self.read_options)) {
-            let taken = Timestamp::from_microsecond(unix_us)?.to_zoned(self.options.zone.clone());
-            let (day, time) = (taken.strftime("%A %F"), taken.strftime("%F %T"));
-            console::warn(format_args!(
-                "the input covers several days, and {flag} was taken to be on {day}\n\
-                 hint: name the day, as in {flag} '{time}'"
-            ));
-        }
-        Ok(())
+        let plans = self.plans.take().into_iter().flatten();
+        self.sources.iter_mut().zip(plans).for_each(|(source, parts)| source.read_only(parts));
     }
 
     /// Reads each file into `sink`, until `is_done`, and calls `end_file` with the name and the description of each.
-    ///
-    /// Among several, one that cannot be read at all is left out with a warning: a task may have died before its first write.
     pub(super) fn read_all<S: Sink>(
-        &mut self,
+        &self,
         sink: &mut S,
-        progress: &mut Progress,
+        progress: &Progress,
         is_done: fn(&S) -> bool,
         mut end_file: impl FnMut(&mut S, &str, &InputInfo),
     ) -> anyhow::Result<Vec<InputInfo>> {
-        let count = self.sources.len();
-        let (mut infos, mut failures) = (Vec::new(), 0);
-        for source in &mut self.sources {
-            let info = match source.read(&self.read_options, sink, progress, is_done) {
-                Ok(info) => info,
-                Err(error) if failures + 1 == count => return Err(error),
-                Err(error) => {
-                    failures += 1;
-                    let mut info = InputInfo::default();
-                    info.format = "unreadable";
-                    info.skipped = 1;
-                    info.warnings.push(format!("it is left out: {}", error.root_cause()));
-                    info.missing_gpus.clone_from(&self.read_options.gpus);
-                    info
-                }
-            };
+        let mut infos = Vec::new();
+        for source in &self.sources {
+            let info = self.or_left_out(source.read(&self.read_options, sink, progress, is_done), &infos)?;
             end_file(sink, source.name(), &info);
             infos.push(info);
             if is_done(sink) {
                 break;
             }
         }
+        self.check_gpus(&infos).map(|()| infos)
+    }
+
+    /// Among several, a file that cannot be read at all is left out with a warning: a task may have died before its first write.
+    fn or_left_out(&self, outcome: anyhow::Result<InputInfo>, earlier: &[InputInfo]) -> anyhow::Result<InputInfo> {
+        outcome.or_else(|error| {
+            if earlier.len() + 1 == self.sources.len() && earlier.iter().all(|info| info.format == "unreadable") {
+                return Err(error);
+            }
+            let mut info = InputInfo::default();
+            info.format = "unreadable";
+            info.skipped = 1;
+            info.warnings.push(format!("it is left out: {}", error.root_cause()));
+            info.missing_gpus.clone_from(&self.read_options.gpus);
+            Ok(info)
+        })
+    }
+
+    /// Fails if no file has one of the GPUs that were asked for.
+    fn check_gpus(&self, infos: &[InputInfo]) -> anyhow::Result<()> {
         let is_missing = |name: &&String| infos.iter().all(|info| info.missing_gpus.contains(name));
         if let Some(name) = self.read_options.gpus.iter().find(is_missing) {
             bail!("the input has no GPU {}\nhint: `gpulse report` lists its GPUs", printable(name));
         }
-        Ok(infos)
+        Ok(())
     }
 
     /// Says on stderr what of the files could not be read. `infos` is what [`read_all`](Self::read_all) gave.
@@ -260,11 +143,26 @@ impl Files {
 
     /// Reads every file as part of one job.
     pub(super) fn summarize(&mut self) -> anyhow::Result<Summary> {
+        self.split_stream()?;
         self.seek_window();
-        let mut summarizer = Summarizer::new(self.options.clone());
-        let mut progress = Progress::new(self.sources.iter().map(Source::size).sum(), true);
-        let infos = self.read_all(&mut summarizer, &mut progress, |_| false, Summarizer::end_input)?;
+        let (mut summarizer, mut infos) = (Summarizer::new(self.options.clone()), Vec::new());
+        let progress = Progress::new(self.sources.iter().map(Source::size).sum(), true);
+        for Group { files, outcome } in self.summarize_hosts(&progress) {
+            if let Some((part, of_part)) = outcome
+                && summarizer.append(part)
+            {
+                infos.extend(of_part);
+                continue;
+            }
+            for source in &self.sources[files] {
+                let outcome = source.read(&self.read_options, &mut summarizer, &progress, |_| false);
+                let info = self.or_left_out(outcome, &infos)?;
+                summarizer.end_input(source.name(), &info);
+                infos.push(info);
+            }
+        }
         drop(progress);
+        self.check_gpus(&infos)?;
         self.warn_of(&infos);
         let summary = summarizer.finish();
         let is_windowed = self.options.from_us.or(self.options.to_us).is_some();
@@ -278,7 +176,6 @@ impl Files {
 }
 
 const MAX_FILES_WARNED_OF: usize = 10;
-const DAY_US: i64 = 24 * 3600 * gpulse_core::SECOND;
 
 fn warn_of_file(name: &str, info: &InputInfo) {
     let name = printable(name);

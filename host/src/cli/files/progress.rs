@@ -1,15 +1,21 @@
 //! A progress bar on stderr, when that is a terminal and the reading takes a while.
 
 use std::io::{self, IsTerminal, Write};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
+
+use crate::sys::lock;
 
 const FIRST_AFTER: Duration = Duration::from_millis(300);
 const EVERY: Duration = Duration::from_millis(100);
 const BAR_CELLS: u64 = 30;
 
-/// It wipes its line when it is dropped.
+/// Several threads may advance it. It wipes its line when it is dropped.
 #[derive(Debug)]
-pub(in crate::cli) struct Progress {
+pub(in crate::cli) struct Progress(Mutex<Bar>);
+
+#[derive(Debug)]
+struct Bar {
     total_bytes: Option<u64>,
     read_bytes: u64,
     start: Instant,
@@ -21,12 +27,22 @@ pub(in crate::cli) struct Progress {
 impl Progress {
     /// A bar for this many bytes, if that is known. Unless it `is_wanted`, it is never drawn.
     pub(in crate::cli) fn new(total_bytes: Option<u64>, is_wanted: bool) -> Self {
+        Self(Mutex::new(Bar::new(total_bytes, is_wanted)))
+    }
+
+    pub(super) fn advance(&self, bytes: u64) {
+        lock(&self.0).advance(bytes);
+    }
+}
+
+impl Bar {
+    fn new(total_bytes: Option<u64>, is_wanted: bool) -> Self {
         let start = Instant::now();
         let due = (is_wanted && io::stderr().is_terminal()).then(|| start + FIRST_AFTER);
         Self { total_bytes, read_bytes: 0, start, due, is_drawn: false }
     }
 
-    pub(super) fn advance(&mut self, bytes: u64) {
+    fn advance(&mut self, bytes: u64) {
         self.read_bytes += bytes;
         if self.due.is_some_and(|due| due <= Instant::now()) {
             io::stderr().write_all(format!("\r{}\x1b[K", self.line(self.start.elapsed())).as_bytes()).ok();
@@ -49,7 +65,7 @@ impl Progress {
     }
 }
 
-impl Drop for Progress {
+impl Drop for Bar {
     fn drop(&mut self) {
         if self.is_drawn {
             io::stderr().write_all(b"\r\x1b[K").ok();
@@ -63,7 +79,7 @@ mod tests {
 
     #[test]
     fn the_bar_shows_the_share_read_and_the_time_left() {
-        let mut progress = Progress::new(Some(400_000_000), false);
+        let mut progress = Bar::new(Some(400_000_000), false);
         progress.advance(100_000_000);
         assert_eq!(
             progress.line(Duration::from_secs(2)),
@@ -73,7 +89,7 @@ mod tests {
 
     #[test]
     fn a_file_that_grows_stops_at_the_end_of_the_bar() {
-        let mut progress = Progress::new(Some(10), false);
+        let mut progress = Bar::new(Some(10), false);
         progress.advance(20);
         assert!(progress.line(Duration::from_secs(2)).contains("#] 100%"));
     }

@@ -1,25 +1,31 @@
 //! One file to read, or stdin.
 
 use std::fs::File;
-use std::io::{self, IsTerminal, Read, Seek, SeekFrom};
+use std::io::{self, IsTerminal, Read};
 use std::ops::Range;
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::slice;
+use std::sync::Arc;
 
 use anyhow::{Context, bail};
+use flate2::read::MultiGzDecoder;
 use gpulse_core::Sink;
-use gpulse_report::input::{Head, HeadReader, InputInfo, ReadOptions, Reader};
+use gpulse_report::input::{Head, HeadReader, InputInfo, ReadOptions, Reader, WindowPlanner};
 use gpulse_report::printable;
 
+use super::joined;
 use super::progress::Progress;
+use super::stored::Stored;
 use crate::cli::console;
 
 const PIECE_BYTES: usize = 128 * 1024;
 /// A look at the head of each of a thousand small files must cost little beside reading them.
 const HEAD_PIECE_BYTES: usize = 2048;
+const WHOLE: Range<u64> = 0..u64::MAX;
 
-/// A file that is known to exist.
+/// A file that is known to exist, or one of the recordings that were joined to make it.
 #[derive(Debug)]
 pub(in crate::cli) struct Source {
     name: String,
@@ -33,12 +39,10 @@ pub(in crate::cli) struct Source {
 
 #[derive(Debug)]
 enum Content {
-    /// Opened for each pass, since there may be more files than descriptors.
-    Path(PathBuf),
-    /// It can be read only once.
-    Stream(File),
-    /// A stream's bytes, in a temporary file.
-    Spooled(File),
+    /// These bytes of a file.
+    Stored(Stored, Range<u64>),
+    /// What has been read of a stream, and the rest, which can be read only once.
+    Stream(Vec<u8>, File),
 }
 
 impl Source {
@@ -55,8 +59,10 @@ impl Source {
         if file.is_terminal() {
             console::say("gpulse: reading from the terminal: paste a log, then press Ctrl-D");
         }
-        let content =
-            if metadata.is_file() && !is_stdin { Content::Path(path.to_owned()) } else { Content::Stream(file) };
+        let content = match metadata.is_file() && !is_stdin {
+            true => Content::Stored(Stored::Path(path.to_owned()), WHOLE),
+            false => Content::Stream(Vec::new(), file),
+        };
         let size = metadata.is_file().then_some(metadata.len());
         Ok(Self { name, identity: (metadata.dev(), metadata.ino()), size, content, parts: None })
     }
@@ -75,30 +81,69 @@ impl Source {
 
     /// Makes sure that it can be read more than once, in flat memory.
     pub(in crate::cli) fn keep(&mut self) -> anyhow::Result<()> {
-        if let Content::Stream(stream) = &mut self.content {
-            let copy = tempfile::tempfile().and_then(|mut copy| Ok((io::copy(stream, &mut copy)?, copy)));
-            let (size, copy) = copy.map_err(|error| {
-                anyhow::anyhow!(
-                    "cannot keep a copy of {}: {error}\nhint: set TMPDIR to a folder with room",
-                    printable(&self.name)
-                )
-            })?;
-            self.size = Some(size);
-            self.content = Content::Spooled(copy);
+        if let Content::Stream(..) = self.content {
+            self.keep_copy(self.bytes()?)?;
         }
         Ok(())
     }
 
-    /// Its bytes, from the first.
-    pub(in crate::cli) fn bytes(&mut self) -> io::Result<File> {
-        match &mut self.content {
-            Content::Path(path) => File::open(path),
-            Content::Stream(stream) => stream.try_clone(),
-            Content::Spooled(copy) => copy.rewind().and_then(|()| copy.try_clone()),
-        }
+    /// The same, if it is a stream that starts as a recording does, and there is a folder for temporary files.
+    /// Returns whether it was.
+    pub(super) fn keep_recording(&mut self) -> anyhow::Result<bool> {
+        let Content::Stream(start, stream) = &mut self.content else { return Ok(false) };
+        stream.take(joined::MAGIC.len() as u64).read_to_end(start)?;
+        if start == joined::MAGIC && tempfile::tempfile().is_ok() { self.keep().map(|()| true) } else { Ok(false) }
     }
 
-    /// Leaves all but these parts unread. It must have been [kept](Self::keep).
+    fn keep_copy(&mut self, mut bytes: impl Read) -> anyhow::Result<()> {
+        let copy = tempfile::tempfile().and_then(|mut copy| Ok((io::copy(&mut bytes, &mut copy)?, copy)));
+        let (size, copy) = copy.map_err(|error| {
+            anyhow::anyhow!(
+                "cannot keep a copy of {}: {error}\nhint: set TMPDIR to a folder with room",
+                printable(&self.name)
+            )
+        })?;
+        self.size = Some(size);
+        self.content = Content::Stored(Stored::Temporary(Arc::new(copy)), WHOLE);
+        Ok(())
+    }
+
+    /// Its bytes, from the first.
+    pub(in crate::cli) fn bytes(&self) -> io::Result<Box<dyn Read>> {
+        Ok(match &self.content {
+            Content::Stored(file, extent) => Box::new(file.read(slice::from_ref(extent))?),
+            Content::Stream(start, stream) => Box::new(io::Cursor::new(start.clone()).chain(stream.try_clone()?)),
+        })
+    }
+
+    /// Each of the recordings that were joined to make it; `None` if it is not made so, or has not been kept.
+    pub(super) fn split(&mut self) -> anyhow::Result<Option<Vec<Self>>> {
+        let Content::Stored(_, WHOLE) = self.content else { return Ok(None) };
+        // What is wrong with a file is said when it is read in earnest.
+        let mut starts = joined::starts(self.bytes()?).ok().flatten();
+        if let Ok(Some(inflated)) = joined::starts(MultiGzDecoder::new(self.bytes()?)) {
+            self.keep_copy(MultiGzDecoder::new(self.bytes()?))?;
+            starts = Some(inflated);
+        }
+        let (Some(starts), Content::Stored(file, _)) = (starts, &self.content) else { return Ok(None) };
+        let ends = starts.iter().copied().skip(1).chain(self.size);
+        let recording = |(&start, end): (&u64, u64)| Self {
+            name: self.name.clone(),
+            identity: self.identity,
+            size: Some(end.saturating_sub(start)),
+            content: Content::Stored(file.clone(), start..end.max(start)),
+            parts: None,
+        };
+        Ok(Some(starts.iter().zip(ends).map(recording).collect()))
+    }
+
+    /// The parts of it that a window needs, if it can be read in parts.
+    pub(super) fn plan(&self, planner: &mut WindowPlanner) -> Option<Vec<Range<u64>>> {
+        let Content::Stored(file, WHOLE) = &self.content else { return None };
+        planner.plan(&mut file.open().ok()?).ok()?
+    }
+
+    /// Leaves all but the parts of its [plan](Self::plan) unread.
     pub(super) fn read_only(&mut self, parts: Vec<Range<u64>>) {
         self.size = Some(parts.iter().map(|part| part.end - part.start).sum());
         self.parts = Some(parts);
@@ -106,10 +151,10 @@ impl Source {
 
     /// Reads it into `sink`, until its end or until `is_done`.
     pub(in crate::cli) fn read<S: Sink>(
-        &mut self,
+        &self,
         options: &ReadOptions,
         sink: &mut S,
-        progress: &mut Progress,
+        progress: &Progress,
         is_done: fn(&S) -> bool,
     ) -> anyhow::Result<InputInfo> {
         let outcome = self.feed(options, sink, PIECE_BYTES, |sink, length| {
@@ -120,32 +165,28 @@ impl Source {
     }
 
     fn feed<S: Sink>(
-        &mut self,
+        &self,
         options: &ReadOptions,
         sink: &mut S,
         piece_bytes: usize,
         mut is_done_after: impl FnMut(&S, usize) -> bool,
     ) -> anyhow::Result<InputInfo> {
-        let is_stream = self.size.is_none();
-        let mut parts = self.parts.clone().map(Vec::into_iter);
-        let mut file = self.bytes()?.take(if parts.is_some() { 0 } else { u64::MAX });
+        let mut bytes = match (&self.content, &self.parts) {
+            (Content::Stored(file, _), Some(parts)) => Box::new(file.read(parts)?),
+            _ => self.bytes()?,
+        };
         let mut reader = Reader::new(options);
         let mut piece = vec![0; piece_bytes];
         loop {
-            let length = match file.read(&mut piece) {
-                Ok(0) => {
-                    let Some(part) = parts.as_mut().and_then(Iterator::next) else { return Ok(reader.finish(sink)?) };
-                    file.get_mut().seek(SeekFrom::Start(part.start))?;
-                    file.set_limit(part.end - part.start);
-                    continue;
-                }
+            let length = match bytes.read(&mut piece) {
+                Ok(0) => return Ok(reader.finish(sink)?),
                 Ok(length) => length,
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
                 Err(error) => return Err(error.into()),
             };
             reader.feed(&piece[..length], sink)?;
             // The other end of a pipe may be live, and the next read long in coming.
-            if is_stream && length < piece.len() {
+            if self.size.is_none() && length < piece.len() {
                 sink.flush();
             }
             if is_done_after(sink, length) {
@@ -164,7 +205,7 @@ impl Source {
     }
 
     /// Whether it goes on until `unix_us`. It is read no further than that, and must have been [kept](Self::keep).
-    pub(super) fn reaches(&mut self, unix_us: i64, options: &ReadOptions) -> bool {
+    pub(super) fn reaches(&self, unix_us: i64, options: &ReadOptions) -> bool {
         let mut reader = HeadReader::default();
         self.feed(options, &mut reader, PIECE_BYTES, |reader, _| reader.has_reached(unix_us)).ok();
         reader.has_reached(unix_us)

@@ -59,10 +59,10 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
 
     let path = args.output.clone().unwrap_or_else(|| unused_name(args.files.first()));
     if path == Path::new("-") {
-        return write_sources(std::io::stdout().lock(), &manifest, &mut sources);
+        return write_sources(std::io::stdout().lock(), &manifest, &sources);
     }
     let mut file = files::create(&path, args.force, &sources)?;
-    write_sources(&mut file, &manifest, &mut sources).with_context(|| format!("cannot write {}", path.display()))?;
+    write_sources(&mut file, &manifest, &sources).with_context(|| format!("cannot write {}", path.display()))?;
     file.commit()?;
     console::say(format_args!("gpulse: wrote {}", printable(&path.to_string_lossy())));
     if args.output.is_none() && !browser::open(&path) {
@@ -83,7 +83,7 @@ pub(super) fn write_page(path: &Path, name: &str, recording: &[u8]) -> anyhow::R
     file.commit()
 }
 
-fn write_sources(out: impl std::io::Write, manifest: &Manifest, sources: &mut [Source]) -> anyhow::Result<()> {
+fn write_sources(out: impl std::io::Write, manifest: &Manifest, sources: &[Source]) -> anyhow::Result<()> {
     let mut page = Page::begin(out, manifest)?;
     for source in sources {
         page.add(source.bytes().with_context(|| format!("cannot read {}", printable(source.name())))?)?;
@@ -93,6 +93,7 @@ fn write_sources(out: impl std::io::Write, manifest: &Manifest, sources: &mut [S
 
 /// Reads a run as `report` does, so that what the page could not show fails here, with the same errors and warnings.
 fn checked(mut run: Files) -> anyhow::Result<Files> {
+    run.split_stream()?;
     run.sources.iter_mut().try_for_each(Source::keep)?;
     let bytes: u64 = run.sources.iter().filter_map(Source::size).sum();
     if bytes > MAX_BYTES || count_samples(&run.summarize()?) > MAX_SAMPLES {

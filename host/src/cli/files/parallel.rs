@@ -1,0 +1,65 @@
+//! Reads the recordings of different hosts at the same time.
+
+use std::num::NonZero;
+use std::ops::Range;
+use std::sync::Mutex;
+use std::thread;
+
+use gpulse_report::input::InputInfo;
+use gpulse_report::{Summarizer, SummaryPart};
+
+use super::{Files, Progress};
+use crate::sys::lock;
+
+/// A login node has many cores, and many users.
+const MAX_THREADS: usize = 16;
+
+/// Files that follow one another, and what has been made of them, if anything.
+pub(super) struct Group {
+    pub(super) files: Range<usize>,
+    pub(super) outcome: Option<(SummaryPart, Vec<InputInfo>)>,
+}
+
+impl Files {
+    /// All the files, in groups. If there are cores to spare, the recordings of each host have been summarised.
+    pub(super) fn summarize_hosts(&self, progress: &Progress) -> Vec<Group> {
+        let all: Vec<usize> = (0..self.sources.len()).collect();
+        let runs = all.chunk_by(|&file, &next| self.host_of(file) == self.host_of(next));
+        let mut groups: Vec<_> = runs.map(|run| Group { files: run[0]..run[0] + run.len(), outcome: None }).collect();
+
+        let hosts: Vec<_> = groups.iter_mut().filter(|group| self.host_of(group.files.start).is_some()).collect();
+        let threads = thread::available_parallelism().map_or(1, NonZero::get).min(hosts.len()).min(MAX_THREADS);
+        let waiting = Mutex::new(hosts.into_iter());
+        let next = || lock(&waiting).next();
+        let work = || {
+            while let Some(group) = next() {
+                group.outcome = self.summarize_part(group.files.clone(), progress);
+            }
+        };
+        if threads > 1 && self.options.usage_by.is_none() {
+            thread::scope(|scope| {
+                // A thread that cannot be started leaves its share to the others.
+                (1..threads).for_each(|_| _ = thread::Builder::new().spawn_scoped(scope, work));
+                work();
+            });
+        }
+        groups
+    }
+
+    /// The host that a recording names.
+    fn host_of(&self, file: usize) -> Option<&str> {
+        let head = self.heads.get(file).filter(|head| !head.is_log)?;
+        Some(head.recorder.0.as_str()).filter(|host| !host.is_empty())
+    }
+
+    /// `None` if a file cannot be read. That is said when the files are read again, in their turn.
+    fn summarize_part(&self, files: Range<usize>, progress: &Progress) -> Option<(SummaryPart, Vec<InputInfo>)> {
+        let (mut summarizer, mut infos) = (Summarizer::new(self.options.clone()), Vec::new());
+        for source in &self.sources[files] {
+            let info = source.read(&self.read_options, &mut summarizer, progress, |_| false).ok()?;
+            summarizer.end_input(source.name(), &info);
+            infos.push(info);
+        }
+        Some((summarizer.into_part(), infos))
+    }
+}
