@@ -32,6 +32,9 @@ pub struct Config {
     /// Whether GPM is among the metrics although nobody asked for it.
     #[serde(default)]
     pub(crate) is_gpm_optional: bool,
+    /// How often a screen shows the samples, if that is all that they are for. Nothing is read between its frames.
+    #[serde(default)]
+    pub(crate) frame_us: Option<i64>,
 }
 
 impl Default for Config {
@@ -45,6 +48,7 @@ impl Default for Config {
             is_live: false,
             sysfs: "/sys".into(),
             is_gpm_optional: false,
+            frame_us: None,
         }
     }
 }
@@ -80,6 +84,11 @@ impl Config {
         if self.is_gpm_optional {
             self.metrics.retain(|(metric, _)| metric.info().is_none_or(|info| !info.on_request));
         }
+    }
+
+    /// A period that nobody chose, rounded up to whole frames if there is a screen.
+    pub(crate) fn in_frames(&self, period_us: i64) -> i64 {
+        self.frame_us.map_or(period_us, |frame_us| (period_us + frame_us - 1) / frame_us * frame_us)
     }
 
     /// Refuses what no sampler can follow.

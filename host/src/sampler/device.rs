@@ -8,13 +8,11 @@ use gpulse_core::{Absence, Clock, Kind, Meaning, Metric, MetricSet, Record, SECO
 use super::backlog::{self, Backlog, Reads};
 use super::memory::{self, RisingMemory};
 use super::plan::Plan;
-use crate::source::{Lost, Output, OutputState, ReadMode, Request, Source};
+use crate::source::{Deferral, Lost, Output, OutputState, ReadMode, Request, SHARES, Source};
 use crate::{Config, GpuInfo, clock};
 
 /// How far a watermark is behind at the least, since marks that wait for a GPU's own timestamps come late.
 pub(crate) const MIN_LAG_US: i64 = 3 * SECOND;
-
-const SHARES: MetricSet = MetricSet::of(&[Metric::PROCESS_SM_UTIL, Metric::PROCESS_MEM_UTIL]);
 
 /// As many as a [`MetricSet`] has members, so that a schedule always has room.
 const MAX_PERIODS: usize = 64;
@@ -45,9 +43,9 @@ impl<'a> RoundClock<'a> {
     }
 }
 
-/// Whether a metric may be read as often as what it shows calls for. Outputs that show the present need a fixed rate.
+/// Whether nobody has chosen how often a metric is read.
 fn has_free_rate(metric: Metric, config: &Config) -> bool {
-    !config.is_live && config.interval.is_none() && config.metrics.contains(&(metric, None))
+    config.interval.is_none() && config.metrics.contains(&(metric, None))
 }
 
 /// What has not been read in time.
@@ -105,8 +103,9 @@ impl DeviceSampler {
             backlog: Backlog::new(MetricSet::EMPTY),
             needs_shares: false,
             listings: 0,
-            rising_memory: has_free_rate(Metric::MEM_USED, &context.config).then(RisingMemory::new),
-            shortest_drain_us: 0,
+            rising_memory: (!context.config.is_live && has_free_rate(Metric::MEM_USED, &context.config))
+                .then(RisingMemory::new),
+            shortest_drain_us: context.config.frame_us.unwrap_or(0),
             lag_us: MIN_LAG_US,
             watermark: Time::MIN,
             residents: OutputState::new(),
@@ -296,8 +295,13 @@ impl DeviceSampler {
             && !std::mem::take(&mut self.needs_shares)
             && self.requests.iter().all(|&(metric, _)| !SHARES.contains(metric))
             && shares.iter().all(|metric| has_free_rate(metric, &context.config));
+        let deferral = match &context.config {
+            Config { frame_us: Some(_), .. } if may_put_off_shares => Deferral::WhileSteady,
+            Config { is_live: false, .. } if may_put_off_shares => Deferral::WhileAlone,
+            _ => Deferral::Never,
+        };
         let Self { slot, partition, .. } = *self;
-        let request = Request { slot, partition, clock, polled, drained, since: context.since, may_put_off_shares };
+        let request = Request { slot, partition, clock, polled, drained, since: context.since, deferral };
         source.read(&request, &mut self.output(clock.time, sink))?;
         if let Some(memory) = self.rising_memory.as_mut().filter(|_| polled.contains(Metric::MEM_USED)) {
             memory.observe(clock.time, self.residents.mem_used.take());

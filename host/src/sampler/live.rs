@@ -81,7 +81,7 @@ impl Live {
                 is_probing |= Heartbeat::during(heartbeat.as_deref(), activity, || gpu.probe_next(source, &context));
             }
         }
-        let mut chunk_period_us = SECOND;
+        let mut chunk_period_us = context.config.in_frames(SECOND);
         if let [GpuSampler { devices, .. }] = &mut gpus[..]
             && let [device] = &mut devices[..]
             && device.only_drains_power()

@@ -27,7 +27,7 @@ impl Plan {
         let wants_history = metric == Metric::POWER || (fixed_us.is_none() && !config.is_live);
         match mode {
             ReadMode::Buffered { drain_us } if wants_history => Self { poll_us: fixed_us, drain_us: Some(drain_us) },
-            _ => Self { poll_us: fixed_us.or(Some(info.period_us)), drain_us: None },
+            _ => Self { poll_us: fixed_us.or(Some(config.in_frames(info.period_us))), drain_us: None },
         }
     }
 

@@ -7,6 +7,7 @@ use gpulse_core::{Absence, EventKind, Fault, Metric, Process, Reading, Record, S
 use gpulse_report::ProcessOwner;
 
 use super::staleness::is_stale;
+use crate::source::{Deferral, SHARES};
 use crate::{Config, Error, GpuInfo, Inventory, clock};
 
 /// A [`Sink`] that keeps the latest sample of each metric of each GPU.
@@ -159,7 +160,11 @@ impl LatestValues {
     pub(crate) fn new(config: &Config) -> Self {
         let period_of = |&(metric, period): &(Metric, _)| {
             let general_us = || Some(clock::micros(config.interval?).max(metric.info()?.period_us));
-            Some((metric, Option::map(period, clock::micros).or_else(general_us)?))
+            let on_screen_us = || {
+                let put_off_us = if SHARES.contains(metric) { Deferral::LONGEST_US } else { 0 };
+                config.frame_us.and(metric.info()).map(|info| config.in_frames(info.period_us) + put_off_us)
+            };
+            Some((metric, Option::map(period, clock::micros).or_else(general_us).or_else(on_screen_us)?))
         };
         Self { periods_us: config.metrics.iter().filter_map(period_of).collect(), ..Self::default() }
     }

@@ -101,6 +101,23 @@ pub(crate) struct Request {
     pub(crate) drained: MetricSet,
     /// When sampling began. Of the history before this, only the latest sample is wanted.
     pub(crate) since: Time,
-    /// Whether the processes' utilisation may be left to a later read, if nothing but detail is lost by that.
-    pub(crate) may_put_off_shares: bool,
+    pub(crate) deferral: Deferral,
+}
+
+/// The processes' utilisation, which is expensive to read.
+pub(crate) const SHARES: MetricSet = MetricSet::of(&[Metric::PROCESS_SM_UTIL, Metric::PROCESS_MEM_UTIL]);
+
+/// When the [`SHARES`] may be left to a later read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Deferral {
+    Never,
+    /// While one process has the GPU to itself. The next value is the mean over all that time, so only detail is lost.
+    WhileAlone,
+    /// The same, but only while the GPU's own utilisation bears out the last value. The next value is of the present.
+    WhileSteady,
+}
+
+impl Deferral {
+    /// No read is put off once the last is this old. That is well within the 14 s that NVIDIA's driver remembers.
+    pub(crate) const LONGEST_US: i64 = 10 * gpulse_core::SECOND;
 }

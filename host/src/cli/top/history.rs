@@ -2,38 +2,21 @@
 
 use std::collections::VecDeque;
 
-use gpulse_core::stats::power::{Backlog, PowerItem, PowerMerge, PowerSource};
+use gpulse_core::stats::power::{PowerItem, PowerSource};
 use gpulse_core::stats::{Joiner, Segment, Shape, Span, Step, TimeMean};
-use gpulse_core::{Metric, Reading, SECOND, Sample, Time, Unit};
+use gpulse_core::{Metric, SECOND, Sample, Time, Unit};
+use gpulse_report::power::PowerMerge;
 
 /// The spans of time that the charts can show.
 pub(super) const SPANS_S: [i64; 6] = [3, 10, 30, 60, 120, 300];
 const KEPT_US: i64 = SPANS_S[SPANS_S.len() - 1] * SECOND;
 
 #[derive(Debug, Default)]
-struct Waiting(VecDeque<(Time, Reading)>);
-
-impl Backlog for Waiting {
-    fn push(&mut self, sample: (Time, Reading)) {
-        self.0.push_back(sample);
-    }
-    fn pop(&mut self) -> Option<(Time, Reading)> {
-        self.0.pop_front()
-    }
-    fn front(&self) -> Option<(Time, Reading)> {
-        self.0.front().copied()
-    }
-    fn count(&self) -> usize {
-        self.0.len()
-    }
-}
-
-#[derive(Debug, Default)]
 pub(super) struct History {
     pub(super) power: Trace,
     pub(super) utilisation: Trace,
     energy: TimeMean,
-    power_merge: PowerMerge<Waiting>,
+    power_merge: PowerMerge,
     utilisation_joiner: Joiner,
 }
 

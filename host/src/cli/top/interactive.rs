@@ -19,10 +19,12 @@ use crate::session::EventLoop;
 use crate::sys::{is_ignored, signals};
 use crate::{Config, Session, WorkerCommand, clock};
 
-/// A frame follows each second's records. When none come, it waits this long.
-const LONGEST_FRAME_US: i64 = 1250 * MILLISECOND;
+/// As in htop. The driver's buffer holds 2.4 s of power, so the trace loses nothing.
+const FRAME_US: i64 = 1500 * MILLISECOND;
+/// A frame follows each round of records. When none come, it waits this long.
+const LONGEST_FRAME_US: i64 = FRAME_US + 250 * MILLISECOND;
 /// With a thousand processes, `/proc` costs more than the driver does. It is read with every second frame.
-const PROCFS_PERIOD_US: i64 = 1500 * MILLISECOND;
+const PROCFS_PERIOD_US: i64 = FRAME_US * 3 / 2;
 
 struct Top {
     event_loop: EventLoop,
@@ -40,6 +42,8 @@ struct Top {
 }
 
 pub(super) fn run(config: Config, worker: &WorkerCommand, theme: Theme) -> anyhow::Result<()> {
+    let has_chosen_periods = config.interval.is_some() || config.metrics.iter().any(|(_, period)| period.is_some());
+    let config = Config { frame_us: (!has_chosen_periods).then_some(FRAME_US), ..config };
     // Every signal that would end us is caught, so that the terminal is restored first.
     let mut caught = signals::for_the_job();
     caught.extend([libc::SIGTSTP, libc::SIGCONT, libc::SIGWINCH]);

@@ -100,6 +100,11 @@ impl ProcessUtil {
         }
     }
 
+    /// Has the next window start at `now`.
+    pub(super) fn skip_to(&mut self, now: Time) {
+        self.cursor = Some(now);
+    }
+
     /// Fills in the `percents` of those that were active since the last window. `false` if it is too soon to tell.
     pub(super) fn measure(
         &mut self,

@@ -9,7 +9,7 @@ use super::lone_process::LoneProcess;
 use super::process_lists::{GpuProcess, MAX_PROCESSES, ProcessLists};
 use super::process_util::{ProcessUtil, Validity};
 use super::scratch::Scratch;
-use crate::source::{Lost, Output, Request};
+use crate::source::{Deferral, Lost, Output, Request};
 
 /// In the order of [`GpuProcess::percents`].
 const SHARES: [Metric; 2] = [Metric::PROCESS_SM_UTIL, Metric::PROCESS_MEM_UTIL];
@@ -62,8 +62,12 @@ impl Processes {
         self.util.remember(processes);
         let was_alone = LoneProcess::follow(&mut self.lone, processes, now).filter(|lone| !lone.put_off.is_empty());
         let mut shares = wanted & MetricSet::of(&SHARES) | was_alone.map_or(MetricSet::EMPTY, |lone| lone.put_off);
-        if let Some(lone) = self.lone.as_mut().filter(|lone| request.may_put_off_shares && lone.can_wait(now)) {
+        let gpu_util = || poll.value(Metric::GPU_UTIL).ok();
+        if let Some(lone) = self.lone.as_mut().filter(|lone| lone.can_wait(now, request.deferral, gpu_util)) {
             lone.put_off = lone.put_off | std::mem::take(&mut shares);
+            if request.deferral == Deferral::WhileSteady {
+                self.util.skip_to(now);
+            }
         }
         wanted = (wanted - MetricSet::of(&SHARES)) | shares;
         let mut measured = Ok(true);
@@ -76,8 +80,8 @@ impl Processes {
                 let values = SHARES.into_iter().zip(percents).filter(|&(metric, _)| shares.contains(metric));
                 values.for_each(|(metric, percent)| out.last_of_process(pid, metric, i64::from(percent) * 1000));
             }
-            if let Some(lone) = self.lone.as_mut().filter(|_| measured == Ok(true)) {
-                lone.note_measured(now);
+            if let (Some(lone), [process], Ok(true)) = (&mut self.lone, &processes[..], measured) {
+                lone.note_measured(now, process);
             }
         }
         match measured {

@@ -10,7 +10,7 @@ use gpulse_core::{Absence, Clock, Metric, MetricSet, Reading, Record, SECOND, Sa
 use tempfile::TempDir;
 
 use super::Amd;
-use crate::source::{Lost, Output, OutputState, Request, Source};
+use crate::source::{Deferral, Lost, Output, OutputState, Request, Source};
 
 const BUS_ID: &str = "0000:03:00.0";
 
@@ -92,7 +92,7 @@ impl Session {
         let clock = Clock { time: self.now, unix_us: 0 };
         let request = Request {
             slot: 0,
-            may_put_off_shares: false,
+            deferral: Deferral::Never,
             partition: None,
             clock,
             polled,

@@ -11,7 +11,7 @@ use libloading::Library;
 use tempfile::TempDir;
 
 use crate::source::nvml::{Nvml, Session};
-use crate::source::{GpuIdentity, Lost, Output, OutputState, ReadMode, Request, Source, Unavailable};
+use crate::source::{Deferral, GpuIdentity, Lost, Output, OutputState, ReadMode, Request, Source, Unavailable};
 
 /// When every test starts.
 pub(super) const START: Time = Time::from_us(5000 * SECOND);
@@ -94,6 +94,7 @@ pub(super) struct Harness {
     /// What the methods below are about.
     pub(super) slot: usize,
     pub(super) partition: Option<usize>,
+    pub(super) deferral: Deferral,
     state: HashMap<(usize, Option<usize>), OutputState>,
 }
 
@@ -105,7 +106,14 @@ impl Harness {
 
     pub(super) fn without(script: &str, missing: &[&str]) -> Self {
         let fake = Fake::new(script, "lib", missing);
-        Self { nvml: fake.open().unwrap(), fake, slot: 0, partition: None, state: HashMap::new() }
+        Self {
+            nvml: fake.open().unwrap(),
+            fake,
+            slot: 0,
+            partition: None,
+            deferral: Deferral::Never,
+            state: HashMap::new(),
+        }
     }
 
     pub(super) fn attached(script: &str) -> Self {
@@ -129,15 +137,8 @@ impl Harness {
 
     pub(super) fn read(&mut self, polled: MetricSet, drained: MetricSet) -> Read {
         let Self { slot, partition, .. } = *self;
-        let request = Request {
-            slot,
-            partition,
-            clock: self.fake.clock,
-            polled,
-            drained,
-            since: START,
-            may_put_off_shares: false,
-        };
+        let request =
+            Request { slot, partition, clock: self.fake.clock, polled, drained, since: START, deferral: self.deferral };
         let mut read = Read::default();
         let mut sink = |record: Record<'_>| match record {
             Record::Sample(sample) => read.samples.push(sample),

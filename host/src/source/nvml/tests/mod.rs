@@ -10,7 +10,7 @@ mod processes;
 use gpulse_core::{Absence, Meaning, Metric, MetricSet, Record, SECOND};
 
 use self::harness::{Harness, START};
-use crate::source::{Output, OutputState, ReadMode, Request, Source, allocations};
+use crate::source::{Deferral, Output, OutputState, ReadMode, Request, Source, allocations};
 
 const MIB: i64 = 1 << 20;
 
@@ -132,7 +132,7 @@ fn reading_allocates_nothing_even_as_things_change() {
     for second in 0..=12 {
         let request = Request {
             slot: 0,
-            may_put_off_shares: false,
+            deferral: Deferral::Never,
             partition: None,
             clock: harness.fake.clock,
             polled,

@@ -2,6 +2,7 @@ use gpulse_core::{Absence, MILLISECOND, Metric, MetricSet, SECOND};
 
 use super::MIB;
 use super::harness::Harness;
+use crate::source::Deferral;
 
 const MEMORY: Metric = Metric::PROCESS_MEM_USED;
 const SM: Metric = Metric::PROCESS_SM_UTIL;
@@ -129,4 +130,18 @@ fn an_empty_gpu_is_spared_the_expensive_call() {
     let mut harness = running("log=LOG util=90");
     assert_eq!(harness.read(MetricSet::PROCESS, MetricSet::EMPTY).samples, []);
     assert!(!harness.calls().iter().any(|call| call.contains("ProcessUtilization")));
+}
+
+#[test]
+fn on_a_screen_a_lone_process_is_asked_about_when_the_gpu_s_utilisation_changes() {
+    let mut harness = running("util=80; process=9 util=80; from=49s util=20; from=49s process=9 util=20");
+    harness.deferral = Deferral::WhileSteady;
+    let mut given = Vec::new();
+    for second in (2..60).step_by(3) {
+        given.extend(harness.by_process(SM).into_iter().map(|(_, value)| (second, value.unwrap() / 1000)));
+        harness.wait(3 * SECOND);
+    }
+    // The value after the change is a mean over 3 s, and not over all that was put off.
+    given.retain(|&(second, _)| second > 25);
+    assert_eq!(given, [(26, 80), (38, 80), (50, 56), (53, 20)]);
 }
