@@ -1,5 +1,8 @@
 use std::collections::VecDeque;
 
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
 use super::PowerSource::{Buffer, Counter, Instant, Mean};
 use super::*;
 use crate::{Absence, MILLISECOND};
@@ -33,10 +36,19 @@ fn level(source: PowerSource, from_ms: i64, to_ms: i64, step_ms: usize, watts: i
 fn merged(series: &[Vec<Given>]) -> Vec<PowerItem> {
     let mut given = series.concat();
     given.sort_by_key(|&(ms, source, _)| if source == Buffer { ms / 1000 * 1000 + 1000 } else { ms });
+    let items = merged_in_order(&given, true);
+    assert_eq!(items, merged_in_order(&given, false), "the short cut made a difference");
+    items
+}
+
+fn merged_in_order(given: &[Given], has_short_cut: bool) -> Vec<PowerItem> {
     let (mut merge, mut items) = (PowerMerge::<VecDeque<_>>::default(), Vec::new());
-    for (ms, source, reading) in given {
+    for &(ms, source, reading) in given {
+        // While a sample seems to wait, each new one is queued.
+        merge.waiting += usize::from(!has_short_cut);
         let reading = reading.map(|whole| whole * 1000);
         merge.push(Time::from_us(ms * MILLISECOND), source, reading, &mut |item| items.push(item));
+        merge.waiting = merge.lanes.iter().map(Lane::waiting).sum();
     }
     merge.finish(&mut |item| items.push(item));
     items
@@ -127,4 +139,21 @@ fn an_idle_buffer_s_last_value_holds_until_the_gpu_wakes() {
     assert_eq!(energy(&[idle.clone(), level(Buffer, 3900, 4900, 20, 320)]), (78 + 320, 4900));
     // With no change of rate, nothing says when in that second the power rose.
     assert_eq!(energy(&[idle, level(Buffer, 4000, 5000, 1000, 320)]), (60 + 170 + 320, 5000));
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(3), ..ProptestConfig::default() })]
+
+    #[test]
+    fn the_short_cut_gives_what_the_queues_give(
+        runs in prop::collection::vec(
+            (0..60_000_i64, prop::sample::select(&PowerSource::ALL), prop::sample::select(&[20, 300, 1000][..]), 50..700_i64),
+            1..8,
+        ),
+    ) {
+        let run = |(from_ms, source, step_ms, watts)| level(source, from_ms, from_ms + 20_000, step_ms, watts);
+        let mut given = runs.into_iter().flat_map(run).collect::<Vec<_>>();
+        given.sort_by_key(|&(ms, ..)| ms);
+        prop_assert_eq!(merged_in_order(&given, true), merged_in_order(&given, false));
+    }
 }
