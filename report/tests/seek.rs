@@ -155,4 +155,7 @@ fn all_is_read_around_an_outage_or_a_mark_and_of_joined_recordings() {
     assert!(planned(&Recorder { mark_s: Some(3900), ..Recorder::default() }.files(), &options).is_none());
     let joined = Recorder { rotations_s: vec![4050], ..Recorder::default() }.files().concat();
     assert!(planned(&[joined], &options).is_none());
+    let mut out_of_order = Recorder { rotations_s: vec![3000, 5000], ..Recorder::default() }.files();
+    out_of_order.swap(0, 1);
+    assert!(planned(&[out_of_order.concat()], &options).is_none());
 }

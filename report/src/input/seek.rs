@@ -122,7 +122,9 @@ impl Sink for WindowPlanner {
     }
 }
 
-/// Its start, the chunks of the Unix times `wanted`, and its end. `None` if it is no recording, or is compressed.
+/// Its start, the chunks of the Unix times `wanted`, and its end.
+///
+/// `None` if it is no recording, is compressed, or is seen to be several that were joined out of order.
 fn parts_of<F: Read + Seek>(file: &mut F, wanted: Span) -> io::Result<Option<Vec<Range<u64>>>> {
     let length = file.seek(SeekFrom::End(0))?;
     let mut bytes = Vec::new();
@@ -143,6 +145,7 @@ fn parts_of<F: Read + Seek>(file: &mut F, wanted: Span) -> io::Result<Option<Vec
     };
 
     // The starts of two chunks on either side of a time, as near to it as is worth finding.
+    let mut is_in_order = head.1.time <= tail.1.time;
     let mut bracket = |unix: Time| -> io::Result<Range<u64>> {
         let time = first.to_time(unix.as_us());
         let (mut low, mut high) = match () {
@@ -151,7 +154,9 @@ fn parts_of<F: Read + Seek>(file: &mut F, wanted: Span) -> io::Result<Option<Vec
             () => (head.0, tail.0),
         };
         while high - low > END_BYTES {
-            match next_chunk(low.midpoint(high))?.filter(|&(start, _)| start < high) {
+            let middle = next_chunk(low.midpoint(high))?.filter(|&(start, _)| start < high);
+            is_in_order &= middle.is_none_or(|(_, clock)| (head.1.time..=tail.1.time).contains(&clock.time));
+            match middle {
                 Some((start, clock)) if clock.time < time => low = start,
                 Some((start, _)) => high = start,
                 None => break,
@@ -159,7 +164,8 @@ fn parts_of<F: Read + Seek>(file: &mut F, wanted: Span) -> io::Result<Option<Vec
         }
         Ok(low..high)
     };
-    Ok(Some(vec![0..head.0, bracket(wanted.start)?.start..bracket(wanted.end)?.end, tail.0..length]))
+    let parts = vec![0..head.0, bracket(wanted.start)?.start..bracket(wanted.end)?.end, tail.0..length];
+    Ok(is_in_order.then_some(parts))
 }
 
 fn read_at(file: &mut (impl Read + Seek), range: Range<u64>, bytes: &mut Vec<u8>) -> io::Result<()> {

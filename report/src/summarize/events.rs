@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use gpulse_core::{Event, EventKind, Time};
 
-use super::parts::Offsets;
+use super::offsets::Offsets;
 
 /// A failing GPU can raise one Xid thousands of times. After this many, the last one listed counts the rest.
 const MAX_OF_A_KIND: usize = 16;

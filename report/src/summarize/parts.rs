@@ -1,20 +1,12 @@
 //! Summarises the recordings of different hosts apart, as on several threads, and puts the results together.
 
 use super::Summarizer;
+use super::offsets::Offsets;
 use super::totals::Totals;
 
 /// What a [`Summarizer`] has made of some of the inputs.
 #[derive(Debug)]
 pub struct SummaryPart(Totals);
-
-/// How many of each thing come before those of a part. Positions within the part move up by these.
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Offsets {
-    pub(super) inputs: usize,
-    pub(super) devices: usize,
-    pub(super) processes: usize,
-    pub(super) tasks: usize,
-}
 
 impl Summarizer {
     /// Ends the inputs of one host, for another summarizer with the same options to [`append`](Self::append).

@@ -7,7 +7,7 @@ use gpulse_core::{Absence, Meaning, Metric, Observation, Process, Role, Time};
 
 use super::bounds::Bounds;
 use super::idleness::{Idleness, Stretch};
-use super::parts::Offsets;
+use super::offsets::Offsets;
 use super::series::SeriesStats;
 use super::task::Contribution;
 use crate::summary::{MAX_PROCESSES, ProcessOwner};

@@ -7,7 +7,7 @@ use gpulse_core::{Gpu, Time};
 
 use super::device::{DeviceStats, Identity};
 use super::machines::{self, History, InputOrigin};
-use super::parts::Offsets;
+use super::offsets::Offsets;
 use crate::options::Machines;
 use crate::summary::Assumption;
 

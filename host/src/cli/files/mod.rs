@@ -4,21 +4,20 @@ mod args;
 mod instant;
 mod joined;
 mod output;
-mod parallel;
 mod progress;
 mod source;
 mod stored;
+mod summarize;
 
 use std::ops::Range;
 
 use anyhow::bail;
 use gpulse_core::Sink;
 use gpulse_report::input::{Head, InputInfo, ReadOptions, WindowPlanner};
-use gpulse_report::{Summarizer, Summary, SummaryOptions, printable};
+use gpulse_report::{SummaryOptions, printable};
 
 pub(super) use self::args::{PartArgs, ReadArgs, summary_options};
 pub(super) use self::output::{OutputFile, create};
-use self::parallel::Group;
 pub(super) use self::progress::Progress;
 pub(super) use self::source::Source;
 use super::console;
@@ -139,39 +138,6 @@ impl Files {
             }
             warn_of_file(source.name(), info);
         }
-    }
-
-    /// Reads every file as part of one job.
-    pub(super) fn summarize(&mut self) -> anyhow::Result<Summary> {
-        self.split_stream()?;
-        self.seek_window();
-        let (mut summarizer, mut infos) = (Summarizer::new(self.options.clone()), Vec::new());
-        let progress = Progress::new(self.sources.iter().map(Source::size).sum(), true);
-        for Group { files, outcome } in self.summarize_hosts(&progress) {
-            if let Some((part, of_part)) = outcome
-                && summarizer.append(part)
-            {
-                infos.extend(of_part);
-                continue;
-            }
-            for source in &self.sources[files] {
-                let outcome = source.read(&self.read_options, &mut summarizer, &progress, |_| false);
-                let info = self.or_left_out(outcome, &infos)?;
-                summarizer.end_input(source.name(), &info);
-                infos.push(info);
-            }
-        }
-        drop(progress);
-        self.check_gpus(&infos)?;
-        self.warn_of(&infos);
-        let summary = summarizer.finish();
-        let is_windowed = self.options.from_us.or(self.options.to_us).is_some();
-        if is_windowed && summary.duration_s.is_none() {
-            bail!(
-                "nothing was recorded between --from and --to\nhint: without them, the report gives the start and the length"
-            );
-        }
-        Ok(summary)
     }
 }
 

@@ -1,28 +1,62 @@
-//! Reads the recordings of different hosts at the same time.
+//! From the files to their summary. The recordings of different hosts are read at the same time.
 
 use std::num::NonZero;
 use std::ops::Range;
 use std::sync::Mutex;
 use std::thread;
 
+use anyhow::bail;
 use gpulse_report::input::InputInfo;
-use gpulse_report::{Summarizer, SummaryPart};
+use gpulse_report::{Summarizer, Summary, SummaryPart};
 
-use super::{Files, Progress};
+use super::{Files, Progress, Source};
 use crate::sys::lock;
 
 /// A login node has many cores, and many users.
 const MAX_THREADS: usize = 16;
 
 /// Files that follow one another, and what has been made of them, if anything.
-pub(super) struct Group {
-    pub(super) files: Range<usize>,
-    pub(super) outcome: Option<(SummaryPart, Vec<InputInfo>)>,
+struct Group {
+    files: Range<usize>,
+    outcome: Option<(SummaryPart, Vec<InputInfo>)>,
 }
 
 impl Files {
+    /// Reads every file as part of one job.
+    pub(in crate::cli) fn summarize(&mut self) -> anyhow::Result<Summary> {
+        self.split_stream()?;
+        self.seek_window();
+        let (mut summarizer, mut infos) = (Summarizer::new(self.options.clone()), Vec::new());
+        let progress = Progress::new(self.sources.iter().map(Source::size).sum(), true);
+        for Group { files, outcome } in self.summarize_hosts(&progress) {
+            if let Some((part, of_part)) = outcome
+                && summarizer.append(part)
+            {
+                infos.extend(of_part);
+                continue;
+            }
+            for source in &self.sources[files] {
+                let outcome = source.read(&self.read_options, &mut summarizer, &progress, |_| false);
+                let info = self.or_left_out(outcome, &infos)?;
+                summarizer.end_input(source.name(), &info);
+                infos.push(info);
+            }
+        }
+        drop(progress);
+        self.check_gpus(&infos)?;
+        self.warn_of(&infos);
+        let summary = summarizer.finish();
+        let is_windowed = self.options.from_us.or(self.options.to_us).is_some();
+        if is_windowed && summary.duration_s.is_none() {
+            bail!(
+                "nothing was recorded between --from and --to\nhint: without them, the report gives the start and the length"
+            );
+        }
+        Ok(summary)
+    }
+
     /// All the files, in groups. If there are cores to spare, the recordings of each host have been summarised.
-    pub(super) fn summarize_hosts(&self, progress: &Progress) -> Vec<Group> {
+    fn summarize_hosts(&self, progress: &Progress) -> Vec<Group> {
         let all: Vec<usize> = (0..self.sources.len()).collect();
         let runs = all.chunk_by(|&file, &next| self.host_of(file) == self.host_of(next));
         let mut groups: Vec<_> = runs.map(|run| Group { files: run[0]..run[0] + run.len(), outcome: None }).collect();
