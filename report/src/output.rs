@@ -29,6 +29,12 @@ impl<W: Write> Output<W> {
     }
 
     #[inline]
+    pub(crate) fn commas(&mut self, count: usize) -> &mut Self {
+        self.buffer.resize(self.buffer.len() + count, b',');
+        self
+    }
+
+    #[inline]
     pub(crate) fn integer(&mut self, value: impl itoa::Integer) -> &mut Self {
         self.text(itoa::Buffer::new().format(value))
     }

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::io::{self, Write};
+use std::ops::Range;
 use std::sync::Arc;
 
 use gpulse_core::{
@@ -218,6 +219,8 @@ struct CsvTable<W> {
     gpus: Vec<(u16, String, String)>,
     /// The first cell of the open row.
     row: Option<Cell>,
+    /// The positions of the columns that have a cell in it. Most rows have one.
+    filled: Vec<usize>,
 }
 
 impl<W: Write> CsvTable<W> {
@@ -234,6 +237,7 @@ impl<W: Write> CsvTable<W> {
             host: None,
             gpus: Vec::new(),
             row: None,
+            filled: Vec::new(),
         }
     }
 
@@ -295,6 +299,7 @@ impl<W: Write> CsvTable<W> {
         }
         if let Some(position) = position {
             self.columns[position].cell = Some(cell.value);
+            self.filled.push(position);
         }
         self.row.get_or_insert(cell);
     }
@@ -309,13 +314,16 @@ impl<W: Write> CsvTable<W> {
         line.text(",").integer(series.gpu).text(",").text(name);
         let absences = self.has_absences.then(|| absences(&self.columns));
         let first_of_process = self.columns.partition_point(|column| !column.key.of_process);
-        let (of_gpu, of_process) = self.columns.split_at_mut(first_of_process);
-        write_cells(line, of_gpu);
+        self.filled.sort_unstable();
+        let (of_gpu, of_process) = self.filled.split_at(self.filled.partition_point(|&it| it < first_of_process));
+        let count = self.columns.len();
+        write_cells(line, &mut self.columns, 0..first_of_process, of_gpu);
         match series.pid {
             Some(pid) => line.text(",").integer(pid).text(",").text(process.as_ref().map_or("", |it| &it.command)),
             None => line.text(if self.has_processes { ",," } else { "" }),
         };
-        write_cells(line, of_process);
+        write_cells(line, &mut self.columns, first_of_process..count, of_process);
+        self.filled.clear();
         line.text(ending);
         for field in (0..OWNER_FIELDS.len()).filter(|_| self.has_owners) {
             line.text(",").text(process.as_ref().and_then(|it| it.owner[field].as_deref()).unwrap_or(""));
@@ -333,11 +341,14 @@ fn absences(columns: &[Column]) -> String {
     csv_cell(&columns.iter().filter_map(entry).collect::<Vec<_>>().join("|"))
 }
 
-fn write_cells(line: &mut Output<impl Write>, columns: &mut [Column]) {
-    for column in columns {
-        line.text(",");
-        if let Some(Ok(value)) = column.cell.take().flatten() {
-            line.quantity(value, column.unit);
+/// Writes and empties the cells of the columns in `range`, of which only those that are `filled` have any.
+fn write_cells(line: &mut Output<impl Write>, columns: &mut [Column], range: Range<usize>, filled: &[usize]) {
+    let mut next = range.start;
+    for &position in filled {
+        if let Some(Ok(value)) = columns[position].cell.take().flatten() {
+            line.commas(position + 1 - next).quantity(value, columns[position].unit);
+            next = position + 1;
         }
     }
+    line.commas(range.end - next);
 }
