@@ -15,10 +15,9 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
 from pathlib import Path
 
-from processes import cpu_seconds, pss_mib, running
+from processes import cpu_seconds, load, pss_mib, running
 
 HERE = Path(__file__).resolve().parent
 SIX = "power,gpu_util,mem_util,mem_used,temperature,sm_clock"
@@ -90,15 +89,6 @@ def start_up(command: list[str], folder: Path) -> tuple[float, float]:
         cpu_ms = 1000 * sum(cpu_seconds(pid).values())
         time.sleep(2.6)
         return cpu_ms, pss_mib(pid)
-
-
-@contextlib.contextmanager
-def load(folder: Path) -> Iterator[None]:
-    output = folder / "load.out"
-    with running([sys.executable, str(HERE / "load.py")], output) as pid:
-        while not output.read_text() and "Z" not in Path(f"/proc/{pid}/stat").read_text().split():
-            time.sleep(0.1)
-        yield
 
 
 def rate(gpulse: str, recording: Path, metric: str) -> float:

@@ -1,8 +1,10 @@
-"""The CPU time and the memory of a command, with all the processes and threads below it."""
+"""Runs commands, and gives the CPU time and the memory of each, with all the processes and threads below it."""
 
 import contextlib
 import signal
 import subprocess
+import sys
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -45,3 +47,13 @@ def running(command: Sequence[str], output: Path) -> Iterator[int]:
                 raise RuntimeError(f"{' '.join(command)} ended early, with {process.returncode}")
         finally:
             process.send_signal(signal.SIGTERM)
+
+
+@contextlib.contextmanager
+def load(folder: Path) -> Iterator[None]:
+    """Keeps the GPU busy meanwhile."""
+    output = folder / "load.out"
+    with running([sys.executable, str(Path(__file__).with_name("load.py"))], output) as pid:
+        while not output.read_text() and "Z" not in Path(f"/proc/{pid}/stat").read_text().split():
+            time.sleep(0.1)
+        yield

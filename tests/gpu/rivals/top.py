@@ -18,7 +18,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from processes import cpu_seconds, running
+from processes import cpu_seconds, load
 
 WINDOW_S = 20
 REPEATS = 3
@@ -70,11 +70,7 @@ def spread(values: list[float], digits: int) -> str:
 def main(gpulse: str, folder: Path) -> None:
     subprocess.run(["nvidia-smi", "--query-gpu=name,driver_version", "--format=csv,noheader"], check=True)
     nvitop = [sys.executable, "-m", "nvitop"]
-    output = folder / "load.out"
-    with running([sys.executable, str(Path(__file__).with_name("load.py"))], output):
-        time.sleep(8)
-        if not output.read_text():
-            raise RuntimeError("the load has not started")
+    with load(folder):
         cpu = steady_cpu({"gpulse top": [gpulse, "top"], "nvitop": [*nvitop, "--monitor"]})
         once = {"gpulse top": [gpulse, "top", "--once"], "nvitop": [*nvitop, "--once"]}
         print("| View | CPU, % of a core | One frame, ms |\n| --- | --- | --- |")
