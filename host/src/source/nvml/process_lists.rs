@@ -23,7 +23,7 @@ pub(super) struct GpuProcess {
     pub(super) pid: u32,
     /// `None` where the driver does not know, as on WSL2.
     pub(super) bytes: Option<i64>,
-    /// Its SM and memory utilisation in percent, once an entry for it has been found.
+    /// Its [`SHARES`](crate::source::SHARES) in percent and in their order, once an entry for it has been found.
     pub(super) percents: Option<[u32; 2]>,
 }
 

@@ -9,10 +9,7 @@ use super::lone_process::LoneProcess;
 use super::process_lists::{GpuProcess, MAX_PROCESSES, ProcessLists};
 use super::process_util::{ProcessUtil, Validity};
 use super::scratch::Scratch;
-use crate::source::{Deferral, Lost, Output, Request};
-
-/// In the order of [`GpuProcess::percents`].
-const SHARES: [Metric; 2] = [Metric::PROCESS_SM_UTIL, Metric::PROCESS_MEM_UTIL];
+use crate::source::{Deferral, Lost, Output, Request, SHARES};
 
 /// The buffers that all GPUs share, since they are read one at a time.
 pub(super) struct Workspace {
@@ -40,7 +37,7 @@ impl Processes {
 
     pub(super) fn probe(&mut self, calls: &Calls<'_>, workspace: &mut Workspace, metric: Metric) -> Result<(), Error> {
         self.lists.list(calls, &mut workspace.scratch, &mut workspace.processes)?;
-        if SHARES.contains(&metric) { self.util.probe(calls) } else { Ok(()) }
+        if SHARES.contains(metric) { self.util.probe(calls) } else { Ok(()) }
     }
 
     pub(super) fn read(
@@ -61,7 +58,7 @@ impl Processes {
         }
         self.util.remember(processes);
         let was_alone = LoneProcess::follow(&mut self.lone, processes, now).filter(|lone| !lone.put_off.is_empty());
-        let mut shares = wanted & MetricSet::of(&SHARES) | was_alone.map_or(MetricSet::EMPTY, |lone| lone.put_off);
+        let mut shares = wanted & SHARES | was_alone.map_or(MetricSet::EMPTY, |lone| lone.put_off);
         let gpu_util = || poll.value(Metric::GPU_UTIL).ok();
         if let Some(lone) = self.lone.as_mut().filter(|lone| lone.can_wait(now, request.deferral, gpu_util)) {
             lone.put_off = lone.put_off | std::mem::take(&mut shares);
@@ -69,7 +66,7 @@ impl Processes {
                 self.util.skip_to(now);
             }
         }
-        wanted = (wanted - MetricSet::of(&SHARES)) | shares;
+        wanted = (wanted - SHARES) | shares;
         let mut measured = Ok(true);
         if !shares.is_empty() {
             // The driver still has the last window of a process that has left.
@@ -77,7 +74,7 @@ impl Processes {
             let result = self.util.measure(calls, scratch, poll, request.clock, processes);
             measured = calls.classify(result)?;
             if let Some(GpuProcess { pid, percents: Some(percents), .. }) = left.map(|index| processes.remove(index)) {
-                let values = SHARES.into_iter().zip(percents).filter(|&(metric, _)| shares.contains(metric));
+                let values = SHARES.iter().zip(percents).filter(|&(metric, _)| shares.contains(metric));
                 values.for_each(|(metric, percent)| out.last_of_process(pid, metric, i64::from(percent) * 1000));
             }
             if let (Some(lone), [process], Ok(true)) = (&mut self.lone, &processes[..], measured) {
@@ -91,7 +88,7 @@ impl Processes {
         }
         for (process, metric) in processes.iter().flat_map(|process| wanted.iter().map(move |metric| (process, metric)))
         {
-            let value = match SHARES.iter().position(|&share| share == metric) {
+            let value = match SHARES.iter().position(|share| share == metric) {
                 Some(share) => measured.map(|_| i64::from(process.percents.unwrap_or_default()[share]) * 1000),
                 // A driver that cannot match a container's pid finds no memory under it.
                 None if process.bytes == Some(0) && self.util.validity != Validity::Confirmed => {
