@@ -217,3 +217,21 @@ fn time(text: &[u8]) -> Option<Timestamp> {
     let [hour, _, _, minute, _, _, second, _] = swar::digit_pairs(b"00:00:00", text)?;
     TimeOfDay::new(hour, minute, Some(second), 0).map(Timestamp::Time)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_usual_quantity_is_in_the_measure_of_its_column_or_is_left_to_the_rest() {
+        let read = |unit, text: &'static str| usual_quantity(Measure::of(unit), text.as_bytes());
+        assert_eq!(read(Unit::Watts, "81.98 W, 7"), Some((81_980, Some(&b"7"[..]))));
+        assert_eq!(read(Unit::Watts, "81.98"), Some((81_980, None)));
+        assert_eq!(read(Unit::Percent, "7 %"), Some((7000, None)));
+        assert_eq!(read(Unit::Percent, "7, 8"), Some((7000, Some(&b"8"[..]))));
+        for text in ["7 W", "7.25 %", "-7 %", "7 %x", ""] {
+            assert_eq!(read(Unit::Percent, text), None, "{text}");
+        }
+        assert_eq!(read(Unit::Watts, "81.987 W"), None);
+    }
+}
