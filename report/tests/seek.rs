@@ -159,3 +159,10 @@ fn all_is_read_around_an_outage_or_a_mark_and_of_joined_recordings() {
     out_of_order.swap(0, 1);
     assert!(planned(&[out_of_order.concat()], &options).is_none());
 }
+
+#[test]
+fn all_is_read_if_an_earlier_recording_lies_where_bisection_does_not_look() {
+    let mut files = Recorder { rotations_s: vec![2400, 6400], ..Recorder::default() }.files();
+    files.swap(0, 1);
+    assert!(planned(&[files.concat()], &options(&(2300..2500))).is_none());
+}

@@ -17,6 +17,9 @@ use crate::options::SummaryOptions;
 const MARGIN_US: i64 = 200 * SECOND;
 /// About how much is read at each end of a file.
 const END_BYTES: u64 = 8 << 10;
+/// So many chunks, spread over a file, are checked for being of one recorder and in order.
+const PROBES: u64 = 64;
+const MIN_PROBE_SPACING: u64 = 256 << 10;
 
 /// Plans the reading of one window from some recordings, and checks that the plan leaves out nothing that it depends on.
 #[derive(Debug)]
@@ -87,11 +90,7 @@ impl Sink for WindowPlanner {
     fn record(&mut self, record: Record<'_>) {
         match record {
             Record::Sample(sample) => self.sample(sample),
-            Record::Clock(clock) => {
-                // Another offset means a step of the wall clock, or another recording in the same file.
-                let first = *self.clock.get_or_insert(clock);
-                self.needs_all |= first.to_unix_us(clock.time).abs_diff(clock.unix_us) > SECOND.unsigned_abs();
-            }
+            Record::Clock(clock) => self.needs_all |= !follows(*self.clock.get_or_insert(clock), clock),
             Record::Origin(origin) => {
                 self.host = self.hosts.iter().position(|host| host == origin.host).unwrap_or_else(|| {
                     self.hosts.push(origin.host.to_owned());
@@ -122,6 +121,11 @@ impl Sink for WindowPlanner {
     }
 }
 
+/// Whether `later` can come after `earlier` in one recording whose wall clock was not stepped.
+fn follows(earlier: Clock, later: Clock) -> bool {
+    earlier.time <= later.time && earlier.to_unix_us(later.time).abs_diff(later.unix_us) <= SECOND.unsigned_abs()
+}
+
 /// Its start, the chunks of the Unix times `wanted`, and its end.
 ///
 /// `None` if it is no recording, is compressed, or is seen to be several that were joined out of order.
@@ -144,8 +148,14 @@ fn parts_of<F: Read + Seek>(file: &mut F, wanted: Span) -> io::Result<Option<Vec
         return Ok(Some(Vec::from_iter(std::iter::once(0..length))));
     };
 
+    let mut clocks = vec![head.1];
+    for from in (head.0..tail.0).step_by((length / PROBES).max(MIN_PROBE_SPACING) as usize).skip(1) {
+        clocks.extend(next_chunk(from)?.map(|(_, clock)| clock));
+    }
+    clocks.push(tail.1);
+    let mut is_in_order = clocks.is_sorted_by(|&earlier, &later| follows(earlier, later));
+
     // The starts of two chunks on either side of a time, as near to it as is worth finding.
-    let mut is_in_order = head.1.time <= tail.1.time;
     let mut bracket = |unix: Time| -> io::Result<Range<u64>> {
         let time = first.to_time(unix.as_us());
         let (mut low, mut high) = match () {
@@ -155,7 +165,7 @@ fn parts_of<F: Read + Seek>(file: &mut F, wanted: Span) -> io::Result<Option<Vec
         };
         while high - low > END_BYTES {
             let middle = next_chunk(low.midpoint(high))?.filter(|&(start, _)| start < high);
-            is_in_order &= middle.is_none_or(|(_, clock)| (head.1.time..=tail.1.time).contains(&clock.time));
+            is_in_order &= middle.is_none_or(|(_, clock)| follows(head.1, clock) && follows(clock, tail.1));
             match middle {
                 Some((start, clock)) if clock.time < time => low = start,
                 Some((start, _)) => high = start,
