@@ -6,12 +6,11 @@ use std::time::Duration;
 
 use anyhow::{Context, bail};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use gpulse_core::{Boundary, Sink};
 use gpulse_report::SummaryOptions;
 use gpulse_report::export::{Export, Format, Pass};
 
 use super::console::{self, Usage};
-use super::files::{self, Files, OutputFile, ReadArgs, Source};
+use super::files::{self, Extent, Files, OutputFile, ReadArgs, Source};
 use super::units;
 use crate::clock::micros;
 
@@ -59,7 +58,11 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<()> {
     if args.merge.is_some() && args.format != Format::Trace {
         bail!(Usage("--merge goes only with --format trace".to_owned()));
     }
-    let mut files = args.read.open(&args.files)?;
+    let extent = match args.format {
+        Format::Jsonl | Format::Csv | Format::UtilMatrix => Extent::Window,
+        _ => Extent::All,
+    };
+    let mut files = args.read.open(&args.files, extent)?;
     let mut outputs = create_outputs(&args, &files)?;
     let mut stdout = io::stdout();
     let shows_progress = !outputs.is_empty() || !stdout.is_terminal();
@@ -75,25 +78,15 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<()> {
         files.split_stream()?;
         files.sources.iter_mut().try_for_each(Source::keep)?;
     }
-    if matches!(args.format, Format::Jsonl | Format::Csv | Format::UtilMatrix) {
-        files.seek_window();
-    }
     if files.sources.len() > 1 {
         export = export.of_many_files(&files.heads, files.options.machines)?;
         files.put_recorders_in_time_order();
     }
 
     let passes = 1 + u64::from(args.format.reads_twice());
-    let size: Option<u64> = files.sources.iter().map(Source::size).sum();
-    let progress = files::Progress::new(size.map(|size| size * passes), shows_progress);
+    let progress = files::Progress::new(files.size().map(|size| size * passes), shows_progress);
     let (infos, notes) = loop {
-        let mut files_left = files.sources.len();
-        let infos = files.read_all(&mut export, &progress, Export::has_failed, |export, _, _| {
-            files_left -= 1;
-            if files_left > 0 {
-                export.boundary(Boundary::NewFile);
-            }
-        })?;
+        let infos = files.read_all(&mut export, &progress, Export::has_failed)?;
         match export.end_pass()? {
             Pass::Again(next) => export = next,
             Pass::Done(notes) => break (infos, notes),

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Context;
 use gpulse_report::Summary;
 
-use super::files::ReadArgs;
+use super::files::{Extent, ReadArgs};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
@@ -37,7 +37,7 @@ impl Detail {
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<()> {
-    let summary = args.read.open(&args.files)?.summarize()?;
+    let summary = args.read.open(&args.files, Extent::Window)?.summarize()?;
     let text = if args.json { summary.to_json() } else { args.detail.text(&summary) };
     io::stdout().write_all(text.as_bytes()).context("cannot write the report")
 }

@@ -8,7 +8,7 @@ use gpulse_report::input::ReadOptions;
 use gpulse_report::printable;
 use gpulse_report::usage::Grouping;
 
-use super::files::{PartArgs, summary_options};
+use super::files::{Extent, PartArgs, summary_options};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
@@ -39,7 +39,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
         By::Job => Grouping::Job,
         By::Container => Grouping::Container,
     });
-    let mut files = args.part.open(&args.files, ReadOptions::default(), options)?;
+    let mut files = args.part.open(&args.files, Extent::Window, ReadOptions::default(), options)?;
     let summary = files.summarize()?;
     if let Some(log) = summary.inputs.iter().find(|input| !matches!(input.info.format, "recording" | "unreadable")) {
         bail!(

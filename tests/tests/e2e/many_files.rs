@@ -45,7 +45,12 @@ fn recordings_that_are_joined_in_any_order_equal_the_same_files_apart() {
     shell(&sandbox, &format!("cat {} >joined; cat {}.gz >joined.gz", shuffled.join(" "), shuffled.join(".gz ")));
     for flags in ["--json", "--json --from 5s --to 50s"] {
         let apart = figures(&sandbox, &format!("gpulse report {} {flags}", names.join(" ")));
-        for command in ["gpulse report joined", "gpulse report joined.gz", "cat joined | gpulse report -"] {
+        for command in [
+            "gpulse report joined",
+            "gpulse report joined.gz",
+            "cat joined | gpulse report -",
+            "cat joined.gz | gpulse report -",
+        ] {
             assert_eq!(figures(&sandbox, &format!("{command} {flags}")), apart, "{command} {flags}");
         }
     }
@@ -60,6 +65,22 @@ fn a_piped_recording_is_read_with_no_folder_for_temporary_files() {
     let (sandbox, _) = cluster();
     let piped = figures(&sandbox, "cat 0-0.gpulse | TMPDIR=/nowhere gpulse report - --json");
     assert_eq!(piped, figures(&sandbox, "gpulse report 0-0.gpulse --json"));
+}
+
+#[test]
+fn recordings_that_cannot_be_put_in_order_get_a_warning() {
+    let (sandbox, _) = cluster();
+    for (order, is_warned_of) in [("0-0 0-1 0-2", false), ("0-0 0-2 0-1", true), ("0-0 1-0 0-1", true)] {
+        shell(&sandbox, &format!("for name in {order}; do cat $name.gpulse; done >joined; gzip -kf joined"));
+        for line in [
+            "cat joined | TMPDIR=/nowhere gpulse report -",
+            "TMPDIR=/nowhere gpulse report joined.gz",
+            "cat joined | gpulse export - --format jsonl",
+        ] {
+            let stderr = shell(&sandbox, line).stderr;
+            assert_eq!(stderr.contains("it joins recordings out of order"), is_warned_of, "{order}, {line}: {stderr}");
+        }
+    }
 }
 
 #[test]

@@ -88,6 +88,16 @@ fn what_is_far_from_the_window_is_not_read() {
 }
 
 #[test]
+fn a_short_recording_that_cat_put_far_from_the_window_counts() {
+    let sandbox = Sandbox::without_gpu();
+    let parts = [node("a", 60..3000), node("a", 0..60), node("a", 3000..3600)];
+    sandbox.write("joined", parts.concat());
+    let report = sandbox.run("report joined --json --from 30s --to 90s").json();
+    assert_eq!(report["gpus"][0]["energy_j"], 60.0 * 400.0);
+    assert_eq!(report["inputs"].as_array().unwrap().len(), 3);
+}
+
+#[test]
 fn every_reading_command_takes_gpus() {
     let sandbox = rotated();
     for gpus in ["3", "gpu-3D"] {

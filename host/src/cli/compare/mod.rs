@@ -10,7 +10,7 @@ use anyhow::{Context, bail};
 use gpulse_report::compare::{Comparison, Condition};
 
 use super::console::{self, Usage};
-use super::files::ReadArgs;
+use super::files::{Extent, ReadArgs};
 
 const MAX_RUNS: usize = 200;
 /// The exit status when a condition holds.
@@ -40,7 +40,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<u8> {
     }
     let mut comparison = Comparison::default();
     for path in &args.files {
-        let mut file = args.read.open(slice::from_ref(path))?;
+        let mut file = args.read.open(slice::from_ref(path), Extent::Window)?;
         let summary = file.summarize()?;
         comparison.push(file.sources[0].name(), &summary);
     }

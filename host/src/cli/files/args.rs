@@ -18,6 +18,16 @@ use crate::cli::units;
 use crate::clock::micros;
 
 const DAY_US: i64 = 24 * 3600 * gpulse_core::SECOND;
+/// Up to this size, the search for joined recordings is made even where a window could be found by seeking.
+const ALWAYS_SEARCHED_BYTES: u64 = 4 << 20;
+
+/// How much of the files a command needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::cli) enum Extent {
+    /// What the figures of the window depend on, which may be found by seeking.
+    Window,
+    All,
+}
 
 /// Which part of the files to read.
 #[derive(Clone, Debug, clap::Args)]
@@ -79,14 +89,14 @@ impl ReadArgs {
     }
 
     /// Checks the flags against the files at `paths`, where `-` is stdin.
-    pub(in crate::cli) fn open(&self, paths: &[PathBuf]) -> anyhow::Result<Files> {
+    pub(in crate::cli) fn open(&self, paths: &[PathBuf], extent: Extent) -> anyhow::Result<Files> {
         let (mut read_options, mut options) = (ReadOptions::default(), summary_options());
         read_options.columns.clone_from(&self.columns);
         read_options.date_order = self.dates;
         read_options.row_period_us = self.row_period.map(micros);
         options.machines = self.machines.unwrap_or_default();
         options.phases = self.phases.as_deref().map(read_phases).transpose()?.unwrap_or_default();
-        self.part.open(paths, read_options, options)
+        self.part.open(paths, extent, read_options, options)
     }
 }
 
@@ -95,6 +105,7 @@ impl PartArgs {
     pub(in crate::cli) fn open(
         &self,
         paths: &[PathBuf],
+        extent: Extent,
         read_options: ReadOptions,
         options: SummaryOptions,
     ) -> anyhow::Result<Files> {
@@ -102,18 +113,21 @@ impl PartArgs {
         let mut sources = paths.iter().map(|path| Source::open(path)).collect::<anyhow::Result<Vec<_>>>()?;
         sources.retain(|source| seen.insert(source.identity()));
 
-        let mut files = Files { sources, read_options, options, heads: Vec::new(), plans: None };
+        let mut files = Files { sources, read_options, options, heads: Vec::new() };
         files.read_options.zone = files.options.zone.clone();
         let is_windowed = self.from.is_some() || self.to.is_some();
         if files.sources.len() > 1 || is_windowed {
             files.put_in_order()?;
             self.find_window(&mut files)?;
-            files.plan_window();
         }
         // The search for joined recordings reads every byte, which seeking is there to avoid.
-        if files.plans.is_none() && files.split_joined()? {
-            files.put_in_order()?;
-            self.find_window(&mut files)?;
+        let is_small = files.size() <= Some(ALWAYS_SEARCHED_BYTES);
+        if is_small {
+            self.split_joined(&mut files)?;
+        }
+        let is_sought = extent == Extent::Window && files.seek_window();
+        if !is_small && !is_sought {
+            self.split_joined(&mut files)?;
         }
         if files.options.from_us.zip(files.options.to_us).is_some_and(|(from_us, to_us)| from_us >= to_us) {
             bail!(Usage("--from must be before --to".to_owned()));
@@ -129,6 +143,14 @@ impl PartArgs {
             files.read_options.gpus.clone_from(names);
         }
         Ok(files)
+    }
+
+    fn split_joined(&self, files: &mut Files) -> anyhow::Result<()> {
+        if files.split_joined()? {
+            files.put_in_order()?;
+            self.find_window(files)?;
+        }
+        Ok(())
     }
 
     fn find_window(&self, files: &mut Files) -> anyhow::Result<()> {

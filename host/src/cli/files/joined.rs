@@ -2,19 +2,45 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
+use flate2::bufread::MultiGzDecoder;
 use gpulse_core::codec::HEADER;
+use gpulse_core::{Boundary, Observation, Record, Sample, Sink, Time};
+use gpulse_report::input::{Head, HeadReader};
 
+/// Enough of a file's start to tell its [`Packing`].
+pub(super) const START_BYTES: u64 = 4096;
 /// How every recording starts, whatever its version.
-pub(super) const MAGIC: &[u8] = HEADER.split_at(8).0;
+const MAGIC: &[u8] = HEADER.split_at(8).0;
 /// A file of more recordings than this is read as it is.
 const MAX_RECORDINGS: usize = 10_000;
 
-/// The offset of each recording, if `bytes` start with one and hold several.
+/// How a file holds its recordings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Packing {
+    Plain,
+    Gzip,
+}
+
+impl Packing {
+    /// `None` if the file that has this `start` is no recording.
+    pub(super) fn of(start: &[u8]) -> Option<Self> {
+        [Self::Plain, Self::Gzip].into_iter().find(|packing| {
+            let mut magic = [0; MAGIC.len()];
+            packing.unpack(start).read_exact(&mut magic).is_ok() && magic == MAGIC
+        })
+    }
+
+    pub(super) fn unpack<'a>(self, bytes: impl BufRead + 'a) -> Box<dyn Read + 'a> {
+        match self {
+            Self::Plain => Box::new(bytes),
+            Self::Gzip => Box::new(MultiGzDecoder::new(bytes)),
+        }
+    }
+}
+
+/// The offset of each recording, if `bytes` hold several.
 pub(super) fn starts(bytes: impl Read) -> io::Result<Option<Vec<u64>>> {
     let mut bytes = BufReader::with_capacity(64 << 10, bytes);
-    if !bytes.fill_buf()?.starts_with(MAGIC) {
-        return Ok(None);
-    }
     let (mut starts, mut offset) = (Vec::new(), 0);
     while let skipped @ 1.. = bytes.skip_until(MAGIC[0])? {
         let mut matched = 1;
@@ -32,6 +58,46 @@ pub(super) fn starts(bytes: impl Read) -> io::Result<Option<Vec<u64>>> {
     Ok(Some(starts).filter(|starts| starts.len() > 1))
 }
 
+/// A sink that sees whether the recordings of one file come in the order in which separate files are read.
+#[derive(Debug, Default)]
+pub(super) struct OrderCheck {
+    previous: Option<Head>,
+    current: HeadReader,
+    is_out_of_order: bool,
+}
+
+impl OrderCheck {
+    pub(super) fn warning(mut self) -> Option<String> {
+        self.boundary(Boundary::NewFile);
+        let warning = "it joins recordings out of order, so a phase or a gap that crosses from one to the next may \
+                       have wrong figures; give the recordings as separate files";
+        self.is_out_of_order.then(|| warning.to_owned())
+    }
+}
+
+impl Sink for OrderCheck {
+    fn record(&mut self, record: Record<'_>) {
+        if let Record::Clock(_) | Record::Origin(_) = record {
+            self.current.record(record);
+        }
+    }
+
+    fn sample(&mut self, _: Sample) {}
+
+    fn row(&mut self, _: Time, _: u16, _: &[Observation]) {}
+
+    fn boundary(&mut self, boundary: Boundary) {
+        if boundary == Boundary::NewFile {
+            let head = std::mem::take(&mut self.current).finish();
+            // One that was cut before its first chunk has no place in the order.
+            if !head.is_log {
+                self.is_out_of_order |= self.previous.as_ref().is_some_and(|previous| *previous > head);
+                self.previous = Some(head);
+            }
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -41,6 +107,5 @@ mod tests {
         let bytes = [&HEADER[..], b"\x89GPU", &HEADER, b"\x89", &HEADER, b"\x89GPULSE"].concat();
         assert_eq!(starts(&bytes[..]).unwrap(), Some(vec![0, 14, 25]));
         assert_eq!(starts(&bytes[..14]).unwrap(), None);
-        assert_eq!(starts(&bytes[1..]).unwrap(), None);
     }
 }

@@ -9,14 +9,12 @@ mod source;
 mod stored;
 mod summarize;
 
-use std::ops::Range;
-
 use anyhow::bail;
-use gpulse_core::Sink;
+use gpulse_core::{Boundary, Sink};
 use gpulse_report::input::{Head, InputInfo, ReadOptions, WindowPlanner};
 use gpulse_report::{SummaryOptions, printable};
 
-pub(super) use self::args::{PartArgs, ReadArgs, summary_options};
+pub(super) use self::args::{Extent, PartArgs, ReadArgs, summary_options};
 pub(super) use self::output::{OutputFile, create};
 pub(super) use self::progress::Progress;
 pub(super) use self::source::Source;
@@ -31,8 +29,6 @@ pub(super) struct Files {
     pub(super) options: SummaryOptions,
     /// How each of them starts, if that had to be looked up.
     pub(super) heads: Vec<Head>,
-    /// The parts of each that the window needs, if the files can be read in parts.
-    plans: Option<Vec<Vec<Range<u64>>>>,
 }
 
 impl Files {
@@ -71,32 +67,33 @@ impl Files {
         (self.heads, self.sources) = Head::by_time(self.heads.drain(..).zip(self.sources.drain(..)));
     }
 
-    fn plan_window(&mut self) {
-        self.plans = WindowPlanner::new(&self.options).and_then(|mut planner| {
-            let plans = self.sources.iter().map(|source| source.plan(&mut planner)).collect::<Option<_>>();
-            plans.filter(|_| planner.is_enough())
-        });
+    /// The size of them all, if it is known.
+    pub(super) fn size(&self) -> Option<u64> {
+        self.sources.iter().map(Source::size).sum()
     }
 
-    /// From now on reads only what the window needs, if the files allow that. They must be in their first order.
-    pub(super) fn seek_window(&mut self) {
-        let plans = self.plans.take().into_iter().flatten();
+    /// From now on reads only what the window needs, if the files allow that. Returns whether they do.
+    fn seek_window(&mut self) -> bool {
+        let Some(mut planner) = WindowPlanner::new(&self.options) else { return false };
+        let plans = self.sources.iter().map(|source| source.plan(&mut planner)).collect::<Option<Vec<_>>>();
+        let Some(plans) = plans.filter(|_| planner.is_enough()) else { return false };
         self.sources.iter_mut().zip(plans).for_each(|(source, parts)| source.read_only(parts));
+        true
     }
 
-    /// Reads each file into `sink`, until `is_done`, and calls `end_file` with the name and the description of each.
+    /// Reads each file into `sink`, until `is_done`, and gives the description of each.
     pub(super) fn read_all<S: Sink>(
         &self,
         sink: &mut S,
         progress: &Progress,
         is_done: fn(&S) -> bool,
-        mut end_file: impl FnMut(&mut S, &str, &InputInfo),
     ) -> anyhow::Result<Vec<InputInfo>> {
         let mut infos = Vec::new();
         for source in &self.sources {
-            let info = self.or_left_out(source.read(&self.read_options, sink, progress, is_done), &infos)?;
-            end_file(sink, source.name(), &info);
-            infos.push(info);
+            if !infos.is_empty() {
+                sink.boundary(Boundary::NewFile);
+            }
+            infos.push(self.or_left_out(source.read(&self.read_options, sink, progress, is_done), &infos)?);
             if is_done(sink) {
                 break;
             }

@@ -1,7 +1,7 @@
 //! One file to read, or stdin.
 
 use std::fs::File;
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, BufRead, BufReader, IsTerminal, Read};
 use std::ops::Range;
 use std::os::fd::AsFd;
 use std::os::unix::fs::MetadataExt;
@@ -9,13 +9,12 @@ use std::path::Path;
 use std::slice;
 use std::sync::Arc;
 
-use anyhow::{Context, bail};
-use flate2::read::MultiGzDecoder;
-use gpulse_core::Sink;
+use anyhow::{Context, anyhow, bail};
+use gpulse_core::{ByRef, Sink, Tee};
 use gpulse_report::input::{Head, HeadReader, InputInfo, ReadOptions, Reader, WindowPlanner};
 use gpulse_report::printable;
 
-use super::joined;
+use super::joined::{self, OrderCheck, Packing};
 use super::progress::Progress;
 use super::stored::Stored;
 use crate::cli::console;
@@ -82,7 +81,8 @@ impl Source {
     /// Makes sure that it can be read more than once, in flat memory.
     pub(in crate::cli) fn keep(&mut self) -> anyhow::Result<()> {
         if let Content::Stream(..) = self.content {
-            self.keep_copy(self.bytes()?)?;
+            let copy = tempfile::tempfile().map_err(|error| self.cannot_copy(&error))?;
+            self.keep_copy(self.bytes()?, copy)?;
         }
         Ok(())
     }
@@ -91,21 +91,19 @@ impl Source {
     /// Returns whether it was.
     pub(super) fn keep_recording(&mut self) -> anyhow::Result<bool> {
         let Content::Stream(start, stream) = &mut self.content else { return Ok(false) };
-        stream.take(joined::MAGIC.len() as u64).read_to_end(start)?;
-        if start == joined::MAGIC && tempfile::tempfile().is_ok() { self.keep().map(|()| true) } else { Ok(false) }
+        stream.take(joined::START_BYTES).read_to_end(start)?;
+        let Some(copy) = Packing::of(start).and_then(|_| tempfile::tempfile().ok()) else { return Ok(false) };
+        self.keep_copy(self.bytes()?, copy).map(|()| true)
     }
 
-    fn keep_copy(&mut self, mut bytes: impl Read) -> anyhow::Result<()> {
-        let copy = tempfile::tempfile().and_then(|mut copy| Ok((io::copy(&mut bytes, &mut copy)?, copy)));
-        let (size, copy) = copy.map_err(|error| {
-            anyhow::anyhow!(
-                "cannot keep a copy of {}: {error}\nhint: set TMPDIR to a folder with room",
-                printable(&self.name)
-            )
-        })?;
-        self.size = Some(size);
+    fn keep_copy(&mut self, mut bytes: impl Read, mut copy: File) -> anyhow::Result<()> {
+        self.size = Some(io::copy(&mut bytes, &mut copy).map_err(|error| self.cannot_copy(&error))?);
         self.content = Content::Stored(Stored::Temporary(Arc::new(copy)), WHOLE);
         Ok(())
+    }
+
+    fn cannot_copy(&self, error: &io::Error) -> anyhow::Error {
+        anyhow!("cannot keep a copy of {}: {error}\nhint: set TMPDIR to a folder with room", printable(&self.name))
     }
 
     /// Its bytes, from the first.
@@ -119,13 +117,15 @@ impl Source {
     /// Each of the recordings that were joined to make it; `None` if it is not made so, or has not been kept.
     pub(super) fn split(&mut self) -> anyhow::Result<Option<Vec<Self>>> {
         let Content::Stored(_, WHOLE) = self.content else { return Ok(None) };
+        let mut bytes = BufReader::new(self.bytes()?);
         // What is wrong with a file is said when it is read in earnest.
-        let mut starts = joined::starts(self.bytes()?).ok().flatten();
-        if let Ok(Some(inflated)) = joined::starts(MultiGzDecoder::new(self.bytes()?)) {
-            self.keep_copy(MultiGzDecoder::new(self.bytes()?))?;
-            starts = Some(inflated);
+        let Some(packing) = bytes.fill_buf().ok().and_then(Packing::of) else { return Ok(None) };
+        let Ok(Some(starts)) = joined::starts(packing.unpack(bytes)) else { return Ok(None) };
+        if packing == Packing::Gzip {
+            let Ok(copy) = tempfile::tempfile() else { return Ok(None) };
+            self.keep_copy(packing.unpack(BufReader::new(self.bytes()?)), copy)?;
         }
-        let (Some(starts), Content::Stored(file, _)) = (starts, &self.content) else { return Ok(None) };
+        let Content::Stored(file, _) = &self.content else { return Ok(None) };
         let ends = starts.iter().copied().skip(1).chain(self.size);
         let recording = |(&start, end): (&u64, u64)| Self {
             name: self.name.clone(),
@@ -157,11 +157,14 @@ impl Source {
         progress: &Progress,
         is_done: fn(&S) -> bool,
     ) -> anyhow::Result<InputInfo> {
-        let outcome = self.feed(options, sink, PIECE_BYTES, |sink, length| {
+        let mut sinks = Tee(ByRef(sink), OrderCheck::default());
+        let outcome = self.feed(options, &mut sinks, PIECE_BYTES, |Tee(ByRef(sink), _), length| {
             progress.advance(length as u64);
             is_done(sink)
         });
-        outcome.with_context(|| format!("cannot read {}", printable(&self.name)))
+        let mut info = outcome.with_context(|| format!("cannot read {}", printable(&self.name)))?;
+        info.warnings.extend(sinks.1.warning());
+        Ok(info)
     }
 
     fn feed<S: Sink>(

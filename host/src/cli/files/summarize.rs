@@ -9,7 +9,7 @@ use anyhow::bail;
 use gpulse_report::input::InputInfo;
 use gpulse_report::{Summarizer, Summary, SummaryPart};
 
-use super::{Files, Progress, Source};
+use super::{Files, Progress};
 use crate::sys::lock;
 
 /// A login node has many cores, and many users.
@@ -25,9 +25,8 @@ impl Files {
     /// Reads every file as part of one job.
     pub(in crate::cli) fn summarize(&mut self) -> anyhow::Result<Summary> {
         self.split_stream()?;
-        self.seek_window();
         let (mut summarizer, mut infos) = (Summarizer::new(self.options.clone()), Vec::new());
-        let progress = Progress::new(self.sources.iter().map(Source::size).sum(), true);
+        let progress = Progress::new(self.size(), true);
         for Group { files, outcome } in self.summarize_hosts(&progress) {
             if let Some((part, of_part)) = outcome
                 && summarizer.append(part)
@@ -35,12 +34,7 @@ impl Files {
                 infos.extend(of_part);
                 continue;
             }
-            for source in &self.sources[files] {
-                let outcome = source.read(&self.read_options, &mut summarizer, &progress, |_| false);
-                let info = self.or_left_out(outcome, &infos)?;
-                summarizer.end_input(source.name(), &info);
-                infos.push(info);
-            }
+            self.read_into(files, &mut summarizer, &mut infos, &progress)?;
         }
         drop(progress);
         self.check_gpus(&infos)?;
@@ -86,14 +80,25 @@ impl Files {
         Some(head.recorder.0.as_str()).filter(|host| !host.is_empty())
     }
 
-    /// `None` if a file cannot be read. That is said when the files are read again, in their turn.
     fn summarize_part(&self, files: Range<usize>, progress: &Progress) -> Option<(SummaryPart, Vec<InputInfo>)> {
         let (mut summarizer, mut infos) = (Summarizer::new(self.options.clone()), Vec::new());
+        self.read_into(files, &mut summarizer, &mut infos, progress).ok()?;
+        Some((summarizer.into_part(), infos))
+    }
+
+    /// Reads these of the files, and adds the description of each to `infos`.
+    fn read_into(
+        &self,
+        files: Range<usize>,
+        summarizer: &mut Summarizer,
+        infos: &mut Vec<InputInfo>,
+        progress: &Progress,
+    ) -> anyhow::Result<()> {
         for source in &self.sources[files] {
-            let info = source.read(&self.read_options, &mut summarizer, progress, |_| false).ok()?;
+            let info = self.or_left_out(source.read(&self.read_options, summarizer, progress, |_| false), infos)?;
             summarizer.end_input(source.name(), &info);
             infos.push(info);
         }
-        Some((summarizer.into_part(), infos))
+        Ok(())
     }
 }

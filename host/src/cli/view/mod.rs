@@ -11,7 +11,7 @@ use gpulse_report::{Summary, printable};
 use self::page::{Manifest, Page};
 use super::console::{self, Usage};
 use super::destination::numbered_names;
-use super::files::{self, Files, ReadArgs, Source};
+use super::files::{self, Extent, Files, ReadArgs, Source};
 
 // What the page takes. It checks these too, but whoever writes a page should learn of them before mailing it.
 const MAX_BYTES: u64 = 1_000_000_000;
@@ -45,8 +45,8 @@ pub(super) fn run(args: Args) -> anyhow::Result<()> {
     let mut runs = Vec::new();
     for paths in groups {
         // The page shows the same span of each run, counted from its own start.
-        let run = if runs.is_empty() { args.read.open(paths) } else { args.read.at_all_times().open(paths) };
-        runs.push(checked(run?)?);
+        let read = if runs.is_empty() { &args.read } else { &args.read.at_all_times() };
+        runs.push(checked(read.open(paths, Extent::All)?)?);
     }
     let mut manifest =
         runs.first().map_or_else(Manifest::default, |first| Manifest::new(&first.read_options, &first.options));
@@ -95,8 +95,7 @@ fn write_sources(out: impl std::io::Write, manifest: &Manifest, sources: &[Sourc
 fn checked(mut run: Files) -> anyhow::Result<Files> {
     run.split_stream()?;
     run.sources.iter_mut().try_for_each(Source::keep)?;
-    let bytes: u64 = run.sources.iter().filter_map(Source::size).sum();
-    if bytes > MAX_BYTES || count_samples(&run.summarize()?) > MAX_SAMPLES {
+    if run.size() > Some(MAX_BYTES) || count_samples(&run.summarize()?) > MAX_SAMPLES {
         bail!(
             "the input is too large for a page, which takes up to 1,000 MB and 100 million samples\n\
              hint: `gpulse report` reads input of any size, and `gpulse export --format csv --from T --to T` cuts out a part"
