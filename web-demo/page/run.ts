@@ -3,11 +3,9 @@
 import { CEILINGS } from "./metrics";
 import type { Frame, LabelledLine, Line, LineKey, Metric, Overview, Source, Span } from "./model";
 import { allProcesses, type ProcessSummary, type Report } from "./summary";
-import { seriesColour } from "./theme";
+import { COLOURS, seriesColour } from "./theme";
 import type { WorkerClient } from "./worker-client";
 
-/** As many as have colours of their own. */
-const FIRST_GPUS = 8;
 const FIRST_PROCESSES = 4;
 
 interface ShownProcess {
@@ -39,7 +37,7 @@ export class Run {
     this.whole = whole;
     this.report = whole;
     this.#gpuIndices = new Map(overview.gpus.map(({ host, index }, n) => [`${index} ${host}`, n]));
-    this.shownGpus = new Set([...overview.gpus.keys()].slice(0, FIRST_GPUS));
+    this.shownGpus = new Set([...overview.gpus.keys()].slice(0, COLOURS));
     const weight = ({ metrics }: ProcessSummary): number => metrics.mem_used?.max ?? metrics.sm_util?.mean ?? 0;
     const heaviest = allProcesses(whole.summary).sort((a, b) => weight(b) - weight(a));
     for (const process of heaviest.slice(0, FIRST_PROCESSES)) this.showProcess(process, true);

@@ -1,6 +1,7 @@
 // Light and dark. The colours themselves are in styles/colours.css.
 
-const COLOURS = 8;
+/** So many series have colours of their own. */
+export const COLOURS = 8;
 const STORED = "gpulse-theme";
 const prefersDark = matchMedia("(prefers-color-scheme: dark)");
 

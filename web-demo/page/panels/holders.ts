@@ -4,10 +4,11 @@ import { el, swatch } from "../dom";
 import { quantity } from "../format";
 import type { Run } from "../run";
 import { allProcesses, devices, type GpuSummary, type ProcessSummary } from "../summary";
-import { seriesColour } from "../theme";
+import { COLOURS, seriesColour } from "../theme";
 import { card, type Panel } from "./panel";
 
-const NAMED = 7;
+/** The last colour is for all the rest. */
+const NAMED = COLOURS - 1;
 /** Less than this is rounding in nvidia-smi's own figures. */
 const NOTICEABLE_BYTES = 32 << 20;
 

@@ -3,14 +3,12 @@
 import { counted, duration, energy } from "../format";
 import type { Band, Marker, Span } from "../model";
 import type { Run } from "../run";
-import { canvasFont, resolve, seriesColour } from "../theme";
+import { COLOURS, canvasFont, resolve, seriesColour } from "../theme";
 import type { Picture, Reading, Surface } from "./picture";
 
 const ROW_PX = 22;
 /** Narrower phases would only stripe the charts behind them. */
 const BACKDROP_MIN_PX = 10;
-/** As many as have colours of their own. */
-const MAX_IN_LEGEND = 8;
 const THROTTLE = "var(--warning)";
 
 export function phaseColour(name: number): string {
@@ -97,7 +95,7 @@ export function phasePicture(run: Run): Picture | null {
           : `${nameOf(band)} · ${duration(band.to_s - band.from_s)} · ${energy(band.energy_j, band.energy_error_j)}`;
       return { colour: phaseColour(band.name), label: "Phase", text, at: rows - row - 0.5 };
     });
-  const inView = [...new Set(bands.map(({ name }) => name))].sort((a, b) => a - b).slice(0, MAX_IN_LEGEND);
+  const inView = [...new Set(bands.map(({ name }) => name))].sort((a, b) => a - b).slice(0, COLOURS);
   const legend = inView.map((name) => ({ colour: phaseColour(name), label: names[name] ?? "" }));
   return { ...strip("Phases", "each with its energy and error bound", Array(rows).fill("")), legend, paint, read };
 }
