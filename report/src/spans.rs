@@ -38,6 +38,11 @@ impl SpanSet {
         self.0.first().zip(self.0.last()).map_or(Span::EMPTY, |(first, last)| first.hull(*last))
     }
 
+    /// The start of the first span that starts after `time`.
+    pub(crate) fn next_start(&self, time: Time) -> Option<Time> {
+        self.0.get(self.0.partition_point(|span| span.start <= time)).map(|span| span.start)
+    }
+
     pub(crate) fn duration_us(&self) -> i64 {
         self.iter().map(Span::duration_us).sum()
     }

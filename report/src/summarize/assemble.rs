@@ -22,6 +22,7 @@ const LATE_EVENT_US: i64 = 500_000;
 
 impl Totals {
     pub(super) fn assemble(mut self, options: &SummaryOptions) -> Summary {
+        self.settle_faults(options.window());
         let recorded = self.whole();
         let whole = recorded.overlap(options.window());
         let mut summary = Summary {

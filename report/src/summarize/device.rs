@@ -17,7 +17,7 @@ use crate::spans::SpanSet;
 use crate::summary::{Activity, Charts, EnergySummary, GpuSummary, Named};
 use crate::words::non_empty;
 
-/// The readings whose failure in a log is the GPU's own.
+/// The readings that show whether a GPU works.
 const VITAL: [Metric; 4] = [Metric::GPU_UTIL, Metric::POWER, Metric::TEMPERATURE, Metric::FAN];
 
 /// What is known of who a GPU is.
@@ -50,7 +50,9 @@ pub(super) struct DeviceStats {
     pub(super) input: usize,
     /// For a partition, the device of the whole GPU.
     pub(super) parent: Option<usize>,
+    /// The fault that it was left in, and the time of its latest fault or recovery.
     pub(super) fault: Option<Fault>,
+    pub(super) fault_changed: Option<Time>,
     /// Why its processes could not be listed, if they could not.
     pub(super) unlisted: Option<Absence>,
     /// From [`slot`] to one more than the position in `series`; 0 for a series that has not come yet.
@@ -204,6 +206,18 @@ impl DeviceStats {
     /// From its first sample to its last, in the inputs that have ended.
     pub(super) fn extent(&self) -> Span {
         self.all_series().map(SeriesStats::extent).fold(Span::EMPTY, Span::hull)
+    }
+
+    /// Takes a fault, or with `None` a recovery. The latest counts, in whichever order they come.
+    pub(super) fn note_fault(&mut self, time: Option<Time>, fault: Option<Fault>) {
+        if time.is_none() || time >= self.fault_changed {
+            (self.fault, self.fault_changed) = (fault, time);
+        }
+    }
+
+    /// When it next began to give values after `time`, in the inputs that have ended.
+    pub(super) fn next_value(&self, time: Time) -> Option<Time> {
+        VITAL.iter().filter_map(|&metric| self.series(metric)?.coverage.earlier.next_start(time)).min()
     }
 
     /// For how much of the job it gave no readings. Its memory is read whenever its processes are.

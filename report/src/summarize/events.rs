@@ -55,6 +55,11 @@ impl EventLog {
         }
     }
 
+    /// Puts the events in order of time. No more can be pushed after that.
+    pub(super) fn sort(&mut self) {
+        self.events.sort_by_key(|logged| logged.event.time);
+    }
+
     pub(super) fn has_room_for(&self, other: &Self) -> bool {
         self.events.len() + other.events.len() < MAX_EVENTS
     }

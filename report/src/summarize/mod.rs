@@ -27,6 +27,7 @@ mod offsets;
 mod parts;
 mod plausible;
 mod process;
+mod recoveries;
 mod registry;
 mod runs;
 mod series;
@@ -284,7 +285,7 @@ impl Summarizer {
                 .present
                 .iter()
                 .filter(is_concerned)
-                .for_each(|&position| self.totals.registry.devices[position].fault = fault);
+                .for_each(|&position| self.totals.registry.devices[position].note_fault(event.time, fault));
         }
         if event.time.is_none_or(|time| self.bounds.window.contains(time)) {
             self.totals.events.push(event, device, self.totals.inputs.len());

@@ -1,6 +1,7 @@
 //! Failing hardware, and a record with holes in it.
 
-use gpulse_core::{Absence, Dropped, EventKind, Fault, Loss, Metric, Record};
+use gpulse_core::{Absence, Dropped, EventKind, Fault, Loss, Metric, Record, SECOND};
+use gpulse_report::{Summary, SummaryOptions};
 
 use crate::stream::*;
 use crate::{assert_near, finding, kinds, screen};
@@ -46,8 +47,59 @@ fn a_fault_of_the_driver_is_every_gpu_s() {
     assert_eq!(finding(&summary, "fault").text, "The driver crashed at 1.0 s, and its figures end there.");
 }
 
+/// A recording's first and last second, and the fault that it ends in, of its GPU or of the driver.
+type Recording = (i32, i32, Option<(Option<u16>, Fault)>);
+
+/// The summary of one GPU's recordings by separate recorders.
+fn in_turn(recordings: &[Recording], to_s: Option<i64>) -> Summary {
+    let mut options = SummaryOptions::default();
+    options.to_us = to_s.map(|to_s| EPOCH_US + to_s * SECOND);
+    let mut stream = Stream::new(options);
+    for &(first, last, fault) in recordings {
+        stream.open(first.into(), "node1", Some(0), 1);
+        (first..last).for_each(|second| stream.tick(second, 0, BUSY));
+        if let Some((gpu, fault)) = fault {
+            stream.event(last.into(), gpu, EventKind::Fault(fault));
+        }
+        stream.close("file");
+    }
+    stream.finish()
+}
+
+fn faults(summary: &Summary) -> (&str, Vec<&str>) {
+    let texts = summary.findings.iter().filter(|it| it.kind == "fault").map(|it| it.text.as_str());
+    (summary.gpus[0].status, texts.collect())
+}
+
+#[test]
+fn a_fault_ends_when_a_later_recorder_gets_values() {
+    let (lost, sound) = ((0, 10, Some((Some(0), Fault::Lost))), (30, 40, None));
+    for order in [[lost, sound], [sound, lost]] {
+        assert_eq!(faults(&in_turn(&order, None)), ("ok", vec!["GPU 0 was lost at 10.0 s, and recovered at 30.0 s."]));
+        let left_lost = ("lost", vec!["GPU 0 was lost at 10.0 s, and its figures end there."]);
+        assert_eq!(faults(&in_turn(&order, Some(20))), left_lost);
+    }
+    let crashed = (0, 10, Some((None, Fault::Crashed)));
+    let recovered = ("ok", vec!["The driver crashed at 10.0 s, and recovered at 30.0 s."]);
+    assert_eq!(faults(&in_turn(&[crashed, sound], None)), recovered);
+}
+
+#[test]
+fn a_gpu_is_left_in_its_latest_fault_whichever_is_read_last() {
+    let (hung, lost) = ((0, 10, Some((Some(0), Fault::Hung))), (30, 40, Some((Some(0), Fault::Lost))));
+    for order in [[hung, lost], [lost, hung]] {
+        let texts = vec![
+            "GPU 0 was lost at 40.0 s, and its figures end there.",
+            "GPU 0 hung at 10.0 s, and recovered at 30.0 s.",
+        ];
+        assert_eq!(faults(&in_turn(&order, None)), ("lost", texts));
+    }
+    let still_lost = (30, 30, Some((Some(0), Fault::Lost)));
+    assert_eq!(in_turn(&[(0, 10, lost.2), still_lost], None).gpus[0].status, "lost");
+}
+
 /// Two minutes at 500 W with the counter read each minute, and no power in `hole`.
-fn with_counter(hole: std::ops::Range<i32>, counter_mj: fn(i64) -> i64) -> gpulse_report::Summary {
+fn with_counter(hole: std::ops::Range<i32>, counter_mj: fn(i64) -> i64) -> Summary {
     let mut stream = Stream::of(1);
     for second in 0..=120 {
         if second % 60 == 0 {
