@@ -8,7 +8,7 @@ use super::bounds::Bounds;
 use super::columns::Columns;
 use super::energy::GpuEnergy;
 use super::plausible::Limits;
-use super::series::SeriesStats;
+use super::series::{FAILURES, SeriesStats};
 use super::usage_times::UsageTimes;
 use crate::local_metrics::{LocalMetrics, local_number};
 use crate::numbers::{rounded, seconds};
@@ -233,12 +233,9 @@ impl DeviceStats {
     }
 
     /// A recording has an event for each fault. A log has only the error that stands in place of a reading.
-    fn status(&self, is_recorded: bool) -> &'static str {
-        let has_ended_in = |absence| {
-            !is_recorded
-                && VITAL.iter().any(|&metric| self.series(metric).and_then(|it| it.latest) == Some(Err(absence)))
-        };
-        let failure = [Absence::Lost, Absence::Failed].into_iter().find(|&absence| has_ended_in(absence));
+    fn status(&self, is_recorded: bool, end: Time) -> &'static str {
+        let vital = || VITAL.iter().filter_map(|&metric| self.series(metric)).filter(|_| !is_recorded);
+        let failure = FAILURES.into_iter().find(|&absence| vital().any(|series| series.has_ended_in(absence, end)));
         self.fault.map(Fault::name).or(failure.map(Absence::name)).unwrap_or("ok")
     }
 
@@ -251,7 +248,7 @@ impl DeviceStats {
             index: self.identity.index,
             name: non_empty(&self.identity.name),
             uuid: non_empty(&self.identity.uuid),
-            status: self.status(is_recorded),
+            status: self.status(is_recorded, whole.end),
             energy_j: energy.energy_j(),
             energy: EnergySummary {
                 module_j: module.and_then(SeriesStats::increase).map(|millijoules| Unit::Joules.quantity(millijoules)),

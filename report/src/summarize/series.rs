@@ -15,6 +15,9 @@ use super::usage_times::UsageTimes;
 use crate::numbers::{rounded, seconds};
 use crate::summary::{Chart, Stats};
 
+/// The reasons for an absent value that are faults of the GPU, the worst first.
+pub(super) const FAILURES: [Absence; 2] = [Absence::Lost, Absence::Failed];
+
 /// The accumulators of one series, over every input that holds a part of it.
 #[derive(Clone, Debug)]
 pub(super) struct SeriesStats {
@@ -31,6 +34,8 @@ pub(super) struct SeriesStats {
     /// The latest sample's reading, and the latest reason that one had no value.
     pub(super) latest: Option<Reading>,
     absence: Option<Absence>,
+    /// The latest error that stood in place of a value, up to the end of the window, and its time.
+    failure: Option<(Time, Absence)>,
     runs: Runs,
     pub(super) coverage: Coverage,
     /// Whether time has run back in this input, and how much of the window an input has then given once more.
@@ -58,6 +63,7 @@ impl SeriesStats {
             activity_before: ActivityStats::default(),
             latest: None,
             absence: None,
+            failure: None,
             runs: Runs::default(),
             coverage: Coverage::default(),
             has_run_back: false,
@@ -118,7 +124,7 @@ impl SeriesStats {
             (Ok(value), Some(segment)) if self.is_all_new(&segment) && segment.span.end == time => {
                 self.add_fast(value, &segment, bounds);
             }
-            (Err(absence), None) => self.note_absence(absence),
+            (Err(absence), None) => self.note_absence_at(time, absence, bounds.window),
             _ => self.add_checked(time, reading, segment, bounds),
         }
     }
@@ -215,7 +221,7 @@ impl SeriesStats {
         }
         match reading {
             Ok(value) => self.add_value(Some(time), value, bounds.window),
-            Err(absence) => self.note_absence(absence),
+            Err(absence) => self.note_absence_at(time, absence, bounds.window),
         }
         let bin = self.bins.as_deref().map_or(Span::ALL, ChartBins::open);
         let is_counter = matches!(self.distribution, Distribution::Counter(_));
@@ -286,6 +292,23 @@ impl SeriesStats {
         if absence != Absence::Gone || self.absence.is_none() {
             self.absence = Some(absence);
         }
+    }
+
+    #[inline]
+    fn note_absence_at(&mut self, time: Time, absence: Absence, window: Span) {
+        self.note_absence(absence);
+        if FAILURES.contains(&absence) && time <= window.end && self.failure.is_none_or(|(latest, _)| latest <= time) {
+            self.failure = Some((time, absence));
+        }
+    }
+
+    /// Whether that error was the last of it up to `end`, in the inputs that have ended.
+    pub(super) fn has_ended_in(&self, absence: Absence, end: Time) -> bool {
+        if self.extent().is_empty() {
+            return self.latest == Some(Err(absence));
+        }
+        let has_value_after = |time| self.coverage.earlier.iter().any(|span| time < span.end && span.start <= end);
+        self.failure.is_some_and(|(time, last)| last == absence && !has_value_after(time))
     }
 
     #[cold]

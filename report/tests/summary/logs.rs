@@ -157,6 +157,10 @@ fn a_log_of_processes_alone_charts_them_and_names_the_vacant_gpus() {
 fn read(machines: Machines, texts: &[&str]) -> Summary {
     let mut options = SummaryOptions::default();
     options.machines = machines;
+    read_with(options, texts)
+}
+
+fn read_with(options: SummaryOptions, texts: &[&str]) -> Summary {
     let mut summarizer = Summarizer::new(options);
     for (number, text) in texts.iter().enumerate() {
         let mut reader = Reader::new(&ReadOptions::default());
@@ -195,6 +199,25 @@ fn a_gpu_whose_readings_are_errors_is_not_ok() {
     let log =
         query("power.draw [W], temperature.gpu", 0..10, |second| if second < 5 { "100, 50" } else { "ERR!, ERR!" });
     assert_eq!(read(Machines::Guessed, &[&log]).gpus[0].status, "failed");
+}
+
+#[test]
+fn a_log_s_status_is_that_at_the_end_of_the_window_in_any_order() {
+    let log = |seconds, cells: fn(u32) -> &'static str| query("power.draw [W], temperature.gpu", seconds, cells);
+    let failing = log(0..100, |second| if second < 50 { "100, 50" } else { "ERR!, ERR!" });
+    let (meanwhile, afterwards) = (log(10..20, |_| "100, 50"), log(200..210, |_| "100, 50"));
+    let start_us = read(Machines::One, &[&failing]).start_us.unwrap();
+    for (other, to_s, status) in
+        [(&meanwhile, 300, "failed"), (&meanwhile, 40, "ok"), (&afterwards, 300, "ok"), (&afterwards, 150, "failed")]
+    {
+        let mut options = SummaryOptions::default();
+        (options.machines, options.to_us) = (Machines::One, Some(start_us + to_s * 1_000_000));
+        let joined = format!("{other}{failing}");
+        for texts in [&[&*failing, other][..], &[other, &failing], &[&joined]] {
+            assert_eq!(read_with(options.clone(), texts).gpus[0].status, status, "to {to_s} s");
+        }
+    }
+    assert_eq!(read(Machines::One, &["power.draw [W]\n100\nERR!\n"]).gpus[0].status, "failed");
 }
 
 #[test]
