@@ -56,7 +56,8 @@ impl Totals {
         summary.schema = 1;
         summary.start_us = self.start(whole).map(Time::as_us);
         summary.duration_s = (!whole.is_empty()).then(|| whole.duration_us() as f64 / 1e6);
-        let start = summary.start_us.and_then(|start_us| jiff::Timestamp::from_microsecond(start_us).ok());
+        summary.earliest_us = summary.start_us.map(|_| whole.start.as_us());
+        let start = summary.earliest_us.and_then(|start_us| jiff::Timestamp::from_microsecond(start_us).ok());
         summary.utc_offset_s = start.map_or(0, |start| options.zone.to_offset(start).seconds());
         summary.is_windowed = options.window() != Span::ALL;
         summary.offset_s = if whole.is_empty() { 0.0 } else { seconds(whole.start.since(recorded.start)) };

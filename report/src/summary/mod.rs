@@ -89,6 +89,9 @@ pub struct Summary {
     /// Whether it is of a part of the input only.
     #[serde(skip)]
     pub(crate) is_windowed: bool,
+    /// The same as `start_us`, unless a log steps back to before its first row. The text starts here.
+    #[serde(skip)]
+    pub(crate) earliest_us: Option<i64>,
     /// From the start of the whole input to the start of that part.
     #[serde(skip)]
     pub(crate) offset_s: f64,

@@ -54,7 +54,7 @@ pub(super) fn temperature(gpu: &GpuSummary) -> Option<String> {
 pub(super) fn axis(summary: &Summary, length_s: f64) -> String {
     let offset_s = summary.offset_s;
     let wall_clock = |after_s: f64| {
-        let start_us = summary.start_us.filter(|_| offset_s > seconds(LONG_INPUT_US) && length_s < DAY_S)?;
+        let start_us = summary.earliest_us.filter(|_| offset_s > seconds(LONG_INPUT_US) && length_s < DAY_S)?;
         local_time(start_us.saturating_add((after_s * 1e6) as i64), summary.utc_offset_s).map(time_of_day)
     };
     let [start, end] = [0.0, length_s].map(|after_s| match offset_s + after_s {

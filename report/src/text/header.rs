@@ -62,7 +62,7 @@ fn title(summary: &Summary) -> String {
 }
 
 fn when(summary: &Summary) -> String {
-    let start = summary.start_us.and_then(|start_us| local_time(start_us, summary.utc_offset_s)).map(date_and_time);
+    let start = summary.earliest_us.and_then(|start_us| local_time(start_us, summary.utc_offset_s)).map(date_and_time);
     let length = summary.duration_s.filter(|_| !summary.snapshot).map(duration);
     let samples = summary.gpus.iter().flat_map(|gpu| gpu.metrics.iter()).map(|(_, stats)| stats.count).max();
     let untimed =

@@ -221,6 +221,13 @@ fn a_log_s_status_is_that_at_the_end_of_the_window_in_any_order() {
 }
 
 #[test]
+fn the_text_of_logs_that_were_joined_out_of_order_starts_at_the_earliest_row() {
+    let [early, late] = [0..60, 600..660].map(|seconds| query("power.draw [W]", seconds, |_| "100"));
+    let text = read(Machines::Guessed, &[&format!("{late}{early}")]).to_string();
+    assert!(text.contains("2026-03-02 12:00:00, for 10 min 59 s"), "{text}");
+}
+
+#[test]
 fn a_repeated_span_counts_once_and_is_named() {
     let summary = read(Machines::Guessed, &[&query("power.draw [W]", (0..=1500).chain(1440..=1600), |_| "100")]);
     assert_eq!((summary.energy_j, finding(&summary, "time_repeats").value), (Some(160_000.0), Some(60.0)));

@@ -46,7 +46,7 @@ function facts(run: Run): string {
   const parts = [
     ...[...models].map(([name, count]) => `${count} × ${name}`),
     hosts.length > 3 ? counted(hosts.length, "host") : hosts.join(", "),
-    start_us !== null && timestamp(start_us / 1e6, run.source.options.zone),
+    start_us !== null && timestamp(run.overview.zero_us / 1e6, run.source.options.zone),
     job && (job.command.length > 160 ? `${job.command.slice(0, 160)}…` : job.command),
     job && job.exit_code !== null && `exit code ${job.exit_code}`,
   ];
