@@ -57,14 +57,19 @@ fn gaps(findings: &mut Findings<'_>, gpu: &GpuSummary) {
     findings.about(gpu, "gap", if is_much { Severity::Warning } else { Severity::Note }, &text).value(record.gap_s);
 }
 
-/// Time at either end, which is no gap between samples, as when the driver is slow to start.
+/// Time at either end, which is no gap between samples, as when the driver is slow to start. It is all the time for a GPU
+/// that has no power while others have.
 fn uncovered(findings: &mut Findings<'_>, gpu: &GpuSummary) {
     let record = &gpu.energy;
     let (unsampled_s, whose) = match &gpu.job {
         Some(job) => (job.uncovered_s, "the job"),
-        None => (gpu.followed_s() - record.covered_s, findings.summary.scope()),
+        None => {
+            let expected_s = if is_much_less(gpu.followed_s(), gpu.inputs_s) { gpu.inputs_s } else { gpu.followed_s() };
+            (expected_s - record.covered_s, findings.summary.scope())
+        }
     };
-    if unsampled_s - record.gap_s >= UNCOVERED_S && record.covered_s > 0.0 {
+    let is_left_out = gpu.energy_j.is_none() && findings.summary.energy_j.is_some();
+    if unsampled_s - record.gap_s >= UNCOVERED_S && (record.covered_s > 0.0 || is_left_out) {
         let missing_s = unsampled_s - record.bridged_s;
         let text = format!("has no power samples for {} of {whose}, whose energy is too low.", duration(missing_s));
         findings.about(gpu, "uncovered", Severity::Warning, &text).value(missing_s);

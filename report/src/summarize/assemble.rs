@@ -61,7 +61,7 @@ impl Totals {
         summary.utc_offset_s = start.map_or(0, |start| options.zone.to_offset(start).seconds());
         summary.is_windowed = options.window() != Span::ALL;
         summary.offset_s = if whole.is_empty() { 0.0 } else { seconds(whole.start.since(recorded.start)) };
-        summary.snapshot = self.is_snapshot();
+        summary.snapshot = self.is_snapshot() && (!summary.is_windowed || whole == recorded);
         summary.replay = self.inputs.iter().any(|input| input.is_replay);
         summary.skipped = self.inputs.iter().map(|input| input.summary.info.skipped).sum();
         summary.unlisted_samples = self.processes.unlisted_samples;
@@ -125,6 +125,7 @@ impl Totals {
         for &position in order {
             let mut gpu = devices[position].summary(&self.columns, whole, self.is_recorded(position));
             gpu.host = self.host(devices[position].input);
+            gpu.inputs_s = seconds(self.registry.span_of_inputs(position).overlap(whole).duration_us());
             if let Some(parent) = devices[position].parent {
                 gpu.is_partition = true;
                 gpu.energy_j = None;

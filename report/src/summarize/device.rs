@@ -20,6 +20,9 @@ use crate::words::non_empty;
 /// The readings that show whether a GPU works.
 const VITAL: [Metric; 4] = [Metric::GPU_UTIL, Metric::POWER, Metric::TEMPERATURE, Metric::FAN];
 
+/// With no power, the first of these that a GPU has shows where its gaps are.
+const STAND_INS: [Metric; 3] = [Metric::GPU_UTIL, Metric::MEM_USED, Metric::TEMPERATURE];
+
 /// What is known of who a GPU is.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Identity {
@@ -253,7 +256,7 @@ impl DeviceStats {
             energy: EnergySummary {
                 module_j: module.and_then(SeriesStats::increase).map(|millijoules| Unit::Joules.quantity(millijoules)),
                 implausible_counter: energy.implausible_counter(self.limits()),
-                ..energy.summary(whole, self.series(Metric::GPU_UTIL))
+                ..energy.summary(whole, STAND_INS.iter().find_map(|&metric| self.series(metric)))
             },
             metrics: columns.metrics(self.all_series(), self.limits()),
             activity: self.activity(),

@@ -176,18 +176,16 @@ impl EnergyTotals {
     /// The gaps are those of `stand_in` if there is no power.
     pub(super) fn summary(&self, window: Span, stand_in: Option<&SeriesStats>) -> EnergySummary {
         let has_power = self.power.moments.max().is_some() || self.bridged.covered_us() > 0;
-        let timed = if has_power { Some(&self.power) } else { stand_in };
-        let gap_us = |series: &SeriesStats| {
-            series.coverage.earlier.extent().overlap(window).duration_us().saturating_sub(series.covered_us())
-        };
+        let timed = stand_in.filter(|_| !has_power).unwrap_or(&self.power);
+        let gap_us = timed.coverage.earlier.extent().overlap(window).duration_us().saturating_sub(timed.covered_us());
         // With the counter alone, no sample is missing where it gives the energy.
         let (bridged_gaps, sampled_by_counter_us) =
             if self.power.covered_us() > 0 { (self.bridged_gaps, 0) } else { (0, self.bridged.covered_us()) };
         let checked = |millijoules| joules([(self.counter_mj > 0.0).then_some(millijoules)]);
         EnergySummary {
             covered_s: seconds(self.power.covered_us()),
-            gaps: timed.map_or(0, |series| series.coverage.gaps(window)).saturating_add(bridged_gaps),
-            gap_s: seconds((timed.map_or(0, gap_us) - sampled_by_counter_us).max(0)),
+            gaps: timed.coverage.gaps(window).saturating_add(bridged_gaps),
+            gap_s: seconds((gap_us - sampled_by_counter_us).max(0)),
             bridged_j: joules([self.bridged.integral()]),
             bridged_s: seconds(self.bridged.covered_us()),
             counter_j: checked(self.counter_mj),

@@ -152,6 +152,11 @@ impl GpuRegistry {
         self.origin.input += other.origin.input;
     }
 
+    /// From the start of the first input that has held a device to the end of the last.
+    pub(super) fn span_of_inputs(&self, device: usize) -> Span {
+        self.histories[device].span
+    }
+
     /// Forgets the indices of this input, which lasted for `span`, and returns each with the position of its device.
     pub(super) fn end_input(&mut self, span: Span) -> Vec<(u16, usize)> {
         self.register_waiting();

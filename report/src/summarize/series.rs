@@ -31,10 +31,10 @@ pub(super) struct SeriesStats {
     pub(super) activity: ActivityStats,
     /// `activity` as it was when this input began, to go back to if what came since turns out to be lead.
     activity_before: ActivityStats,
-    /// The latest sample's reading, and the latest reason that one had no value.
+    /// The latest sample's reading, and the latest reason that one had no value, up to the end of the window.
     pub(super) latest: Option<Reading>,
     absence: Option<Absence>,
-    /// The latest error that stood in place of a value, up to the end of the window, and its time.
+    /// The latest error that stood in place of a value by then, and its time.
     failure: Option<(Time, Absence)>,
     runs: Runs,
     pub(super) coverage: Coverage,
@@ -296,8 +296,11 @@ impl SeriesStats {
 
     #[inline]
     fn note_absence_at(&mut self, time: Time, absence: Absence, window: Span) {
+        if time > window.end {
+            return;
+        }
         self.note_absence(absence);
-        if FAILURES.contains(&absence) && time <= window.end && self.failure.is_none_or(|(latest, _)| latest <= time) {
+        if FAILURES.contains(&absence) && self.failure.is_none_or(|(latest, _)| latest <= time) {
             self.failure = Some((time, absence));
         }
     }

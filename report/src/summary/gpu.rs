@@ -44,6 +44,9 @@ pub struct GpuSummary {
     /// The first and the last of its samples' times.
     #[serde(skip)]
     pub(crate) span: Span,
+    /// How long the inputs that hold it ran, which is longer if its rows start late or stop early.
+    #[serde(skip)]
+    pub(crate) inputs_s: f64,
     /// How much of its time one input gave more than once.
     #[serde(skip)]
     pub(crate) repeated_s: f64,

@@ -36,8 +36,10 @@ pub(super) fn write(page: &mut Page, summary: &Summary, is_brief: bool) {
     match &summary.job {
         Some(job) => job_rows(page, summary, job, is_brief),
         None if summary.gpus.len() > 1 => {
-            let total =
-                |joules| format!("{} on {}", energy_and_watt_hours(joules), count(summary.gpus.len() as u64, "GPU"));
+            let known = summary.gpus.iter().filter(|gpu| gpu.energy_j.is_some()).count();
+            let some = if known < summary.gpus.len() { format!("{known} of ") } else { String::new() };
+            let gpus = count(summary.gpus.len() as u64, "GPU");
+            let total = |joules| format!("{} on {some}{gpus}", energy_and_watt_hours(joules));
             page.row("Energy", &summary.energy_j.map(total).unwrap_or_default());
         }
         None => {}

@@ -171,9 +171,13 @@ fn read_with(options: SummaryOptions, texts: &[&str]) -> Summary {
     summarizer.finish()
 }
 
+fn stamp(second: u32) -> String {
+    format!("2026/03/02 12:{:02}:{:02}.000, ", second / 60, second % 60)
+}
+
 /// A query with these columns after its time, and these cells in each of the seconds.
 fn query(columns: &str, seconds: impl Iterator<Item = u32>, cells: impl Fn(u32) -> &'static str) -> String {
-    let row = |second| format!("2026/03/02 12:{:02}:{:02}.000, {}\n", second / 60, second % 60, cells(second));
+    let row = |second| format!("{}{}\n", stamp(second), cells(second));
     format!("timestamp, {columns}\n{}", seconds.map(row).collect::<String>())
 }
 
@@ -225,6 +229,39 @@ fn the_text_of_logs_that_were_joined_out_of_order_starts_at_the_earliest_row() {
     let [early, late] = [0..60, 600..660].map(|seconds| query("power.draw [W]", seconds, |_| "100"));
     let text = read(Machines::Guessed, &[&format!("{late}{early}")]).to_string();
     assert!(text.contains("2026-03-02 12:00:00, for 10 min 59 s"), "{text}");
+}
+
+#[test]
+fn a_window_that_lies_in_a_gap_is_a_gap_and_no_snapshot() {
+    let log =
+        query("power.draw [W]", (0..60).chain(600..660), |second| if second < 650 { "100" } else { "[GPU is lost]" });
+    let start_us = read(Machines::Guessed, &[&log]).start_us.unwrap();
+    let mut options = SummaryOptions::default();
+    (options.from_us, options.to_us) = (Some(start_us + 100_000_000), Some(start_us + 220_000_000));
+    let summary = read_with(options, &[&log]);
+    assert_eq!((summary.snapshot, summary.duration_s, summary.energy_j), (false, Some(120.0), None));
+    assert_eq!(kinds(&summary), ["gap"], "it was lost only later");
+}
+
+#[test]
+fn a_total_that_lacks_a_gpu_s_power_says_so() {
+    let with_second_gpu = |seconds: std::ops::RangeInclusive<u32>, cells: &str| {
+        let second_gpu =
+            |second| if seconds.contains(&second) { format!("{}1, {cells}\n", stamp(second)) } else { String::new() };
+        let rows: String = (0..=100).map(|second| format!("{}0, 100\n{}", stamp(second), second_gpu(second))).collect();
+        read(Machines::Guessed, &[&format!("timestamp, index, power.draw [W]\n{rows}")])
+    };
+    assert_eq!(finding(&with_second_gpu(0..=40, "100"), "uncovered").value, Some(60.0));
+    assert_eq!(kinds(&with_second_gpu(0..=98, "100")), [] as [&str; 0], "a log may be cut in its last round");
+    let summary = with_second_gpu(0..=100, "[N/A]");
+    assert_eq!(finding(&summary, "uncovered").value, Some(100.0));
+    assert!(summary.to_string().contains("10.0 kJ (2.78 Wh) on 1 of 2 GPUs"), "{summary}");
+}
+
+#[test]
+fn a_gap_is_found_in_a_log_of_memory_alone() {
+    let summary = read(Machines::Guessed, &[&query("memory.used [MiB]", (0..=60).chain(600..660), |_| "100")]);
+    assert_eq!(finding(&summary, "gap").value, Some(540.0));
 }
 
 #[test]
