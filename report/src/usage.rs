@@ -36,6 +36,8 @@ pub struct Usage {
     pub gpus: usize,
     /// For how long they were recorded, summed over them.
     pub recorded_gpu_hours: f64,
+    /// For how much of that their energy is known.
+    pub metered_gpu_hours: f64,
     /// Their energy, which is the sum of the rows'.
     pub energy_j: Option<f64>,
     /// Whether any samples were played back, and so say nothing of a live GPU.

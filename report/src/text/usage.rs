@@ -7,7 +7,7 @@ use crate::page::{Page, TextTable, listed, shorten};
 use crate::units::{bytes, count, date_and_time, duration, energy, energy_and_watt_hours, local_time, percent};
 use crate::usage::{Grouping, UNKNOWN, Usage};
 
-/// With less of the GPUs' time recorded than this share, the text says so.
+/// With less than this share of the GPUs' time recorded, or of that metered, the text says so.
 const MOSTLY_RECORDED: f64 = 0.95;
 
 impl fmt::Display for Usage {
@@ -57,16 +57,21 @@ fn table(usage: &Usage) -> TextTable {
     table
 }
 
-fn notes(usage: &Usage) -> [Option<String>; 3] {
+fn notes(usage: &Usage) -> [Option<String>; 4] {
     let whole_hours = usage.gpus as f64 * usage.duration_s.unwrap_or(0.0) / 3600.0;
     let recorded = (usage.recorded_gpu_hours < MOSTLY_RECORDED * whole_hours).then(|| {
         let share = percent(100.0 * usage.recorded_gpu_hours / whole_hours);
         format!("Only {share} of the GPUs' time was recorded, and the rest is in no row.")
+    });
+    let is_too_low = usage.metered_gpu_hours < MOSTLY_RECORDED * usage.recorded_gpu_hours;
+    let metered = usage.energy_j.filter(|_| is_too_low).map(|_| {
+        let share = percent(100.0 * usage.metered_gpu_hours / usage.recorded_gpu_hours);
+        format!("Power is known for only {share} of the recorded time, so the energies are too low.")
     });
     let unknown = usage.rows.iter().any(|row| row.key == UNKNOWN).then(|| {
         format!("{UNKNOWN} is use whose processes or owners the recorder could not see, as from inside a container.")
     });
     let method = "Those who share a GPU are each charged its time. Its energy is split by their use of the SMs, or if \
                   none uses them by the memory that they hold.";
-    [recorded, unknown, Some(method.to_owned())]
+    [recorded, metered, unknown, Some(method.to_owned())]
 }

@@ -174,6 +174,19 @@ fn use_with_no_process_listed_is_not_nobody_s() {
 }
 
 #[test]
+fn usage_says_when_a_gpu_has_no_power() {
+    let mut stream = Stream::new(options(Grouping::User));
+    stream.open(0.0, "node1", None, 2);
+    for second in 0..=36 {
+        stream.tick(second, 0, BUSY);
+        stream.value(second, 1, Metric::GPU_UTIL, Ok(90_000));
+    }
+    let usage = stream.finish().usage.unwrap();
+    assert_eq!((usage.recorded_gpu_hours, usage.metered_gpu_hours), (0.02, 0.01));
+    assert!(usage.to_string().contains("Power is known for only 50%"), "{usage}");
+}
+
+#[test]
 fn hidden_sm_use_is_idle_only_while_the_gpu_is() {
     let run = |options| {
         let mut stream = Stream::new(options);

@@ -191,12 +191,14 @@ impl Ledger {
             }
             recorded_us = recorded_us.saturating_add(if charged_us > 0 { charged_us } else { totals.job_covered_us() });
         }
+        let metered_s: f64 = summary.gpus.iter().map(|gpu| gpu.energy.covered_s + gpu.energy.bridged_s).sum();
         Usage {
             by: self.accounts.by,
             start_us: summary.start_us,
             duration_s: summary.duration_s,
             gpus: summary.gpus.len(),
             recorded_gpu_hours: hours(recorded_us),
+            metered_gpu_hours: hours(recorded_us.min((metered_s * 1e6).round() as i64)),
             energy_j: summary.energy_j,
             replay: summary.replay,
             rows: self.accounts.into_rows(),
