@@ -32,6 +32,11 @@ fn is_much_less(part_s: f64, whole_s: f64) -> bool {
     whole_s - part_s > (MUCH * whole_s).max(UNCOVERED_S)
 }
 
+/// The time that a GPU's figures are taken to be of. That is the inputs', if its own rows cover much less.
+fn expected_s(gpu: &GpuSummary) -> f64 {
+    if gpu.job.is_none() && is_much_less(gpu.followed_s(), gpu.inputs_s) { gpu.inputs_s } else { gpu.followed_s() }
+}
+
 fn gaps(findings: &mut Findings<'_>, gpu: &GpuSummary) {
     let record = &gpu.energy;
     let bridged_j = record.bridged_j.filter(|_| record.covered_s > 0.0);
@@ -63,10 +68,7 @@ fn uncovered(findings: &mut Findings<'_>, gpu: &GpuSummary) {
     let record = &gpu.energy;
     let (unsampled_s, whose) = match &gpu.job {
         Some(job) => (job.uncovered_s, "the job"),
-        None => {
-            let expected_s = if is_much_less(gpu.followed_s(), gpu.inputs_s) { gpu.inputs_s } else { gpu.followed_s() };
-            (expected_s - record.covered_s, findings.summary.scope())
-        }
+        None => (expected_s(gpu) - record.covered_s, findings.summary.scope()),
     };
     let is_left_out = gpu.energy_j.is_none() && findings.summary.energy_j.is_some();
     if unsampled_s - record.gap_s >= UNCOVERED_S && (record.covered_s > 0.0 || is_left_out) {
@@ -79,10 +81,10 @@ fn uncovered(findings: &mut Findings<'_>, gpu: &GpuSummary) {
 /// Utilisation that covers less than power does. Its buffer is read less often, so a cut recording has less of it.
 fn partial(findings: &mut Findings<'_>, gpu: &GpuSummary) {
     let Some(covered_s) = gpu.activity.covered_s.filter(|&covered_s| covered_s > 0.0) else { return };
-    let unsampled_s = gpu.job.as_ref().map_or(gpu.followed_s() - gpu.energy.covered_s, |job| job.uncovered_s);
+    let unsampled_s = gpu.job.as_ref().map_or(expected_s(gpu) - gpu.energy.covered_s, |job| job.uncovered_s);
     let reported_s = if gpu.energy.covered_s > 0.0 { unsampled_s } else { gpu.energy.gap_s };
-    if is_much_less(covered_s + reported_s, gpu.followed_s()) {
-        let (known, whole) = (duration(covered_s), duration(gpu.followed_s()));
+    if is_much_less(covered_s + reported_s, expected_s(gpu)) {
+        let (known, whole) = (duration(covered_s), duration(expected_s(gpu)));
         let text = format!("has its utilisation for only {known} of {whole}, and its mean is over that time.");
         findings.about(gpu, "partial", Severity::Warning, &text).value(covered_s);
     }

@@ -1,5 +1,7 @@
 //! The findings, with those that hold for many GPUs said once.
 
+use std::collections::HashSet;
+
 use crate::page::Page;
 use crate::summary::{Finding, Severity, Summary};
 use crate::units::{count, percent, ranges};
@@ -32,9 +34,11 @@ pub(super) fn text(summary: &Summary, room: Option<usize>) -> String {
     fitting.unwrap_or_else(|| with(warnings)).into_text()
 }
 
-fn write_group(page: &mut Page, group: &[&Finding], has_many_hosts: bool, advises_on_notes: bool) {
+fn write_group<'a>(page: &mut Page, group: &[&'a Finding], has_many_hosts: bool, advises_on_notes: bool) {
     let says_more = |finding: &Finding| matches!(finding.kind, "fault" | "lagging" | "idle_holder");
-    let is_folded = group.iter().all(|finding| finding.gpu.is_some() && !says_more(finding));
+    let mut gpus = HashSet::new();
+    let mut is_of_another_gpu = |finding: &'a Finding| finding.gpu.is_some_and(|gpu| gpus.insert((gpu, &finding.host)));
+    let is_folded = group.iter().all(|finding| is_of_another_gpu(finding) && !says_more(finding));
     let (full, rest) = group.split_at(if is_folded { 1 } else { group.len().min(MAX_IN_FULL) });
     for finding in full {
         let bullet = match finding.severity {

@@ -259,6 +259,21 @@ fn a_total_that_lacks_a_gpu_s_power_says_so() {
 }
 
 #[test]
+fn utilisation_whose_rows_stop_early_is_not_given_for_the_whole() {
+    let rows = |second| (0..=u8::from(second <= 40)).map(move |gpu| format!("{}{gpu}, 90\n", stamp(second)));
+    let log = format!("timestamp, index, utilization.gpu [%]\n{}", String::from_iter((0..=100).flat_map(rows)));
+    let summary = read(Machines::Guessed, &[&log]);
+    assert_eq!((finding(&summary, "partial").gpu, finding(&summary, "partial").value), (Some(1), Some(40.0)));
+}
+
+#[test]
+fn several_findings_of_one_kind_on_one_gpu_are_each_given() {
+    let log = query("power.draw [W], temperature.gpu", 0..10, |_| "250000, 5000");
+    let text = read(Machines::Guessed, &[&log]).to_string();
+    assert!(text.matches("cannot be true").count() == 2 && !text.contains("Likewise"), "{text}");
+}
+
+#[test]
 fn a_gap_is_found_in_a_log_of_memory_alone() {
     let summary = read(Machines::Guessed, &[&query("memory.used [MiB]", (0..=60).chain(600..660), |_| "100")]);
     assert_eq!(finding(&summary, "gap").value, Some(540.0));
