@@ -69,6 +69,11 @@ test("a snapshot's power says that it is a sum", async ({ viewer }) => {
   await expect(viewer.tile("Power").locator("xpath=..")).toHaveText("Power300 W3 GPUs together");
 });
 
+test("a sum that lacks a GPU says so", async ({ viewer }) => {
+  await viewer.paste("index, power.draw [W]\n0, 100 W\n1, [N/A]\n");
+  await expect(viewer.tile("Power").locator("xpath=..")).toHaveText("Power100 W1 of 2 GPUs together");
+});
+
 test("an input that is all idle, or only a header, says why it has no charts", async ({ viewer }) => {
   const reason = viewer.page.getByRole("region", { name: "Nothing to chart" });
   const idle = "    0          -     -      -      -      -      -    -\n".repeat(3);

@@ -18,8 +18,13 @@ function greatest(values: number[]): number | null {
   return values.length > 0 ? values.reduce((most, value) => Math.max(most, value)) : null;
 }
 
-function ofSeveral(words: string): (summary: Summary) => string | null {
-  return (summary) => (summary.gpus.length > 1 ? words.replace("N", String(summary.gpus.length)) : null);
+/** `N` becomes the number of GPUs, or of those that have `metric`. */
+function ofSeveral(words: string, metric?: string): (summary: Summary) => string | null {
+  return (summary) => {
+    const all = summary.gpus.length;
+    const known = metric ? across(summary, metric, "mean").length : all;
+    return all > 1 ? words.replace("N", known > 0 && known < all ? `${known} of ${all}` : String(all)) : null;
+  };
 }
 
 export const FIGURES: Figure[] = [
@@ -45,7 +50,7 @@ export const FIGURES: Figure[] = [
     format: (watts) => quantity(watts, "W"),
     note: (summary) => {
       const peak = summary.snapshot ? null : greatest(across(summary, "power", "max"));
-      return ofSeveral("N GPUs together")(summary) ?? (peak === null ? null : `peak ${quantity(peak, "W")}`);
+      return ofSeveral("N GPUs together", "power")(summary) ?? (peak === null ? null : `peak ${quantity(peak, "W")}`);
     },
   },
   {
@@ -55,7 +60,7 @@ export const FIGURES: Figure[] = [
       return sum(means.map((mean) => mean / means.length));
     },
     format: (percent) => quantity(percent, "%"),
-    note: ofSeveral("over N GPUs"),
+    note: ofSeveral("over N GPUs", "gpu_util"),
   },
   {
     title: "Peak memory",
