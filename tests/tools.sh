@@ -25,10 +25,12 @@ need_apt() {
 # need_command COMMAND PACKAGE: a program from wherever it is already, else from Debian.
 need_command() { have "$1" || need_apt "$2"; }
 
-# need_crate NAME VERSION [OPTION...]: a cargo tool. Unoptimised, since compiling takes longer than running.
+# need_crate NAME VERSION [OPTION...]: a cargo tool. Unoptimised, since compiling takes longer than running. That goes for
+# its dependencies too, which a tool's own manifest may ask to have optimised.
 need_crate() {
     grep -qs "^\"$1 $2 " "$TOOLS/.crates.toml" ||
-        CARGO_PROFILE_DEV_DEBUG=false cargo install --quiet --debug --root "$TOOLS" --version "$2" "$1" "${@:3}"
+        CARGO_PROFILE_DEV_DEBUG=false cargo install --quiet --debug --root "$TOOLS" --version "$2" "$1" \
+            --config 'profile.dev.package."*".opt-level=0' "${@:3}"
 }
 
 # need_pip ENV REQUIREMENT...: Python packages, in the virtual environment $TOOLS/ENV.
