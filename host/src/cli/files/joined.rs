@@ -107,5 +107,6 @@ mod tests {
         let bytes = [&HEADER[..], b"\x89GPU", &HEADER, b"\x89", &HEADER, b"\x89GPULSE"].concat();
         assert_eq!(starts(&bytes[..]).unwrap(), Some(vec![0, 14, 25]));
         assert_eq!(starts(&bytes[..14]).unwrap(), None);
+        assert_eq!([&bytes[..], &bytes[1..]].map(Packing::of), [Some(Packing::Plain), None]);
     }
 }
