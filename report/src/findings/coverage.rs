@@ -37,6 +37,11 @@ fn expected_s(gpu: &GpuSummary) -> f64 {
     if gpu.job.is_none() && is_much_less(gpu.followed_s(), gpu.inputs_s) { gpu.inputs_s } else { gpu.followed_s() }
 }
 
+/// For how much of that time it has no power samples.
+fn unsampled_s(gpu: &GpuSummary) -> f64 {
+    gpu.job.as_ref().map_or(expected_s(gpu) - gpu.energy.covered_s, |job| job.uncovered_s)
+}
+
 fn gaps(findings: &mut Findings<'_>, gpu: &GpuSummary) {
     let record = &gpu.energy;
     let bridged_j = record.bridged_j.filter(|_| record.covered_s > 0.0);
@@ -66,10 +71,8 @@ fn gaps(findings: &mut Findings<'_>, gpu: &GpuSummary) {
 /// that has no power while others have.
 fn uncovered(findings: &mut Findings<'_>, gpu: &GpuSummary) {
     let record = &gpu.energy;
-    let (unsampled_s, whose) = match &gpu.job {
-        Some(job) => (job.uncovered_s, "the job"),
-        None => (expected_s(gpu) - record.covered_s, findings.summary.scope()),
-    };
+    let unsampled_s = unsampled_s(gpu);
+    let whose = if gpu.job.is_some() { "the job" } else { findings.summary.scope() };
     let is_left_out = gpu.energy_j.is_none() && findings.summary.energy_j.is_some();
     if unsampled_s - record.gap_s >= UNCOVERED_S && (record.covered_s > 0.0 || is_left_out) {
         let missing_s = unsampled_s - record.bridged_s;
@@ -81,8 +84,7 @@ fn uncovered(findings: &mut Findings<'_>, gpu: &GpuSummary) {
 /// Utilisation that covers less than power does. Its buffer is read less often, so a cut recording has less of it.
 fn partial(findings: &mut Findings<'_>, gpu: &GpuSummary) {
     let Some(covered_s) = gpu.activity.covered_s.filter(|&covered_s| covered_s > 0.0) else { return };
-    let unsampled_s = gpu.job.as_ref().map_or(expected_s(gpu) - gpu.energy.covered_s, |job| job.uncovered_s);
-    let reported_s = if gpu.energy.covered_s > 0.0 { unsampled_s } else { gpu.energy.gap_s };
+    let reported_s = if gpu.energy.covered_s > 0.0 { unsampled_s(gpu) } else { gpu.energy.gap_s };
     if is_much_less(covered_s + reported_s, expected_s(gpu)) {
         let (known, whole) = (duration(covered_s), duration(expected_s(gpu)));
         let text = format!("has its utilisation for only {known} of {whole}, and its mean is over that time.");

@@ -31,8 +31,9 @@ pub(super) struct SeriesStats {
     pub(super) activity: ActivityStats,
     /// `activity` as it was when this input began, to go back to if what came since turns out to be lead.
     activity_before: ActivityStats,
-    /// The latest sample's reading, and the latest reason that one had no value, up to the end of the window.
+    /// The latest sample's reading.
     pub(super) latest: Option<Reading>,
+    /// The latest reason that a sample had no value, up to the end of the window.
     absence: Option<Absence>,
     /// The latest error that stood in place of a value by then, and its time.
     failure: Option<(Time, Absence)>,

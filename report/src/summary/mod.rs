@@ -86,12 +86,12 @@ pub struct Summary {
     /// Readings that were left out because the driver was slow.
     #[serde(skip)]
     pub(crate) skipped_readings: u64,
-    /// Whether it is of a part of the input only.
-    #[serde(skip)]
-    pub(crate) is_windowed: bool,
     /// The same as `start_us`, unless a log steps back to before its first row. The text starts here.
     #[serde(skip)]
     pub(crate) earliest_us: Option<i64>,
+    /// Whether it is of a part of the input only.
+    #[serde(skip)]
+    pub(crate) is_windowed: bool,
     /// From the start of the whole input to the start of that part.
     #[serde(skip)]
     pub(crate) offset_s: f64,
