@@ -7,7 +7,6 @@ It needs an NVIDIA GPU, a C compiler with nvml.h, PyTorch and nvitop, and takes 
 
 import argparse
 import contextlib
-import itertools
 import json
 import os
 import statistics
@@ -17,7 +16,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from processes import cpu_seconds, load, pss_mib, running
+from processes import cpu_percent, cpu_seconds, load, pss_mib, running, wall_ms
+from tables import header, row, spread
 
 HERE = Path(__file__).resolve().parent
 SIX = "power,gpu_util,mem_util,mem_used,temperature,sm_clock"
@@ -27,7 +27,6 @@ import nvitop, time
 collector = nvitop.ResourceMetricCollector(nvitop.Device.all()[:1], root_pids={1}, interval=1).start("all")
 time.sleep(1e6)
 """
-REPEATS = 3
 # By then gpulse asks about a lone process at its steady rate.
 SETTLE_S = 25
 
@@ -62,24 +61,12 @@ def steady_cpu(commands: Commands, settle_s: float, window_s: float, folder: Pat
     """Percent of one core in each of several windows, with all the commands running side by side."""
     with contextlib.ExitStack() as stack:
         pids = {}
-        for place, (name, command) in enumerate(commands.items()):
-            pids[name] = stack.enter_context(running(command, folder / f"{place}.out"))
+        for index, (name, command) in enumerate(commands.items()):
+            pids[name] = stack.enter_context(running(command, folder / f"{index}.out"))
             # Spread over the second, they seldom wait for each other in the driver.
             time.sleep(1 / len(commands))
         time.sleep(settle_s)
-        looks = []
-        for repeat in range(REPEATS + 1):
-            looks.append({name: (time.monotonic(), cpu_seconds(pid)) for name, pid in pids.items()})
-            time.sleep(window_s if repeat < REPEATS else 0)
-    figures: Figures = {}
-    for name in commands:
-        totals = [(look[name][0], sum(look[name][1].values())) for look in looks]
-        figures[name] = [100 * (b[1] - a[1]) / (b[0] - a[0]) for a, b in itertools.pairwise(totals)]
-        if is_verbose:
-            (start, before), (end, after) = looks[0][name], looks[-1][name]
-            threads = [f"{key} {100 * (cpu - before.get(key, 0)) / (end - start):.4f}%" for key, cpu in after.items()]
-            print(f"  {name}: {', '.join(threads)}", flush=True)
-    return figures
+        return cpu_percent(pids, window_s, is_verbose)
 
 
 def start_up(command: list[str], folder: Path) -> tuple[float, float]:
@@ -97,29 +84,25 @@ def rate(gpulse: str, recording: Path, metric: str) -> float:
     return float(report["gpus"][0]["metrics"][metric]["count"] / report["duration_s"])
 
 
-def run_true_ms(gpulse: str, folder: Path) -> list[float]:
-    times = []
-    for _ in range(15):
-        start = time.perf_counter()
-        subprocess.run(
-            [gpulse, "run", "--require-gpu", "--", "true"], cwd=folder, stderr=subprocess.DEVNULL, check=True
-        )
-        times.append(1000 * (time.perf_counter() - start))
-    return times
+def compiled(name: str, folder: Path) -> str:
+    """Builds one of the C programs beside this file."""
+    cuda, program = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda")), str(folder / name)
+    flags = ["-O2", f"-I{cuda}/include", f"-L{cuda}/lib64/stubs", "-lnvidia-ml"]
+    subprocess.run(["cc", HERE / f"{name}.c", "-o", program, *flags], check=True)
+    return program
 
 
-def spread(values: list[float], digits: int) -> str:
-    return f"{statistics.mean(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
-
-
-def row(*cells: str) -> None:
-    print(f"| {' | '.join(cells)} |", flush=True)
-
-
-def header(*cells: str) -> None:
-    print()
-    row(*cells)
-    row(*["---"] * len(cells))
+def print_calls(folder: Path) -> None:
+    """What the driver's calls cost by themselves, under load."""
+    with load(folder):
+        lines = subprocess.check_output([compiled("calls", folder)], text=True).splitlines()
+    header("Call", "CPU", "Every", "Percent of a core")
+    total = 0.0
+    for name, ms, period_s in (line.split("\t") for line in lines):
+        percent = float(ms) / int(period_s) / 10
+        row(name, f"{float(ms):.2f} ms", f"{period_s} s", f"{percent:.3f}")
+        total += percent
+    row("All of these", "", "", f"{total:.3f}")
 
 
 def print_ratios(cpu: dict[str, Figures]) -> None:
@@ -144,19 +127,14 @@ def print_ratios(cpu: dict[str, Figures]) -> None:
 
 
 def main(arguments: argparse.Namespace, folder: Path) -> None:
-    gpulse, bare = str(arguments.gpulse.resolve()), str(folder / "bare")
-    cuda = Path(os.environ.get("CUDA_HOME", "/usr/local/cuda"))
-    subprocess.run(
-        ["cc", "-O2", f"-I{cuda}/include", HERE / "bare.c", "-o", bare, f"-L{cuda}/lib64/stubs", "-lnvidia-ml"],
-        check=True,
-    )
+    gpulse, bare = str(arguments.gpulse.resolve()), compiled("bare", folder)
     subprocess.run(["nvidia-smi", "-i", "0", "--query-gpu=name,driver_version", "--format=csv,noheader"], check=True)
     slow, fast = contenders(gpulse, bare, folder)
 
     wrapped = [gpulse, "run", "--quiet", "--force", "-o", str(folder / "run.gpulse"), "--"]
     others = {"bare C, NVML initialised": [bare, "idle"], "gpulse run -- sleep": [*wrapped, "sleep", "1000"]}
     alone = {name: start_up(command, folder) for name, command in (slow | fast | others).items()}
-    true_ms = run_true_ms(gpulse, folder)
+    true_ms = [wall_ms([gpulse, "run", "--require-gpu", "--", "true"], folder) for _ in range(15)]
     cpu, rates = {}, {}
     for state in arguments.states:
         with load(folder) if state == "load" else contextlib.nullcontext():
@@ -176,6 +154,8 @@ def main(arguments: argparse.Namespace, folder: Path) -> None:
             f"{pss:.1f}",
         )
     print_ratios(cpu)
+    if arguments.calls:
+        print_calls(folder)
 
     header("What", "Target", "Measured")
     for state, (power, utilisation, ticks) in rates.items():
@@ -201,9 +181,10 @@ def main(arguments: argparse.Namespace, folder: Path) -> None:
 
 parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
 parser.add_argument("--gpulse", type=Path, default=Path("target/release/gpulse"))
-parser.add_argument("--window", type=float, default=20, help="seconds in each of the three repeats")
+parser.add_argument("--window", type=float, default=20, help="seconds in each of the three windows")
 parser.add_argument("--states", nargs="+", choices=["idle", "load"], default=["idle", "load"])
 parser.add_argument("--slowdown", type=float, default=40, help="seconds of the launch-bound loop; 0 for none")
 parser.add_argument("--threads", action="store_true", help="also print the CPU of each thread")
+parser.add_argument("--calls", action="store_true", help="also print the CPU of each of the driver's calls")
 with tempfile.TemporaryDirectory() as scratch:
     main(parser.parse_args(), Path(scratch))

@@ -1,12 +1,15 @@
-"""Runs commands, and gives the CPU time and the memory of each, with all the processes and threads below it."""
+"""Runs commands, and gives the time and the memory that each takes, with all the processes and threads below it."""
 
 import contextlib
+import itertools
 import signal
 import subprocess
 import sys
 import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+
+WINDOWS = 3
 
 
 def descendants(root: int) -> list[int]:
@@ -29,6 +32,30 @@ def cpu_seconds(root: int) -> dict[str, float]:
         / 1e9
         for thread in threads
     }
+
+
+def cpu_percent(pids: dict[str, int], window_s: float, is_verbose: bool = False) -> dict[str, list[float]]:
+    """Percent of one core for each named command, in each of the same few windows. Verbose, it prints each thread's."""
+    counts = []
+    for wait_s in [0.0] + [window_s] * WINDOWS:
+        time.sleep(wait_s)
+        counts.append({name: (time.monotonic(), cpu_seconds(pid)) for name, pid in pids.items()})
+    percents = {}
+    for name in pids:
+        totals = [(count[name][0], sum(count[name][1].values())) for count in counts]
+        percents[name] = [100 * (b[1] - a[1]) / (b[0] - a[0]) for a, b in itertools.pairwise(totals)]
+        if is_verbose:
+            (start, before), (end, after) = counts[0][name], counts[-1][name]
+            threads = [f"{key} {100 * (cpu - before.get(key, 0)) / (end - start):.4f}%" for key, cpu in after.items()]
+            print(f"  {name}: {', '.join(threads)}", flush=True)
+    return percents
+
+
+def wall_ms(command: Sequence[str], folder: Path) -> float:
+    """How long `command` takes to run in `folder`."""
+    start = time.perf_counter()
+    subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
+    return 1000 * (time.perf_counter() - start)
 
 
 def pss_mib(root: int) -> float:

@@ -6,9 +6,7 @@ It needs an NVIDIA GPU, PyTorch and nvitop, and takes 80 seconds.
 """
 
 import contextlib
-import itertools
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -18,10 +16,10 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from processes import cpu_seconds, load
+from processes import cpu_percent, load, wall_ms
+from tables import header, row, spread
 
-WINDOW_S = 20
-REPEATS = 3
+SETTLE_S, WINDOW_S = 5, 20
 
 
 def discard(descriptor: int) -> None:
@@ -50,21 +48,8 @@ def steady_cpu(commands: dict[str, list[str]]) -> dict[str, list[float]]:
     """Percent of one core in each window, with all the commands running side by side."""
     with contextlib.ExitStack() as stack:
         pids = {name: stack.enter_context(in_terminal(command)) for name, command in commands.items()}
-        looks = []
-        for wait_s in [5] + [WINDOW_S] * REPEATS:
-            time.sleep(wait_s)
-            looks.append({name: sum(cpu_seconds(pid).values()) for name, pid in pids.items()})
-    return {name: [100 * (b[name] - a[name]) / WINDOW_S for a, b in itertools.pairwise(looks)] for name in commands}
-
-
-def wall_ms(command: list[str]) -> float:
-    start = time.perf_counter()
-    subprocess.run(command, stdout=subprocess.DEVNULL, check=True)
-    return 1000 * (time.perf_counter() - start)
-
-
-def spread(values: list[float], digits: int) -> str:
-    return f"{statistics.mean(values):.{digits}f} ({min(values):.{digits}f} to {max(values):.{digits}f})"
+        time.sleep(SETTLE_S)
+        return cpu_percent(pids, WINDOW_S)
 
 
 def main(gpulse: str, folder: Path) -> None:
@@ -73,11 +58,11 @@ def main(gpulse: str, folder: Path) -> None:
     with load(folder):
         cpu = steady_cpu({"gpulse top": [gpulse, "top"], "nvitop": [*nvitop, "--monitor"]})
         once = {"gpulse top": [gpulse, "top", "--once"], "nvitop": [*nvitop, "--once"]}
-        print("| View | CPU, % of a core | One frame, ms |\n| --- | --- | --- |")
+        header("View", "CPU, % of a core", "One frame, ms")
         for name, command in once.items():
-            print(f"| {name} | {spread(cpu[name], 2)} | {spread([wall_ms(command) for _ in range(8)], 0)} |")
+            row(name, spread(cpu[name], 2), spread([wall_ms(command, folder) for _ in range(8)], 0))
     print(f"gpulse takes 1/{sum(cpu['nvitop']) / sum(cpu['gpulse top']):.1f} of nvitop's CPU; the aim is 1/5.")
 
 
 with tempfile.TemporaryDirectory() as scratch:
-    main(sys.argv[1] if len(sys.argv) > 1 else "target/release/gpulse", Path(scratch))
+    main(os.path.abspath(sys.argv[1] if len(sys.argv) > 1 else "target/release/gpulse"), Path(scratch))
