@@ -1,10 +1,18 @@
 //! A set of instants, in bounded space.
 
+use std::ops::Range;
+
 use gpulse_core::Time;
 use gpulse_core::stats::Span;
 
 /// A set that is full joins each new span to its neighbour, and so takes in the time between them.
-const MAX_SPANS: usize = 4096;
+pub(crate) const MAX_SPANS: usize = 4096;
+
+/// Which of `sorted`, whose spans are in order and apart, overlap or adjoin `span`. If none does, where it would go.
+pub(crate) fn touching<T>(sorted: &[T], span: Span, span_of: impl Fn(&T) -> Span) -> Range<usize> {
+    let start = sorted.partition_point(|known| span_of(known).end < span.start);
+    start..sorted.partition_point(|known| span_of(known).start <= span.end)
+}
 
 /// Spans in order and apart.
 #[derive(Clone, Debug, Default)]
@@ -16,8 +24,7 @@ impl SpanSet {
         if span.is_empty() {
             return None;
         }
-        let first = self.0.partition_point(|known| known.end < span.start);
-        let last = self.0.partition_point(|known| known.start <= span.end);
+        let Range { start: first, end: last } = touching(&self.0, span, |&known| known);
         if first == last && self.0.len() >= MAX_SPANS {
             let neighbour = &mut self.0[first.saturating_sub(1)];
             let gap = Span { start: neighbour.end.min(span.end), end: neighbour.start.max(span.start) };

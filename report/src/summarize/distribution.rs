@@ -2,8 +2,10 @@
 
 use std::ops::RangeInclusive;
 
-use gpulse_core::stats::{Counter, Quantiles, Span};
-use gpulse_core::{Kind, Metric, Time};
+use gpulse_core::stats::Quantiles;
+use gpulse_core::{Kind, Metric};
+
+use super::rise::Rise;
 
 #[derive(Clone, Debug)]
 pub(super) enum Distribution {
@@ -13,14 +15,6 @@ pub(super) enum Distribution {
     Constant(i64, u64),
     Varied(Box<Quantiles<256>>),
     Counter(Box<Rise>),
-}
-
-/// How far a counter has risen.
-#[derive(Clone, Debug, Default)]
-pub(super) struct Rise {
-    counter: Counter,
-    latest: Option<Time>,
-    total: Option<i64>,
 }
 
 impl Distribution {
@@ -90,23 +84,7 @@ impl Distribution {
     /// Makes a counter's next value a first one.
     pub(super) fn interrupt(&mut self) {
         if let Self::Counter(rise) = self {
-            **rise = Rise { total: rise.total, ..Rise::default() };
-        }
-    }
-}
-
-impl Rise {
-    /// Takes a total. Its rise since the last one belongs to its own time, and counts if the time between `is_new`.
-    pub(super) fn add(&mut self, time: Option<Time>, total: i64, window: Span, is_new: impl Fn(Span) -> bool) {
-        // Going back in time would look like a reset.
-        if time.is_some() && time < self.latest {
-            return;
-        }
-        let step = self.counter.push(Ok(total));
-        let since = std::mem::replace(&mut self.latest, time).zip(time).map(|(start, end)| Span { start, end });
-        if time.is_none_or(|time| window.contains(time)) {
-            let counts = since.is_none_or(|span| span.end > window.start && is_new(span));
-            self.total = Some(self.total.unwrap_or(0).saturating_add(if counts { step } else { 0 }));
+            rise.interrupt();
         }
     }
 }

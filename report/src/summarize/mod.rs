@@ -29,6 +29,7 @@ mod plausible;
 mod process;
 mod recoveries;
 mod registry;
+mod rise;
 mod runs;
 mod series;
 mod shares;

@@ -6,6 +6,8 @@
 use gpulse_core::stats::{Cadence, Joiner, Span};
 use gpulse_core::{Reading, Time};
 
+use crate::spans::touching;
+
 /// Any more runs than this, which lie apart from all the others, are joined to none.
 const MAX_RUNS: usize = 4096;
 
@@ -70,11 +72,10 @@ impl Runs {
         let Some(first) = self.first.take() else { return };
         let run = Run { span: std::mem::take(&mut self.span), first, joiner: self.joiner };
         self.extent = self.extent.hull(run.span);
-        let start = self.ended.partition_point(|known| known.span.end < run.span.start);
-        let end = self.ended.partition_point(|known| known.span.start <= run.span.end);
-        if start < end || self.ended.len() < MAX_RUNS {
-            let merged = self.ended.drain(start..end).fold(run, Run::merge);
-            self.ended.insert(start, merged);
+        let touched = touching(&self.ended, run.span, |known| known.span);
+        if !touched.is_empty() || self.ended.len() < MAX_RUNS {
+            let merged = self.ended.drain(touched.clone()).fold(run, Run::merge);
+            self.ended.insert(touched.start, merged);
         }
     }
 }

@@ -230,12 +230,10 @@ impl SeriesStats {
     }
 
     fn add_value(&mut self, time: Option<Time>, value: i64, window: Span) {
-        let earlier = &self.coverage.earlier;
         if let Distribution::Counter(rise) = &mut self.distribution {
-            let free_us = |span| earlier.free_within(span).map(Span::duration_us).sum::<i64>();
-            rise.add(time, value, window, |span| free_us(span) == span.duration_us());
+            rise.add(time, value, window);
         }
-        if time.is_none_or(|time| window.contains(time) && !earlier.contains(time)) {
+        if time.is_none_or(|time| window.contains(time) && !self.coverage.earlier.contains(time)) {
             self.moments.add_value(value);
             self.distribution.add(value);
         }
@@ -323,11 +321,21 @@ impl SeriesStats {
             self.distribution.interrupt();
         }
         self.runs.begin(time, reading);
+        self.join_runs(time, reading, bounds.window);
+    }
+
+    /// The segment from the latest sample to one of another run, if the two adjoin. A counter's rise there is taken.
+    fn join_runs(&mut self, time: Time, reading: Reading, window: Span) -> Option<Segment> {
+        let Step::Joined(seam) = { self.runs.joiner }.push(time, reading) else { return None };
+        if let Distribution::Counter(rise) = &mut self.distribution {
+            rise.add_seam(seam, window);
+        }
+        Some(seam)
     }
 
     fn end_run(&mut self, bounds: &Bounds) {
         if let Some((time, reading)) = self.runs.next().filter(|_| self.runs.is_in_run())
-            && let Step::Joined(line) = { self.runs.joiner }.push(time, reading)
+            && let Some(line) = self.join_runs(time, reading, bounds.window)
         {
             self.add_segment(&self.shape.1.apply(line), bounds);
         }
@@ -356,7 +364,7 @@ impl SeriesStats {
         self.has_run_back = false;
     }
 
-    /// What a counter does between two recordings belongs to neither.
+    /// What a counter does in a gap between two recordings belongs to neither.
     pub(super) fn end_recording(&mut self, bounds: &Bounds) {
         self.end_input(bounds);
         self.distribution.interrupt();

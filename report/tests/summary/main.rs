@@ -1,5 +1,6 @@
 //! The summary, its findings and its text, from synthetic streams.
 
+mod counters;
 mod faults;
 mod job;
 mod logs;

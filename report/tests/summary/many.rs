@@ -69,7 +69,7 @@ fn tasks_that_overlap_in_part_cover_the_union_in_any_order() {
         }
         let summary = stream.finish();
         assert_near(summary.energy_j, 30_000.0, 50.0);
-        assert!(summary.gpus[0].metrics.get("ecc_corrected").unwrap().increase <= Some(1.0));
+        assert_eq!(summary.gpus[0].metrics.get("ecc_corrected").unwrap().increase, Some(1.0));
         assert_eq!((summary.duration_s, summary.events.len()), (Some(60.0), 1));
     }
 }
