@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use gpulse_core::{
-    Absence, Boundary, Gpu, Meaning, Metric, MetricSet, Reading, Record, Sample, Series, Sink, Time, Unit,
+    Absence, Boundary, Gpu, Meaning, Metric, MetricSet, Reading, Record, Sample, Sink, Time, Unit,
 };
 
 use super::context::{Names, OWNER_FIELDS, ProcessNames, Times};
@@ -112,7 +112,7 @@ impl<W: Write> Csv<W> {
     /// Writes the rows that wait for their turn.
     fn drain(&mut self) {
         if let Some(order) = &mut self.order {
-            order.drain(|_, cell| self.table.put(cell));
+            order.drain(|time, cell| self.table.put(Some(time), cell));
         }
         self.table.end_row();
     }
@@ -151,10 +151,11 @@ impl<W: Write> Sink for Csv<W> {
             SecondPower::PassedOver(plan) => plan.passes_over(&sample),
         };
         let value = Some(value).filter(|value| value.is_ok() || is_interruption);
-        let cell = Cell { time, time_us: self.times.known_us(time), series, is_secondary, value, process };
+        let key = Key { of_process: series.pid.is_some(), metric: series.metric, is_secondary };
+        let cell = Cell { gpu: series.gpu, pid: series.pid, key, shows_time: !self.times.are_relative, value, process };
         match self.order.as_mut().zip(time).filter(|_| self.is_recording) {
-            Some((order, time)) => order.push(time, cell, |_, cell| self.table.put(cell)),
-            None => self.table.put(cell),
+            Some((order, time)) => order.push(time, cell, |time, cell| self.table.put(Some(time), cell)),
+            None => self.table.put(time, cell),
         }
     }
 
@@ -171,13 +172,13 @@ impl<W: Write> Sink for Csv<W> {
     }
 }
 
-/// A sample, with all that its row needs to know.
+/// A sample without its time, with all else that its row needs to know. It is small, since thousands wait for their turn.
 #[derive(Debug)]
 struct Cell {
-    time: Option<Time>,
-    time_us: Option<i64>,
-    series: Series,
-    is_secondary: bool,
+    gpu: u16,
+    pid: Option<u32>,
+    key: Key,
+    shows_time: bool,
     /// `None` if it is absent and that need not be said.
     value: Option<Reading>,
     process: Option<Arc<ProcessNames>>,
@@ -217,8 +218,8 @@ struct CsvTable<W> {
     host: Option<String>,
     /// In order, each GPU's index, its name, and the text at the end of its rows.
     gpus: Vec<(u16, String, String)>,
-    /// The first cell of the open row.
-    row: Option<Cell>,
+    /// The time of the open row, and its first cell.
+    row: Option<(Option<Time>, Cell)>,
     /// The positions of the columns that have a cell in it. Most rows have one.
     filled: Vec<usize>,
 }
@@ -287,11 +288,9 @@ impl<W: Write> CsvTable<W> {
         self.output.end_line();
     }
 
-    fn put(&mut self, cell: Cell) {
-        let Series { gpu, pid, metric, .. } = cell.series;
-        let key = Key { of_process: pid.is_some(), metric, is_secondary: cell.is_secondary };
-        let position = self.columns.binary_search_by_key(&key, |column| column.key).ok();
-        let fits = |row: &Cell| (row.time, row.series.gpu, row.series.pid) == (cell.time, gpu, pid);
+    fn put(&mut self, time: Option<Time>, cell: Cell) {
+        let position = self.columns.binary_search_by_key(&cell.key, |column| column.key).ok();
+        let fits = |(start, first): &(_, Cell)| (*start, first.gpu, first.pid) == (time, cell.gpu, cell.pid);
         if !self.row.as_ref().is_some_and(fits)
             || position.is_some_and(|position| self.columns[position].cell.is_some())
         {
@@ -301,24 +300,24 @@ impl<W: Write> CsvTable<W> {
             self.columns[position].cell = Some(cell.value);
             self.filled.push(position);
         }
-        self.row.get_or_insert(cell);
+        self.row.get_or_insert((time, cell));
     }
 
     fn end_row(&mut self) {
-        let Some(Cell { time_us, series, process, .. }) = self.row.take() else { return };
-        let position = self.gpu_position(series.gpu);
+        let Some((time, Cell { gpu, pid, shows_time, process, .. })) = self.row.take() else { return };
+        let position = self.gpu_position(gpu);
         let ((_, name, ending), line) = (&self.gpus[position], &mut self.output);
-        if let Some(time_us) = time_us {
-            line.integer(time_us);
+        if let Some(time) = time.filter(|_| shows_time) {
+            line.integer(time.as_us());
         }
-        line.text(",").integer(series.gpu).text(",").text(name);
+        line.text(",").integer(gpu).text(",").text(name);
         let absences = self.has_absences.then(|| absences(&self.columns));
         let first_of_process = self.columns.partition_point(|column| !column.key.of_process);
         self.filled.sort_unstable();
         let (of_gpu, of_process) = self.filled.split_at(self.filled.partition_point(|&it| it < first_of_process));
         let count = self.columns.len();
         write_cells(line, &mut self.columns, 0..first_of_process, of_gpu);
-        match series.pid {
+        match pid {
             Some(pid) => line.text(",").integer(pid).text(",").text(process.as_ref().map_or("", |it| &it.command)),
             None => line.text(if self.has_processes { ",," } else { "" }),
         };

@@ -14,9 +14,10 @@ const MAX_QUEUED: usize = 1 << 19;
 pub(super) struct InOrder<T> {
     /// Each item's time, and its position in `items`.
     keys: Vec<(Time, usize)>,
+    /// Those that were left by the last batch, in order, and then the others as they came.
     items: Vec<Option<T>>,
-    /// Positions in `items` that are free again.
-    free: Vec<usize>,
+    /// Empty between batches, and kept for its capacity.
+    spare: Vec<Option<T>>,
     newest: Time,
     /// What `newest` was when items were last given out.
     released: Time,
@@ -24,7 +25,7 @@ pub(super) struct InOrder<T> {
 
 impl<T> InOrder<T> {
     pub(super) fn new() -> Self {
-        Self { keys: Vec::new(), items: Vec::new(), free: Vec::new(), newest: Time::MIN, released: Time::MIN }
+        Self { keys: Vec::new(), items: Vec::new(), spare: Vec::new(), newest: Time::MIN, released: Time::MIN }
     }
 
     /// Takes an item, and gives `out` some of those that are ready.
@@ -35,12 +36,8 @@ impl<T> InOrder<T> {
             self.drain(&mut out);
         }
         self.newest = self.newest.max(time);
-        let position = self.free.pop().unwrap_or_else(|| {
-            self.items.push(None);
-            self.items.len() - 1
-        });
-        self.items[position] = Some(item);
-        self.keys.push((time, position));
+        self.keys.push((time, self.items.len()));
+        self.items.push(Some(item));
         if self.newest.since(self.released) > LAG_US || self.keys.len() > MAX_QUEUED {
             self.release(self.newest.plus(-LAG_US), out);
         }
@@ -59,8 +56,14 @@ impl<T> InOrder<T> {
         let ready = self.keys.partition_point(|&(time, _)| time <= until);
         for (time, position) in self.keys.drain(..ready.max(self.keys.len().saturating_sub(MAX_QUEUED / 2))) {
             self.items[position].take().into_iter().for_each(|item| out(time, item));
-            self.free.push(position);
         }
+        // Moving the rest costs less than reusing the places of those that left, which scatters them through memory.
+        for (_, position) in &mut self.keys {
+            let old = std::mem::replace(position, self.spare.len());
+            self.spare.push(self.items[old].take());
+        }
+        self.items.clear();
+        std::mem::swap(&mut self.items, &mut self.spare);
         self.released = self.newest;
     }
 }
