@@ -151,7 +151,7 @@ impl Predictor {
     }
 
     /// `None` if the bytes are malformed; `Some(None)` for a sample that only a later release understands.
-    #[inline]
+    #[inline(always)] // Copying a sample out of a call stalls the processor.
     pub(super) fn take(&mut self, input: &mut WireReader<'_>) -> Option<Option<Sample>> {
         let head: u64 = input.next()?;
         let mut elapsed_us = unzigzag(head >> 2);

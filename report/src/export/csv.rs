@@ -5,9 +5,7 @@ use std::io::{self, Write};
 use std::ops::Range;
 use std::sync::Arc;
 
-use gpulse_core::{
-    Absence, Boundary, Gpu, Meaning, Metric, MetricSet, Reading, Record, Sample, Sink, Time, Unit,
-};
+use gpulse_core::{Absence, Boundary, Gpu, Meaning, Metric, MetricSet, Reading, Record, Sample, Sink, Time, Unit};
 
 use super::context::{Names, OWNER_FIELDS, ProcessNames, Times};
 use super::layout::Layout;
@@ -129,7 +127,7 @@ impl<W: Write> Sink for Csv<W> {
                 self.drain();
                 self.table.host = Some(csv_cell(origin.host));
             }
-            Record::Gpu(gpu) => self.table.declare(gpu),
+            Record::Gpu(gpu) => _ = self.table.declare(gpu),
             _ => {}
         }
     }
@@ -203,10 +201,21 @@ struct Column {
     cell: Option<Option<Reading>>,
 }
 
+/// The text that is the same in all the rows of a GPU.
+#[derive(Debug)]
+struct GpuCells {
+    index: u16,
+    /// Its index and its name, which follow the time.
+    start: String,
+    ending: String,
+}
+
 #[derive(Debug)]
 struct CsvTable<W> {
     output: Output<W>,
     columns: Vec<Column>,
+    /// How many of them are of a GPU. Those of a process follow.
+    gpu_columns: usize,
     /// What ends the name of the second column of power.
     second_suffix: &'static str,
     has_processes: bool,
@@ -216,8 +225,8 @@ struct CsvTable<W> {
     has_absences: bool,
     /// The cell that ends each row, if the rows are of several hosts.
     host: Option<String>,
-    /// In order, each GPU's index, its name, and the text at the end of its rows.
-    gpus: Vec<(u16, String, String)>,
+    /// In order of index.
+    gpus: Vec<GpuCells>,
     /// The time of the open row, and its first cell.
     row: Option<(Option<Time>, Cell)>,
     /// The positions of the columns that have a cell in it. Most rows have one.
@@ -229,6 +238,7 @@ impl<W: Write> CsvTable<W> {
         Self {
             output: Output::new(writer),
             columns: Vec::new(),
+            gpu_columns: 0,
             second_suffix: "_polled",
             has_processes,
             has_uuids,
@@ -253,19 +263,19 @@ impl<W: Write> CsvTable<W> {
         };
         let heading = if key.is_secondary { name + self.second_suffix } else { name };
         self.columns.insert(position, Column { key, heading, unit, cell: None });
+        self.gpu_columns += usize::from(!key.of_process);
     }
 
-    fn declare(&mut self, gpu: Gpu<'_>) {
-        let parent = gpu.parent.map(|parent| parent.to_string()).unwrap_or_default();
-        let position = self.gpu_position(gpu.index);
-        self.gpus[position] = (gpu.index, csv_cell(gpu.name), self.ending(&csv_cell(gpu.uuid), &parent));
-    }
-
-    fn gpu_position(&mut self, index: u16) -> usize {
-        self.gpus.binary_search_by_key(&index, |&(index, ..)| index).unwrap_or_else(|position| {
-            self.gpus.insert(position, (index, String::new(), self.ending("", "")));
-            position
-        })
+    /// Returns its position.
+    fn declare(&mut self, Gpu { index, name, uuid, parent, .. }: Gpu<'_>) -> usize {
+        let ending = self.ending(&csv_cell(uuid), &parent.map(|parent| parent.to_string()).unwrap_or_default());
+        let position = self.gpus.partition_point(|known| known.index < index);
+        let cells = GpuCells { index, start: format!(",{index},{}", csv_cell(name)), ending };
+        match self.gpus.get_mut(position).filter(|known| known.index == index) {
+            Some(known) => *known = cells,
+            None => self.gpus.insert(position, cells),
+        }
+        position
     }
 
     fn ending(&self, uuid: &str, parent: &str) -> String {
@@ -275,7 +285,7 @@ impl<W: Write> CsvTable<W> {
 
     fn write_header(&mut self) {
         let ending = self.ending("uuid", "parent");
-        let (of_gpu, of_process) = self.columns.split_at(self.columns.partition_point(|column| !column.key.of_process));
+        let (of_gpu, of_process) = self.columns.split_at(self.gpu_columns);
         self.output.text("time_us,gpu,name");
         of_gpu.iter().for_each(|column| _ = self.output.text(",").text(&csv_cell(&column.heading)));
         self.output.text(if self.has_processes { ",pid,command" } else { "" });
@@ -305,23 +315,23 @@ impl<W: Write> CsvTable<W> {
 
     fn end_row(&mut self) {
         let Some((time, Cell { gpu, pid, shows_time, process, .. })) = self.row.take() else { return };
-        let position = self.gpu_position(gpu);
-        let ((_, name, ending), line) = (&self.gpus[position], &mut self.output);
+        let position = self.gpus.binary_search_by_key(&gpu, |known| known.index);
+        let position = position.unwrap_or_else(|_| self.declare(Gpu::new(gpu)));
+        let (GpuCells { start, ending, .. }, line) = (&self.gpus[position], &mut self.output);
         if let Some(time) = time.filter(|_| shows_time) {
             line.integer(time.as_us());
         }
-        line.text(",").integer(gpu).text(",").text(name);
+        line.text(start);
         let absences = self.has_absences.then(|| absences(&self.columns));
-        let first_of_process = self.columns.partition_point(|column| !column.key.of_process);
         self.filled.sort_unstable();
-        let (of_gpu, of_process) = self.filled.split_at(self.filled.partition_point(|&it| it < first_of_process));
+        let (of_gpu, of_process) = self.filled.split_at(self.filled.partition_point(|&it| it < self.gpu_columns));
         let count = self.columns.len();
-        write_cells(line, &mut self.columns, 0..first_of_process, of_gpu);
+        write_cells(line, &mut self.columns, 0..self.gpu_columns, of_gpu);
         match pid {
             Some(pid) => line.text(",").integer(pid).text(",").text(process.as_ref().map_or("", |it| &it.command)),
             None => line.text(if self.has_processes { ",," } else { "" }),
         };
-        write_cells(line, &mut self.columns, first_of_process..count, of_process);
+        write_cells(line, &mut self.columns, self.gpu_columns..count, of_process);
         self.filled.clear();
         line.text(ending);
         for field in (0..OWNER_FIELDS.len()).filter(|_| self.has_owners) {

@@ -83,18 +83,19 @@ impl ManyFiles {
         Some(record)
     }
 
-    /// The same, for a sample.
-    pub(super) fn sample(&mut self, mut sample: Sample) -> Option<Sample> {
+    /// Whether a sample should be passed on. A local metric is given its number among those of all the files.
+    pub(super) fn admits(&mut self, sample: &mut Sample) -> bool {
         if sample.series.metric.is_local() {
-            sample.series.metric = self.locals.resolve(sample.series.metric)?;
+            let Some(metric) = self.locals.resolve(sample.series.metric) else { return false };
+            sample.series.metric = metric;
         }
         // A job's own use of the machine is no repeat of another job's.
-        let Some(time) = sample.time.filter(|_| !sample.series.metric.is_of_job()) else { return Some(sample) };
+        let Some(time) = sample.time.filter(|_| !sample.series.metric.is_of_job()) else { return true };
         let (time, series) = (self.times.unix(time), sample.series);
         let gpu = self.gpus.get(&series.gpu).copied().unwrap_or_else(|| self.number(series.gpu, ""));
         let key = (gpu, series.pid, series.metric, series.meaning);
         if self.series.len() >= MAX_SERIES && !self.series.contains_key(&key) {
-            return Some(sample);
+            return true;
         }
         let extents = self.series.entry(key).or_default();
         if std::mem::replace(&mut extents.file, self.file) != self.file {
@@ -103,7 +104,7 @@ impl ManyFiles {
         extents.latest.include(time);
         let is_repeat = extents.earlier.contains(time);
         self.repeats += u64::from(is_repeat);
-        (!is_repeat).then_some(sample)
+        !is_repeat
     }
 
     fn number(&mut self, index: u16, uuid: &str) -> usize {

@@ -70,6 +70,9 @@ impl<T> InOrder<T> {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
     use super::*;
 
     #[test]
@@ -81,5 +84,19 @@ mod tests {
         assert_eq!(String::from_iter(&seen), "abcd");
         order.drain(|_, item| seen.push(item));
         assert_eq!(String::from_iter(&seen), "abcdef");
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 32, rng_seed: RngSeed::Fixed(3), ..ProptestConfig::default() })]
+
+        #[test]
+        fn many_batches_give_what_one_stable_sort_gives(lags_s in proptest::collection::vec(0..LAG_US / SECOND, 0..500)) {
+            let (mut order, mut seen) = (InOrder::new(), Vec::new());
+            let mut items: Vec<_> = (0..).zip(lags_s).map(|(n, lag_s)| (Time::from_us((n - lag_s) * SECOND), n)).collect();
+            items.iter().for_each(|&(time, item)| order.push(time, item, |time, item| seen.push((time, item))));
+            order.drain(|time, item| seen.push((time, item)));
+            items.sort();
+            prop_assert_eq!(seen, items);
+        }
     }
 }

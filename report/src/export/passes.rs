@@ -235,13 +235,15 @@ impl<W: Write> Sink for Export<W> {
     }
 
     #[inline]
-    fn sample(&mut self, sample: Sample) {
+    fn sample(&mut self, mut sample: Sample) {
         if self.gpu.is_some_and(|index| index != sample.series.gpu) {
             return;
         }
         self.has_met_gpu = true;
         self.has_met_time |= sample.time.is_some();
-        let Some(sample) = self.many.as_mut().map_or(Some(sample), |many| many.sample(sample)) else { return };
+        if self.many.as_mut().is_some_and(|many| !many.admits(&mut sample)) {
+            return;
+        }
         match &mut self.resampler {
             Some(resampler) => resampler.sample(sample, &mut *self.stage),
             None => self.stage.sample(sample),
