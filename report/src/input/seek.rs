@@ -20,6 +20,8 @@ const END_BYTES: u64 = 8 << 10;
 /// So many chunks, spread over a file, are checked for being of one recorder and in order.
 const PROBES: u64 = 64;
 const MIN_PROBE_SPACING: u64 = 256 << 10;
+/// How many values a series needs in the margin before the window, and in that after it.
+const ENOUGH_VALUES: [u32; 2] = [2, 1];
 
 /// Plans the reading of one window from some recordings, and checks that the plan leaves out nothing that it depends on.
 #[derive(Debug)]
@@ -35,6 +37,8 @@ pub struct WindowPlanner {
     recorded: Span,
     /// For each series of a GPU: how many values it has in the margin before the window, and in that after it.
     margins: HashMap<(usize, Series), [u32; 2]>,
+    /// The latest series and margin that was seen to have enough values. Most samples come in runs of one series.
+    filled: Option<((usize, Series), bool)>,
     needs_all: bool,
 }
 
@@ -50,6 +54,7 @@ impl WindowPlanner {
             hosts: Vec::new(),
             recorded: Span::EMPTY,
             margins: HashMap::new(),
+            filled: None,
             needs_all: false,
         })
     }
@@ -77,7 +82,9 @@ impl WindowPlanner {
     /// when a GPU is lost or is read very seldom: what lies between its samples then depends on some that are far away.
     pub fn is_enough(&self) -> bool {
         let (has_earlier, has_later) = (self.recorded.start < self.wanted.start, self.recorded.end > self.wanted.end);
-        let is_known = |&[before, after]: &[u32; 2]| (before >= 2 || !has_earlier) && (after >= 1 || !has_later);
+        let is_known = |&[before, after]: &[u32; 2]| {
+            (before >= ENOUGH_VALUES[0] || !has_earlier) && (after >= ENOUGH_VALUES[1] || !has_later)
+        };
         !self.needs_all && self.margins.values().all(is_known)
     }
 
@@ -110,9 +117,12 @@ impl Sink for WindowPlanner {
     fn sample(&mut self, sample: Sample) {
         let Some(time) = sample.time.map(|time| self.unix(time)) else { return self.needs_all = true };
         self.recorded.include(time);
-        if sample.value.is_ok() && sample.series.pid.is_none() && !self.window.contains(time) {
-            let counts = self.margins.entry((self.host, sample.series)).or_default();
-            counts[usize::from(time > self.window.end)] += u32::from(self.wanted.contains(time));
+        let margin @ (series, is_after) = ((self.host, sample.series), time > self.window.end);
+        let is_counted = sample.value.is_ok() && sample.series.pid.is_none() && !self.window.contains(time);
+        if is_counted && self.filled != Some(margin) {
+            let count = &mut self.margins.entry(series).or_default()[usize::from(is_after)];
+            *count += u32::from(self.wanted.contains(time));
+            self.filled = Some(margin).filter(|_| *count >= ENOUGH_VALUES[usize::from(is_after)]);
         }
     }
 

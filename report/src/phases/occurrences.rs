@@ -71,6 +71,10 @@ impl OccurrenceQueue {
             self.emit(furthest.unwrap_or(now).min(now), meters, names, each);
         } else if backlog > MAX_PENDING {
             self.emit(settled, meters, names, each);
+        } else {
+            // The steps before the first change are no occurrence's, so they need not wait.
+            let until = self.changes.front().map_or(now, |change| change.time.min(now));
+            meters.all.iter_mut().for_each(|gpu| gpu.meter.observer_mut().advance(until));
         }
     }
 

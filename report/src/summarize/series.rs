@@ -244,7 +244,11 @@ impl SeriesStats {
 
     /// Adds the parts of a segment that are within the bounds, and that no earlier run has covered.
     pub(super) fn add_segment(&mut self, whole: &Segment, bounds: &Bounds) {
+        self.coverage.add(whole.span, bounds.window);
         let mut repeated_us = whole.span.overlap(bounds.window).duration_us();
+        if repeated_us == 0 {
+            return;
+        }
         for part in new_parts(&self.coverage, whole, bounds) {
             repeated_us -= part.span.duration_us();
             self.moments.add_part(&part);
@@ -256,7 +260,6 @@ impl SeriesStats {
             self.activity.add_part(self.metric, whole, span);
         }
         self.repeated_us = self.repeated_us.saturating_add(if self.has_run_back { repeated_us } else { 0 });
-        self.coverage.add(whole.span, bounds.window);
     }
 
     /// Takes the time of a segment that is not from this series' samples. Returns what is new of it in the window.
