@@ -7,8 +7,8 @@ use crate::spans::{MAX_SPANS, touching};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Rise {
-    /// The latest reading of the present recording, if it had a time.
-    latest: Option<(Time, i64)>,
+    /// The time of the counter's latest reading, if it had one.
+    latest: Option<Time>,
     counter: Counter,
     /// The stretches whose rise has been counted, in order and apart, with the readings at their ends.
     counted: Vec<Segment>,
@@ -19,11 +19,12 @@ impl Rise {
     /// Takes a reading. Its rise since the last one belongs to its own time.
     pub(super) fn add(&mut self, time: Option<Time>, last: i64, window: Span) {
         // Going back in time would look like a reset.
-        if time.is_some() && time < self.latest.map(|(time, _)| time) {
+        if time.is_some() && time < self.latest {
             return;
         }
+        let before = std::mem::replace(&mut self.latest, time).zip(self.counter.current());
         let step = self.counter.push(Ok(last));
-        match (std::mem::replace(&mut self.latest, time.map(|time| (time, last))), time) {
+        match (before, time) {
             (Some((start, first)), Some(end)) => {
                 self.add_step(Segment { span: Span { start, end }, first, last }, step, window);
             }
