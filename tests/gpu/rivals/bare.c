@@ -16,12 +16,9 @@ static nvmlDevice_t gpu;
 static nvmlEventSet_t events;
 
 static void drain(nvmlSamplingType_t type) {
-    static unsigned long long cursors[NVML_SAMPLINGTYPE_COUNT];
     static nvmlSample_t samples[CAPACITY];
     nvmlValueType_t value_type;
-    unsigned count = CAPACITY;
-    if (nvmlDeviceGetSamples(gpu, type, cursors[type], &value_type, &count, samples) == NVML_SUCCESS && count > 0)
-        cursors[type] = samples[count - 1].timeStamp;
+    nvmlDeviceGetSamples(gpu, type, 0, &value_type, &(unsigned){CAPACITY}, samples);
 }
 
 static void poll_cheap(void) {
