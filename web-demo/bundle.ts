@@ -1,8 +1,8 @@
 // Packs the page, its worker, the WASM module and the examples into one HTML file. ./build runs it.
 
+import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
-import { gzipSync } from "node:zlib";
 import { buildSync } from "esbuild";
 
 const LIMIT_BYTES = 1_000_000;
@@ -28,7 +28,8 @@ function bundle(entry: string, define: Record<string, string> = {}): string {
 }
 
 function packed(id: string, path: string): string {
-  const base64 = gzipSync(readFileSync(path), { level: 9 }).toString("base64");
+  // Zopfli's gzip is 5% smaller than zlib's best.
+  const base64 = execFileSync("zopfli", ["-c", path], { encoding: "base64" });
   return `<script type="application/gzip" id="${id}">${base64}</script>`;
 }
 
