@@ -2,7 +2,7 @@
 
 import { execFileSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { readFileSync, writeFileSync } from "node:fs";
+import { readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { buildSync } from "esbuild";
 
 const LIMIT_BYTES = 1_000_000;
@@ -28,8 +28,8 @@ function bundle(entry: string, define: Record<string, string> = {}): string {
 }
 
 function packed(id: string, path: string): string {
-  // Zopfli's gzip is 5% smaller than zlib's best.
-  const base64 = execFileSync("zopfli", ["-c", path], { encoding: "base64" });
+  // Zopfli's gzip is 5% smaller than zlib's best. It exits with 0 if the file is missing, but realpathSync throws.
+  const base64 = execFileSync("zopfli", ["-c", realpathSync(path)], { encoding: "base64" });
   return `<script type="application/gzip" id="${id}">${base64}</script>`;
 }
 
